@@ -1,0 +1,34 @@
+# Warnings, and whatever this machine has that shortens a build.
+
+include(CheckLinkerFlag)
+
+# The arithmetic runs inside LibTorch, so -O3 would only lengthen the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports these inside the standard library's own string and variant code.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
+endif()
+if(FAIRTRAIN_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+
+find_program(FAIRTRAIN_CCACHE ccache)
+if(FAIRTRAIN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # The sloppiness settings are those that ccache needs to cache precompiled headers.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      ${FAIRTRAIN_CCACHE})
+endif()
+
+foreach(linker mold lld gold)
+  check_linker_flag(CXX "-fuse-ld=${linker}" FAIRTRAIN_HAS_${linker})
+  if(FAIRTRAIN_HAS_${linker})
+    add_link_options("-fuse-ld=${linker}")
+    break()
+  endif()
+endforeach()

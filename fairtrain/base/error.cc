@@ -1,0 +1,56 @@
+#include "fairtrain/base/error.h"
+
+#include <cstdio>
+#include <new>
+#include <string_view>
+
+namespace fairtrain {
+namespace {
+
+std::string render(const std::vector<Problem>& problems) {
+  std::string text;
+  for (const Problem& problem : problems) {
+    if (!text.empty()) text += '\n';
+    text += "error: " + problem.what;
+    if (!problem.where.empty()) text += "\n  at: " + problem.where;
+    if (!problem.fix.empty()) text += "\n  fix: " + problem.fix;
+  }
+  return text;
+}
+
+/// LibTorch appends its call stack to a message, after this line.
+std::string_view without_stack(std::string_view message) {
+  return message.substr(0, message.find("\nException raised from"));
+}
+
+}  // namespace
+
+Error::Error(std::vector<Problem> problems)
+    : std::runtime_error(render(problems)), problems_(std::move(problems)) {}
+
+Failure describe_failure(const std::exception& error) {
+  if (dynamic_cast<const UserError*>(&error) != nullptr) return {kExitBadInput, error.what()};
+  if (dynamic_cast<const Error*>(&error) != nullptr) return {kExitRunFailed, error.what()};
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return {kExitRunFailed, "error: out of memory"};
+  }
+  return {kExitRunFailed, fmt::format("error: {}", without_stack(error.what()))};
+}
+
+int run_main(const std::function<int()>& body) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    const Failure failure = describe_failure(error);
+    std::fflush(stdout);
+    fmt::print(stderr, "{}\n", failure.message);
+    return failure.status;
+  }
+}
+
+void fail_check(const char* file, int line, const std::string& message) {
+  throw std::logic_error(
+      fmt::format("a fault in fairtrain itself: {} ({}:{})", message, file, line));
+}
+
+}  // namespace fairtrain

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace fairtrain {
+
+/// The file's bytes. Throws UserError if it cannot be read.
+std::string read_file(const std::filesystem::path& file);
+
+/// Calls `visit(line, number)` for each line of a text file, numbered from 1, without its line
+/// end (LF, CRLF or CR) or a UTF-8 byte-order mark. Throws UserError for an unreadable or UTF-16
+/// file.
+void for_each_line(const std::filesystem::path& file,
+                   const std::function<void(std::string_view, int64_t)>& visit);
+
+/// Creates `folder` and its parents. Throws UserError if that is not possible.
+void make_folders(const std::filesystem::path& folder);
+
+/// Calls `write` with a temporary path beside `file`, then syncs what it wrote and renames it.
+/// Whenever the process dies, `file` is the old one or the new one, whole. If `write` throws,
+/// nothing is left behind.
+void write_atomically(const std::filesystem::path& file,
+                      const std::function<void(const std::filesystem::path&)>& write);
+
+/// Atomically replaces `file`. Throws RunError on failure.
+void write_file(const std::filesystem::path& file, std::string_view content);
+
+/// Atomically gives an existing file a second name: a hard link where possible, else a copy.
+void link_or_copy(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// A file that only grows. Each append reaches the operating system at once.
+class AppendFile {
+ public:
+  explicit AppendFile(std::filesystem::path file);
+  AppendFile(AppendFile&& other) noexcept;
+  AppendFile& operator=(AppendFile&&) = delete;
+  ~AppendFile();
+
+  /// Throws RunError on failure.
+  void append(std::string_view text);
+
+ private:
+  std::filesystem::path file_;
+  int descriptor_;
+};
+
+}  // namespace fairtrain

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace fairtrain::config {
+
+/// A node of a config tree. As in OmegaConf, a missing value is the string "???" and an unresolved
+/// interpolation is a string with "${...}" in it. Maps keep their keys in order.
+class Value {
+ public:
+  using List = std::vector<Value>;
+  using Map = std::vector<std::pair<std::string, Value>>;
+  using Data = std::variant<std::monostate, bool, int64_t, double, std::string, List, Map>;
+
+  Value() = default;
+  explicit Value(Data data, std::string origin = "")
+      : data_(std::move(data)), origin_(std::move(origin)) {}
+
+  const Data& data() const { return data_; }
+  Data& data() { return data_; }
+
+  bool is_null() const { return std::holds_alternative<std::monostate>(data_); }
+
+  /// The content if it is a T, else null.
+  template <class T>
+  const T* get() const {
+    return std::get_if<T>(&data_);
+  }
+  template <class T>
+  T* get() {
+    return std::get_if<T>(&data_);
+  }
+
+  /// Where the user wrote it: "FILE:LINE", or the override. Empty for a default.
+  const std::string& origin() const { return origin_; }
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+
+  /// The node at a dotted path of map keys, or null.
+  const Value* find(std::string_view path) const;
+  Value* find(std::string_view path);
+
+  /// Sets the node at a dotted path, making maps on the way.
+  void set(std::string_view path, Value value);
+
+  /// Compares content, not origins.
+  bool operator==(const Value& other) const;
+
+ private:
+  Data data_;
+  std::string origin_;
+};
+
+/// One line of JSON.
+std::string to_json(const Value& value);
+
+/// A YAML document that reads back as the same tree.
+std::string to_yaml(const Value& value);
+
+/// Reads YAML text with OmegaConf's scalar typing. `source` names it in origins and errors.
+Value parse_yaml(std::string_view text, const std::string& source);
+
+}  // namespace fairtrain::config
