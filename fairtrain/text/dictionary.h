@@ -19,8 +19,12 @@ class Dictionary {
   static constexpr int64_t kUnknown = 3;  ///< "<unk>"
   static constexpr int64_t kSpecials = 4;
 
-  /// Reads `symbol count` lines. Throws UserError.
+  /// Reads `symbol count` lines. Throws UserError. A row that ends in `#fairseq:overwrite` may
+  /// repeat a symbol: it gets an index of its own, which `find` and `encode` then give.
   static Dictionary read(const std::filesystem::path& file);
+
+  /// The dictionary whose symbols() are `symbols`, with any specials and overwritten ones.
+  static Dictionary restore(const std::vector<std::string>& symbols);
 
   /// The specials, followed by `symbols`. Throws UserError for a repeated symbol.
   explicit Dictionary(const std::vector<std::string>& symbols = {});
@@ -38,6 +42,8 @@ class Dictionary {
   bool operator==(const Dictionary& other) const { return symbols_ == other.symbols_; }
 
  private:
+  void append(std::string_view symbol);
+
   std::vector<std::string> symbols_;
   std::unordered_map<std::string, int64_t> indices_;
 };

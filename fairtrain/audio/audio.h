@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+/// Reads every format that libsndfile does, telling them apart by content. Any thread may call
+/// these functions. A missing, empty, non-audio or cut-short file gives a UserError with the
+/// reason.
+namespace fairtrain::audio {
+
+struct Header {
+  int64_t samples;  ///< Per channel, at the file's own rate.
+  int64_t sample_rate;
+  int64_t channels;
+};
+
+/// Reads the header and checks that the file's end is there. Only a file whose header lacks the
+/// true length is decoded.
+Header probe(const std::filesystem::path& file);
+
+/// The mean of the channels at `sample_rate`, with full scale at 1: a 16-bit sample over 32768.
+std::vector<float> load(const std::filesystem::path& file, int64_t sample_rate);
+
+/// Exactly the number of samples that `load` gives.
+int64_t resampled_length(const Header& header, int64_t sample_rate);
+
+/// To zero mean and unit variance, as fairseq's `normalize`: biased variance, epsilon 1e-5.
+void normalize(std::span<float> samples);
+
+}  // namespace fairtrain::audio

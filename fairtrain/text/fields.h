@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+/// Takes a line of text apart. The views point into the argument.
+namespace fairtrain::text {
+
+inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";
+
+std::string_view trim(std::string_view text);
+
+/// The stretches between whitespace. None is empty.
+std::vector<std::string_view> split_fields(std::string_view text);
+
+/// The value of a field that holds nothing but a whole number, zero or more.
+std::optional<int64_t> parse_count(std::string_view field);
+
+}  // namespace fairtrain::text
