@@ -1,0 +1,153 @@
+#include "fairtrain/audio/sound_file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <mutex>
+#include <numeric>
+#include <shared_mutex>
+#include <string>
+#include <utility>
+
+#include <unistd.h>
+
+#include "fairtrain/base/error.h"
+
+namespace fairtrain::audio {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// SF_FORMAT_MPEG, which libsndfile 1.0 does not define.
+constexpr int kMpeg = 0x230000;
+
+constexpr int64_t kBlockSamples = 8192;
+
+/// A damaged header can state any length, so it is trusted with this much memory only.
+constexpr int64_t kMostSamplesReserved = int64_t{1} << 24;
+
+constexpr const char* kReplace = "copy or convert it again from its source, or leave it out";
+
+[[noreturn]] void fail(const fs::path& file, std::string what, std::string fix = kReplace) {
+  throw UserError({.what = std::move(what), .where = file.string(), .fix = std::move(fix)});
+}
+
+[[noreturn]] void fail_to_open(const fs::path& file, const char* library_reason) {
+  if (access(file.c_str(), R_OK) != 0) {
+    const std::string reason = std::generic_category().message(errno);
+    fail(file, "cannot open the audio file: " + reason, "check the path and its permissions");
+  }
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored)) {
+    fail(file, "this is a folder, not an audio file", "name a file inside it");
+  }
+  if (fs::file_size(file, ignored) == 0) fail(file, "the audio file is empty");
+  fail(file, fmt::format("the file is not readable as audio: {}", library_reason),
+       "if it is a recording, convert it to WAV or FLAC, for example with ffmpeg");
+}
+
+SNDFILE* open_sound(const fs::path& file, SF_INFO& info) {
+  // libsndfile keeps the reason for a failed open in a global, which every open overwrites. So
+  // opens run side by side, and one that fails is repeated alone.
+  static std::shared_mutex opening;
+  const auto attempt = [&] {
+    info = {};
+    return sf_open(file.c_str(), SFM_READ, &info);
+  };
+  {
+    const std::shared_lock together(opening);
+    if (SNDFILE* handle = attempt()) return handle;
+  }
+  const std::scoped_lock alone(opening);
+  if (SNDFILE* handle = attempt()) return handle;
+  fail_to_open(file, sf_strerror(nullptr));
+}
+
+std::optional<int64_t> wav_header_samples(SNDFILE* handle, int64_t sample_rate) {
+  // A program that writes to a pipe cannot know the size, and states about 2 or 4 GiB.
+  constexpr unsigned kLeastPlaceholderBytes = 0x7FFF0000;
+  SF_CHUNK_INFO chunk{.id = "data", .id_size = 4, .datalen = 0, .data = nullptr};
+  const SF_CHUNK_ITERATOR* found = sf_get_chunk_iterator(handle, &chunk);
+  if (found == nullptr || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR) return std::nullopt;
+  const int64_t bytes_per_second = sf_current_byterate(handle);
+  const bool whole_bytes_per_sample = bytes_per_second > 0 && bytes_per_second % sample_rate == 0;
+  if (!whole_bytes_per_sample || chunk.datalen >= kLeastPlaceholderBytes) return std::nullopt;
+  return chunk.datalen / (bytes_per_second / sample_rate);
+}
+
+std::optional<int64_t> sphere_header_samples(const fs::path& file) {
+  std::ifstream header(file);
+  for (std::string word; header >> word && word != "end_head";) {
+    int64_t samples = 0;
+    if (word == "sample_count" && header >> word >> samples) return samples;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+SoundFile::SoundFile(fs::path file)
+    : file_(std::move(file)), handle_(open_sound(file_, info_), sf_close) {}
+
+std::optional<int64_t> SoundFile::promised_samples() const {
+  switch (container()) {
+    // For these libsndfile reports the samples present, whatever the header says.
+    case SF_FORMAT_WAV:
+    case SF_FORMAT_WAVEX:
+      return wav_header_samples(handle_.get(), sample_rate());
+    case SF_FORMAT_NIST:
+      return sphere_header_samples(file_);
+    // Its length may be an estimate from the file's size.
+    case kMpeg:
+      return std::nullopt;
+    default:
+      return info_.frames == SF_COUNT_MAX ? std::nullopt : std::optional<int64_t>(info_.frames);
+  }
+}
+
+bool SoundFile::last_sample_decodes() {
+  std::vector<float> last(channels());
+  return sf_seek(handle_.get(), info_.frames - 1, SEEK_SET) >= 0 &&
+         sf_readf_float(handle_.get(), last.data(), 1) == 1;
+}
+
+void SoundFile::check_length(int64_t found) const {
+  if (const auto promised = promised_samples(); promised && found < *promised) {
+    fail(file_, fmt::format("the audio file is cut short or damaged: it has {} of {} samples",
+                            found, *promised));
+  }
+  if (found == 0) fail(file_, "the audio file has a header but no samples");
+}
+
+int64_t SoundFile::measure() {
+  const bool length_is_a_claim = container() == SF_FORMAT_FLAC || container() == kMpeg;
+  if (info_.frames == SF_COUNT_MAX || (length_is_a_claim && !last_sample_decodes())) {
+    // Opened anew, since a failed seek leaves a decoder unusable.
+    return std::ssize(SoundFile(file_).read_mono());
+  }
+  check_length(info_.frames);
+  return info_.frames;
+}
+
+std::vector<float> SoundFile::read_mono() {
+  std::vector<float> mono;
+  if (info_.frames <= kMostSamplesReserved) mono.reserve(info_.frames);
+  std::vector<float> block(kBlockSamples * channels());
+  for (int64_t read = 0; (read = sf_readf_float(handle_.get(), block.data(), kBlockSamples)) > 0;) {
+    if (channels() > 1) {
+      for (int64_t i = 0; i < read; ++i) {
+        const auto first = block.begin() + i * channels();
+        block[i] = std::accumulate(first, first + channels(), 0.0F) / channels();
+      }
+    }
+    mono.insert(mono.end(), block.begin(), block.begin() + read);
+  }
+  check_length(std::ssize(mono));
+  if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); })) {
+    fail(file_, "the audio file has samples that are infinite or not a number");
+  }
+  return mono;
+}
+
+}  // namespace fairtrain::audio

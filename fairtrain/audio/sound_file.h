@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <sndfile.h>
+
+namespace fairtrain::audio {
+
+/// An open audio file, for one call of `measure` or `read_mono`. It makes up for what libsndfile
+/// passes over in silence, such as a missing end. Every member throws UserError for a bad file.
+class SoundFile {
+ public:
+  explicit SoundFile(std::filesystem::path file);
+
+  int64_t sample_rate() const { return info_.samplerate; }
+  int64_t channels() const { return info_.channels; }
+
+  /// The length of what `read_mono` gives, without decoding it all where the format allows.
+  int64_t measure();
+
+  /// The mean of the channels, at the file's own rate.
+  std::vector<float> read_mono();
+
+ private:
+  int container() const { return info_.format & SF_FORMAT_TYPEMASK; }
+
+  /// The samples that a whole file has, if the header says so exactly.
+  std::optional<int64_t> promised_samples() const;
+  bool last_sample_decodes();
+  void check_length(int64_t found) const;
+
+  std::filesystem::path file_;
+  SF_INFO info_{};
+  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> handle_;
+};
+
+}  // namespace fairtrain::audio

@@ -1,0 +1,138 @@
+#include "fairtrain/data/manifest.h"
+
+#include <optional>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Row {
+  std::string_view name;
+  int64_t samples;
+};
+
+/// The count is the last field of the trimmed line, so a path may hold spaces.
+std::optional<Row> parse_row(std::string_view line) {
+  const size_t gap = line.find_last_of(text::kWhitespace);
+  if (gap == std::string_view::npos) return std::nullopt;
+  const std::string_view name = text::trim(line.substr(0, gap));
+  const std::optional<int64_t> samples = text::parse_count(line.substr(gap + 1));
+  if (!samples || name.find('\t') != std::string_view::npos) return std::nullopt;
+  return Row{.name = name, .samples = *samples};
+}
+
+/// Tells "a.wav 16000" from a folder such as "recordings 2".
+bool looks_like_a_row(std::string_view line) {
+  const std::optional<Row> row = parse_row(line);
+  return row && (line.find('\t') != std::string_view::npos || fs::path(row->name).has_extension());
+}
+
+}  // namespace
+
+Manifest Manifest::read(const fs::path& tsv) {
+  Manifest manifest;
+  manifest.file_ = tsv;
+  std::string root;
+  for_each_line(tsv, [&](std::string_view line, int64_t number) {
+    line = text::trim(line);
+    if (number == 1) {
+      root = line;
+    } else if (!line.empty()) {
+      if (number != manifest.size() + 2) {
+        throw UserError({.what = "the manifest has a blank line among its rows",
+                         .where = manifest.where(manifest.size()),
+                         .fix = "remove it, and check that the label files still match the rows"});
+      }
+      manifest.add_row(line);
+    }
+  });
+  manifest.names_.shrink_to_fit();
+  manifest.root_ = manifest.find_root(root);
+  if (manifest.size() == 0) {
+    throw UserError({.what = "the manifest lists no audio files",
+                     .where = tsv.string(),
+                     .fix = "write the audio folder on line 1, then 'path<TAB>samples' per file"});
+  }
+  return manifest;
+}
+
+void Manifest::add_row(std::string_view line) {
+  const std::optional<Row> row = parse_row(line);
+  if (!row) {
+    throw UserError({.what = fmt::format("expected a path and a sample count, found '{}'", line),
+                     .where = where(size()),
+                     .fix = "write each row as 'path<TAB>samples'"});
+  }
+  names_ += row->name;
+  name_bounds_.push_back(names_.size());
+  samples_.push_back(row->samples);
+}
+
+fs::path Manifest::find_root(std::string_view stated) const {
+  const fs::path beside = file_.parent_path() / stated;
+  const std::vector<fs::path> candidates = {beside.empty() ? "." : beside,
+                                            stated.empty() ? "." : stated};
+  std::error_code ignored;
+  // A root such as "." exists in both places, and only the audio can tell which is meant.
+  for (const fs::path& root : candidates) {
+    if (size() > 0 && fs::exists(root / name(0), ignored) && fs::is_directory(root, ignored)) {
+      return root;
+    }
+  }
+  for (const fs::path& root : candidates) {
+    if (fs::is_directory(root, ignored)) return root;
+  }
+  if (looks_like_a_row(stated)) {
+    throw UserError({.what = fmt::format("the manifest has no root line: it begins '{}'", stated),
+                     .where = where(-1),
+                     .fix = "add a first line with the folder that the paths are relative to"});
+  }
+  if (size() == 0 || name(0).starts_with('/')) return beside;
+  throw UserError({.what = fmt::format("the audio folder '{}' does not exist", stated),
+                   .where = where(-1),
+                   .fix = "name it in full, or relative to the manifest's folder or the working "
+                          "directory"});
+}
+
+std::string_view Manifest::name(int64_t row) const {
+  const size_t start = name_bounds_.at(row);
+  return std::string_view(names_).substr(start, name_bounds_.at(row + 1) - start);
+}
+
+fs::path Manifest::audio_path(int64_t row) const { return root_ / name(row); }
+
+std::string Manifest::where(int64_t row) const {
+  return fmt::format("{}:{}", file_.string(), row + 2);
+}
+
+std::vector<std::string> read_labels(const fs::path& file, const Manifest& manifest) {
+  std::vector<std::string> labels;
+  labels.reserve(manifest.size());
+  int64_t last_with_text = 0;
+  for_each_line(file, [&](std::string_view line, int64_t number) {
+    line = text::trim(line);
+    if (number <= manifest.size()) labels.emplace_back(line);
+    if (!line.empty()) last_with_text = number;
+  });
+  if (std::ssize(labels) < manifest.size() || last_with_text > manifest.size()) {
+    throw UserError(
+        {.what = fmt::format("{} utterances but {} transcripts", manifest.size(), last_with_text),
+         .where = fmt::format("{} and {}", manifest.file().string(), file.string()),
+         .fix = "they must match line for line, not counting the manifest's root line"});
+  }
+  if (last_with_text < manifest.size()) {
+    log::notice(
+        "{} is blank from line {} on, which is read as empty transcripts; if a line is missing "
+        "above, the transcripts do not match their audio",
+        file.string(), last_with_text + 1);
+  }
+  return labels;
+}
+
+}  // namespace fairtrain::data

@@ -1,0 +1,82 @@
+#include "fairtrain/text/dictionary.h"
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::text {
+namespace {
+
+constexpr std::string_view kOverwriteFlag = "#fairseq:overwrite";
+
+Problem repeated_symbol(std::string_view symbol, int64_t first_index, std::string where) {
+  return {.what = fmt::format("the dictionary repeats the symbol '{}'", symbol),
+          .where = std::move(where),
+          .fix = first_index < Dictionary::kSpecials
+                     ? "remove it: every dictionary already begins with <s>, <pad>, </s> and <unk>"
+                     : "list each symbol once"};
+}
+
+}  // namespace
+
+Dictionary Dictionary::read(const std::filesystem::path& file) {
+  Dictionary dictionary;
+  for_each_line(file, [&](std::string_view line, int64_t number) {
+    const auto where = [&] { return fmt::format("{}:{}", file.string(), number); };
+    const std::vector<std::string_view> fields = split_fields(line);
+    if (fields.empty()) return;
+    const bool overwrites = fields.back() == kOverwriteFlag;
+    if (fields.size() != (overwrites ? 3 : 2) || !parse_count(fields[1])) {
+      throw UserError({.what = fmt::format("expected a symbol and a count, found '{}'", trim(line)),
+                       .where = where(),
+                       .fix = "write each row like 'E 1024'; the count may be any whole number"});
+    }
+    if (const auto first = dictionary.find(fields[0]); first && !overwrites) {
+      throw UserError(repeated_symbol(fields[0], *first, where()));
+    }
+    dictionary.append(fields[0]);
+  });
+  if (dictionary.size() == kSpecials) {
+    throw UserError({.what = "the dictionary is empty",
+                     .where = file.string(),
+                     .fix = "list each symbol of the labels on a row, like 'E 1024'"});
+  }
+  return dictionary;
+}
+
+Dictionary Dictionary::restore(const std::vector<std::string>& symbols) {
+  Dictionary dictionary;
+  dictionary.symbols_.clear();
+  dictionary.indices_.clear();
+  for (const std::string& symbol : symbols) dictionary.append(symbol);
+  return dictionary;
+}
+
+Dictionary::Dictionary(const std::vector<std::string>& symbols) {
+  for (const char* special : {"<s>", "<pad>", "</s>", "<unk>"}) append(special);
+  for (const std::string& symbol : symbols) {
+    if (const auto first = find(symbol)) throw UserError(repeated_symbol(symbol, *first, ""));
+    append(symbol);
+  }
+}
+
+void Dictionary::append(std::string_view symbol) {
+  indices_[std::string(symbol)] = size();
+  symbols_.emplace_back(symbol);
+}
+
+std::optional<int64_t> Dictionary::find(std::string_view symbol) const {
+  const auto entry = indices_.find(std::string(symbol));
+  if (entry == indices_.end()) return std::nullopt;
+  return entry->second;
+}
+
+std::vector<int64_t> Dictionary::encode(std::string_view line) const {
+  const std::vector<std::string_view> fields = split_fields(line);
+  std::vector<int64_t> indices;
+  indices.reserve(fields.size());
+  for (const std::string_view symbol : fields) indices.push_back(find(symbol).value_or(kUnknown));
+  return indices;
+}
+
+}  // namespace fairtrain::text

@@ -1,0 +1,31 @@
+#include "fairtrain/text/fields.h"
+
+#include <charconv>
+
+namespace fairtrain::text {
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(kWhitespace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kWhitespace) - first + 1);
+}
+
+std::vector<std::string_view> split_fields(std::string_view text) {
+  std::vector<std::string_view> fields;
+  size_t start = text.find_first_not_of(kWhitespace);
+  while (start != std::string_view::npos) {
+    const size_t end = text.find_first_of(kWhitespace, start);
+    fields.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(kWhitespace, end);
+  }
+  return fields;
+}
+
+std::optional<int64_t> parse_count(std::string_view field) {
+  int64_t count = 0;
+  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), count);
+  if (error != std::errc() || stop != field.data() + field.size() || count < 0) return std::nullopt;
+  return count;
+}
+
+}  // namespace fairtrain::text

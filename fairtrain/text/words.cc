@@ -1,0 +1,79 @@
+#include "fairtrain/text/words.h"
+
+#include <array>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::text {
+namespace {
+
+/// Each symbol is followed by `separator`; then every `marker` becomes `replacement`.
+struct Spelling {
+  std::string_view name;
+  std::string_view separator;
+  std::string_view marker;
+  std::string_view replacement;
+};
+
+constexpr auto kSpellings = std::to_array<Spelling>({
+    {"letter", "", "|", " "},
+    {"sentencepiece", "", "\u2581", " "},
+    {"wordpiece", "", "_", " "},
+    {"silence", " ", "<SIL>", ""},
+    {"_EOW", "", "_EOW", " "},
+    {"subword_nmt", " ", "@@ ", ""},
+    {"@@ ", " ", "@@ ", ""},
+    {"@@", " ", "@@", ""},
+    {"none", " ", " ", " "},
+});
+
+const Spelling& find_spelling(std::string_view name) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.name == name) return spelling;
+  }
+  throw UserError({.what = fmt::format("unknown post_process '{}'", name),
+                   .where = "",
+                   .fix = fmt::format("use one of '{}'", fmt::join(post_process_names(), "', '"))});
+}
+
+std::string replace_markers(std::string_view text, const Spelling& spelling) {
+  std::string result;
+  for (size_t at = 0; (at = text.find(spelling.marker)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).append(spelling.replacement);
+    text.remove_prefix(at + spelling.marker.size());
+  }
+  return result.append(text);
+}
+
+}  // namespace
+
+const std::vector<std::string>& post_process_names() {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all;
+    all.reserve(kSpellings.size());
+    for (const Spelling& spelling : kSpellings) all.emplace_back(spelling.name);
+    return all;
+  }();
+  return names;
+}
+
+std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> symbols,
+                         std::string_view post_process) {
+  const Spelling& spelling = find_spelling(post_process);
+  std::string text;
+  for (const int64_t index : symbols) {
+    FT_CHECK(index >= 0 && index < dictionary.size(), "symbol {} is outside a dictionary of {}",
+             index, dictionary.size());
+    if (index == Dictionary::kBlank || index == Dictionary::kPad || index == Dictionary::kEnd) {
+      continue;
+    }
+    text.append(dictionary.symbols()[index]).append(spelling.separator);
+  }
+  text = replace_markers(text, spelling);
+  return fmt::format("{}", fmt::join(split_fields(text), " "));
+}
+
+}  // namespace fairtrain::text
