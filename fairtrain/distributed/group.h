@@ -60,6 +60,10 @@ class Group {
   /// A rank that neither calls this nor waits in a collective for `heartbeat_timeout` is stuck.
   /// Cheap, and callable from any thread.
   virtual void advance(std::string_view phase, int64_t update) = 0;
+
+  /// Once per update: this rank's own compute time per unit of audio, waits for others left out.
+  /// Rank 0 warns of a rank that is steadily slower. A value that is not positive is ignored.
+  virtual void note_work(double /*seconds*/) {}
 };
 
 /// Collective: throws UserError on every rank, naming each fact that differs and the ranks' values.
