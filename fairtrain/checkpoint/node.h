@@ -55,6 +55,9 @@ class Node {
   /// A Dict's entry; null if this is no Dict, or if the entry is absent or None.
   const Node* find(std::string_view key) const;
 
+  /// find(), through nested Dicts: "cfg.task.normalize".
+  const Node* find_path(std::string_view dotted_keys) const;
+
   /// A Dict's entry. Throws UserError, naming the key, where find() gives null.
   const Node& at(std::string_view key) const;
 

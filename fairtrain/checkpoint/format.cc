@@ -1,0 +1,38 @@
+#include "fairtrain/checkpoint/format.h"
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/version.h"
+
+namespace fairtrain::checkpoint {
+
+const Node* fairtrain_part(const Node& content, const std::filesystem::path& file) {
+  const Node* part = content.find("fairtrain");
+  if (part == nullptr) return nullptr;
+  const Node* entry = part->find("version");
+  const int64_t* format = entry == nullptr ? nullptr : entry->get<int64_t>();
+  if (format == nullptr || *format < 1) {
+    throw UserError({.what = "the checkpoint's 'fairtrain' entry has no valid format version",
+                     .where = file.string(),
+                     .fix = "use the file as fairtrain wrote it"});
+  }
+  if (*format > kFormatVersion) {
+    throw UserError(
+        {.what = fmt::format("the checkpoint has format version {}, and fairtrain {} reads up to "
+                             "version {}",
+                             *format, version(), kFormatVersion),
+         .where = file.string(),
+         .fix = "a newer fairtrain wrote it; upgrade to read it"});
+  }
+  return part;
+}
+
+std::vector<std::string> stored_symbols(const Node& content) {
+  const Node* stored = content.find_path("fairtrain.dictionaries.target");
+  if (stored == nullptr) stored = content.find_path("task_state.target_dictionary.symbols");
+  if (stored == nullptr) return {};
+  std::vector<std::string> symbols;
+  for (const Node& symbol : stored->as<Node::List>()) symbols.push_back(symbol.as<std::string>());
+  return symbols;
+}
+
+}  // namespace fairtrain::checkpoint

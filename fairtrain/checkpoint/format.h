@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "fairtrain/checkpoint/node.h"
+
+namespace fairtrain::checkpoint {
+
+/// The version of what fairtrain stores under a checkpoint's "fairtrain" key.
+inline constexpr int64_t kFormatVersion = 1;
+
+/// The "fairtrain" entry of `content`, which was read from `file`; null if another program wrote
+/// it. Throws UserError for a version that this release does not know.
+const Node* fairtrain_part(const Node& content, const std::filesystem::path& file);
+
+/// The target dictionary of a fairtrain or fairseq checkpoint, by index, the specials included.
+/// Empty if the checkpoint has none.
+std::vector<std::string> stored_symbols(const Node& content);
+
+}  // namespace fairtrain::checkpoint

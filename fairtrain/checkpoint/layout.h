@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+namespace fairtrain::checkpoint {
+
+enum class Layout {
+  kZip,     ///< torch.save since PyTorch 1.6
+  kLegacy,  ///< torch.save before that: five pickles, then the storages
+  kSafetensors,
+};
+
+/// Tells by the file's first bytes. For anything else, throws a UserError that says what it is.
+Layout detect_layout(const std::filesystem::path& file);
+
+}  // namespace fairtrain::checkpoint
