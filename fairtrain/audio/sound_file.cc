@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
-#include <fstream>
 #include <mutex>
 #include <numeric>
 #include <shared_mutex>
@@ -12,6 +11,7 @@
 
 #include <unistd.h>
 
+#include "fairtrain/audio/containers.h"
 #include "fairtrain/base/error.h"
 
 namespace fairtrain::audio {
@@ -21,6 +21,9 @@ namespace fs = std::filesystem;
 
 /// SF_FORMAT_MPEG, which libsndfile 1.0 does not define.
 constexpr int kMpeg = 0x230000;
+
+/// Two MP3 frames. A stated length may count the frame that states it, or the encoder's padding.
+constexpr int64_t kMpegSlackSamples = 2304;
 
 constexpr int64_t kBlockSamples = 8192;
 
@@ -76,15 +79,6 @@ std::optional<int64_t> wav_header_samples(SNDFILE* handle, int64_t sample_rate) 
   return chunk.datalen / (bytes_per_second / sample_rate);
 }
 
-std::optional<int64_t> sphere_header_samples(const fs::path& file) {
-  std::ifstream header(file);
-  for (std::string word; header >> word && word != "end_head";) {
-    int64_t samples = 0;
-    if (word == "sample_count" && header >> word >> samples) return samples;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 SoundFile::SoundFile(fs::path file)
@@ -97,12 +91,11 @@ std::optional<int64_t> SoundFile::promised_samples() const {
     case SF_FORMAT_WAVEX:
       return wav_header_samples(handle_.get(), sample_rate());
     case SF_FORMAT_NIST:
-      return sphere_header_samples(file_);
-    // Its length may be an estimate from the file's size.
-    case kMpeg:
-      return std::nullopt;
+      return sphere_sample_count(file_);
     default:
-      return info_.frames == SF_COUNT_MAX ? std::nullopt : std::optional<int64_t>(info_.frames);
+      if (info_.frames == SF_COUNT_MAX) return std::nullopt;
+      if (container() == kMpeg && !mp3_states_its_length(file_)) return std::nullopt;
+      return info_.frames;
   }
 }
 
@@ -113,9 +106,13 @@ bool SoundFile::last_sample_decodes() {
 }
 
 void SoundFile::check_length(int64_t found) const {
-  if (const auto promised = promised_samples(); promised && found < *promised) {
+  const int64_t slack = container() == kMpeg ? kMpegSlackSamples : 0;
+  if (const auto promised = promised_samples(); promised && found + slack < *promised) {
     fail(file_, fmt::format("the audio file is cut short or damaged: it has {} of {} samples",
                             found, *promised));
+  }
+  if (container() == SF_FORMAT_OGG && ogg_ends_mid_page(file_)) {
+    fail(file_, fmt::format("the audio file is cut short: it breaks off after {} samples", found));
   }
   if (found == 0) fail(file_, "the audio file has a header but no samples");
 }

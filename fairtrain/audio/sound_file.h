@@ -28,7 +28,7 @@ class SoundFile {
  private:
   int container() const { return info_.format & SF_FORMAT_TYPEMASK; }
 
-  /// The samples that a whole file has, if the header says so exactly.
+  /// The samples that a whole file has, if the header says so.
   std::optional<int64_t> promised_samples() const;
   bool last_sample_decodes();
   void check_length(int64_t found) const;
