@@ -22,6 +22,20 @@ struct Range {
 inline Range at_least(double lowest) { return {.lowest = lowest}; }
 inline Range in_range(double lowest, double highest) { return {lowest, highest}; }
 
+/// A declared option, as help and the option reference show it.
+struct OptionInfo {
+  std::string key;
+  /// Such as "integer" or "list of numbers".
+  std::string type;
+  /// Null for an optional one, and "???" for a required one.
+  Value fallback;
+  std::string help;
+  Range range;
+  /// Empty unless the option is a choice.
+  std::vector<std::string> choices;
+  bool incidental = false;
+};
+
 struct ReaderState;
 
 /// One group of options, such as `optimization`. Declaring an option also reads it. A bad value
@@ -79,6 +93,8 @@ class Section {
  private:
   friend class Reader;
   Section(std::shared_ptr<ReaderState> state, std::string prefix, bool incidental);
+  OptionInfo describe_option(std::string_view key, Value fallback, std::string_view help,
+                             Range range) const;
 
   std::shared_ptr<ReaderState> state_;
   std::string prefix_;
@@ -97,7 +113,14 @@ class Reader {
   /// `config` may hold interpolations, which are resolved as options are read.
   explicit Reader(Value config, Unknown unknown = Unknown::kCheck);
 
+  /// A reader of no config, for finding out what options() some code declares. Every option takes
+  /// its default, and nothing is a problem.
+  static Reader describing();
+
   Section section(std::string_view path) const;
+
+  /// What has been declared so far, in order. A key declared twice appears as it first did.
+  std::vector<OptionInfo> options() const;
 
   /// Call after every declaration. Throws one UserError with all problems; else returns the
   /// notices to log, such as for options that are accepted but have no effect.

@@ -1,0 +1,109 @@
+#include "fairtrain/config/value.h"
+
+#include <charconv>
+
+namespace fairtrain::config {
+
+bool Value::is_missing() const {
+  const auto* text = get<std::string>();
+  return text != nullptr && *text == "???";
+}
+
+void Value::set_origin_throughout(const std::string& origin) {
+  origin_ = origin;
+  if (auto* list = get<List>()) {
+    for (Value& item : *list) item.set_origin_throughout(origin);
+  } else if (auto* map = get<Map>()) {
+    for (auto& entry : *map) entry.second.set_origin_throughout(origin);
+  }
+}
+
+const Value* Value::child(std::string_view key) const {
+  if (const auto* map = get<Map>()) {
+    for (const auto& [name, value] : *map) {
+      if (name == key) return &value;
+    }
+  } else if (const auto* list = get<List>()) {
+    size_t index = 0;
+    const char* end = key.data() + key.size();
+    const auto parsed = std::from_chars(key.data(), end, index);
+    if (parsed.ec == std::errc() && parsed.ptr == end && index < list->size()) {
+      return &(*list)[index];
+    }
+  }
+  return nullptr;
+}
+
+Value* Value::child(std::string_view key) {
+  return const_cast<Value*>(std::as_const(*this).child(key));
+}
+
+Value& Value::put(std::string_view key, Value value) {
+  if (Value* entry = child(key)) return *entry = std::move(value);
+  return std::get<Map>(data_).emplace_back(key, std::move(value)).second;
+}
+
+void Value::erase(std::string_view key) {
+  if (auto* map = get<Map>()) {
+    std::erase_if(*map, [key](const auto& entry) { return entry.first == key; });
+  }
+}
+
+const Value* Value::find(std::string_view path) const {
+  const Value* node = this;
+  for (const std::string& key : split_path(path)) {
+    node = node->get<Map>() != nullptr ? node->child(key) : nullptr;
+    if (node == nullptr) break;
+  }
+  return node;
+}
+
+Value* Value::find(std::string_view path) {
+  return const_cast<Value*>(std::as_const(*this).find(path));
+}
+
+void Value::set(std::string_view path, Value value) {
+  Value* node = this;
+  for (const std::string& key : split_path(path)) {
+    if (node->get<Map>() == nullptr) *node = Value(Map(), value.origin());
+    Value* next = node->child(key);
+    node = next != nullptr ? next : &node->put(key, Value());
+  }
+  *node = std::move(value);
+}
+
+bool Value::operator==(const Value& other) const { return data_ == other.data_; }
+
+std::vector<std::string> split_path(std::string_view path) {
+  std::vector<std::string> keys;
+  if (path.empty()) return keys;
+  keys.emplace_back();
+  for (const char c : path) {
+    if (c == '.') {
+      keys.emplace_back();
+    } else {
+      keys.back() += c;
+    }
+  }
+  return keys;
+}
+
+std::string join_path(std::string_view group, std::string_view key) {
+  std::string path(group);
+  if (!group.empty() && !key.empty()) path += '.';
+  return path.append(key);
+}
+
+std::vector<std::string> leaf_paths(const Value& tree) {
+  std::vector<std::string> paths;
+  if (const auto* map = tree.get<Value::Map>()) {
+    for (const auto& [key, value] : *map) {
+      const std::vector<std::string> below = leaf_paths(value);
+      if (below.empty()) paths.push_back(key);
+      for (const std::string& path : below) paths.push_back(join_path(key, path));
+    }
+  }
+  return paths;
+}
+
+}  // namespace fairtrain::config
