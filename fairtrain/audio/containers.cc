@@ -36,7 +36,7 @@ bool mp3_states_its_length(const fs::path& file) {
   int64_t first_frame = 0;
   const std::string tag = read_bytes(file, 0, kTagHeaderBytes);
   if (tag.starts_with("ID3") && tag.size() == kTagHeaderBytes) {
-    for (const char byte : tag.substr(6)) first_frame = first_frame * 128 + (byte & 0x7F);
+    for (const unsigned char byte : tag.substr(6)) first_frame = first_frame * 128 + byte % 128;
     first_frame += kTagHeaderBytes;
   }
   const std::string frame = read_bytes(file, first_frame, 48);

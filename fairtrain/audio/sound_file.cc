@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// SF_FORMAT_MPEG, which libsndfile 1.0 does not define.
-constexpr int kMpeg = 0x230000;
+constexpr unsigned kMpeg = 0x230000;
 
 /// Two MP3 frames. A stated length may count the frame that states it, or the encoder's padding.
 constexpr int64_t kMpegSlackSamples = 2304;
@@ -28,7 +28,7 @@ constexpr int64_t kMpegSlackSamples = 2304;
 constexpr int64_t kBlockSamples = 8192;
 
 /// A damaged header can state any length, so it is trusted with this much memory only.
-constexpr int64_t kMostSamplesReserved = int64_t{1} << 24;
+constexpr int64_t kMostSamplesReserved = 16'000'000;
 
 constexpr const char* kReplace = "copy or convert it again from its source, or leave it out";
 

@@ -26,7 +26,9 @@ class SoundFile {
   std::vector<float> read_mono();
 
  private:
-  int container() const { return info_.format & SF_FORMAT_TYPEMASK; }
+  unsigned container() const {
+    return static_cast<unsigned>(info_.format) & unsigned{SF_FORMAT_TYPEMASK};
+  }
 
   /// The samples that a whole file has, if the header says so.
   std::optional<int64_t> promised_samples() const;

@@ -12,9 +12,9 @@ namespace {
 constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;
 
 uint64_t mix(uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31U);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ RandomKey RandomKey::child(std::string_view name) const {
 
 uint64_t Random::bits() { return mix(state_ += kIncrement); }
 
-double Random::uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+double Random::uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }
 
 int64_t Random::below(int64_t bound) {
   FT_CHECK(bound > 0, "cannot draw below {}", bound);

@@ -75,7 +75,7 @@ void Manifest::add_row(std::string_view line) {
 }
 
 fs::path Manifest::find_root(std::string_view stated) const {
-  const fs::path beside = file_.parent_path() / stated;
+  fs::path beside = file_.parent_path() / stated;
   const std::vector<fs::path> candidates = {beside.empty() ? "." : beside,
                                             stated.empty() ? "." : stated};
   std::error_code ignored;

@@ -26,7 +26,7 @@ ErrorCount count_errors(const Units& hypothesis, const Units& reference) {
 }
 
 std::vector<std::string_view> split_code_points(std::string_view text) {
-  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6) == 0b10; };
+  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6U) == 0b10; };
   std::vector<std::string_view> points;
   while (!text.empty()) {
     size_t bytes = 1;
