@@ -11,7 +11,7 @@ namespace {
 using nlohmann::json;
 
 // A tensor takes about 100 bytes.
-constexpr uint64_t kMaxHeaderBytes = 8 << 20;
+constexpr uint64_t kMaxHeaderBytes = 8U << 20U;
 
 int64_t to_size(const json& value) {
   if (!value.is_number_integer() || value.get<int64_t>() < 0) {

@@ -16,7 +16,7 @@ constexpr size_t kMaxDimensions = 64;
 constexpr size_t kMaxKeyLength = 256;
 
 // A zero stride lets a few bytes pose as a huge tensor, which its first copy would make real.
-constexpr int64_t kMaxRepeatedElements = 1 << 24;
+constexpr int64_t kMaxRepeatedElements = 1U << 24U;
 
 }  // namespace
 

@@ -12,10 +12,10 @@ namespace {
 
 // torch.save compresses nothing, and weights that another tool has compressed shrink by a tenth.
 constexpr uint64_t kMaxExpansion = 16;
-constexpr uint64_t kExpansionSlackBytes = 16 << 20;
+constexpr uint64_t kExpansionSlackBytes = 16U << 20U;
 
 // Small enough that the checksum finds each block still in the processor's cache.
-constexpr uint64_t kBlockBytes = 256 << 10;
+constexpr uint64_t kBlockBytes = 256U << 10U;
 
 [[noreturn]] void fail_record(std::string_view record, zip_error_t* error) {
   fail_damaged(

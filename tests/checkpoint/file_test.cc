@@ -154,7 +154,7 @@ TEST(Read, AFlippedByteIsFoundOrLayInPadding) {
   size_t found = 0;
   for (size_t i = 0; i < whole.size(); ++i) {
     std::string bytes = whole;
-    bytes[i] ^= 0x10;
+    bytes[i] = static_cast<char>(static_cast<uint8_t>(bytes[i]) ^ 0x10U);
     try {
       EXPECT_TRUE(same(read_bytes(bytes), content)) << i;
     } catch (const UserError& error) {
@@ -209,7 +209,7 @@ std::string tensor_file(int64_t stored, int64_t offset, const std::vector<int64_
 }
 
 TEST(Read, ATensorMustLieInsideItsStorage) {
-  constexpr int64_t kHuge = 1LL << 40;
+  constexpr int64_t kHuge = 1ULL << 40U;
   EXPECT_EQ(read_bytes(tensor_file(4, 1, {2}, {2})).as<at::Tensor>().numel(), 2);
   EXPECT_THAT(refusal(tensor_file(4, 2, {2}, {2})), HasSubstr("outside its storage"));
   EXPECT_THAT(refusal(tensor_file(4, -1, {}, {})), HasSubstr("outside its storage"));

@@ -25,7 +25,7 @@ std::string refusal(const std::string& bytes) {
 }
 
 TEST(Pickle, IntegersOfEveryWidthReadBack) {
-  const std::vector<int64_t> values = {0, -1, 1LL << 31, -(1LL << 31) - 1,
+  const std::vector<int64_t> values = {0, -1, 2'147'483'648, -2'147'483'649,
                                        std::numeric_limits<int64_t>::min()};
   Writer writer;
   writer.tuple(values);

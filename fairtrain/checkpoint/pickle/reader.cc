@@ -25,7 +25,7 @@ class Machine {
 
   Document run() && {
     for (int64_t count = 0; count < kMaxInstructions; ++count) {
-      const auto opcode = input_.number<Opcode>();
+      const auto opcode = static_cast<Opcode>(input_.number<uint8_t>());
       if (opcode == Opcode::kStop) {
         document_.root = pop();
         return std::move(document_);

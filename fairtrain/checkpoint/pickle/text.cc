@@ -22,9 +22,9 @@ Character first_character(std::string_view text) {
   if (length == 0) return {lead, 1};
   if (length == 1 || length > 4 || length > text.size()) return {};
   char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return {};
-    code = code << 6 | (byte & 0x3F);
+  for (const unsigned char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0U) != 0x80) return {};
+    code = code << 6U | (byte & 0x3FU);
   }
   if (code < kLeastCode[length] || code > 0x10FFFF) return {};
   return {code, length};
@@ -54,8 +54,9 @@ std::string to_python_text(std::string_view bytes) {
       continue;
     }
     const char32_t escape = kEscapeBase + static_cast<uint8_t>(bytes.front());
-    text += {static_cast<char>(0xE0 | escape >> 12), static_cast<char>(0x80 | (escape >> 6 & 0x3F)),
-             static_cast<char>(0x80 | (escape & 0x3F))};
+    text += {static_cast<char>(0xE0U | escape >> 12U),
+             static_cast<char>(0x80U | (escape >> 6U & 0x3FU)),
+             static_cast<char>(0x80U | (escape & 0x3FU))};
     bytes.remove_prefix(1);
   }
   return text;
