@@ -13,3 +13,6 @@ fairtrain_program(config config)
 fairtrain_program(train app)
 fairtrain_program(eval app)
 fairtrain_program(transcribe app)
+fairtrain_program(doctor distributed)
+
+configure_file(fairtrain-train.py "${PROJECT_BINARY_DIR}/bin/fairtrain-train.py" COPYONLY)

@@ -1,0 +1,22 @@
+# What single files of fairtrain/distributed need.
+
+set(folder "${PROJECT_SOURCE_DIR}/fairtrain/distributed")
+set(scope TARGET_DIRECTORY fairtrain_distributed)
+
+target_link_libraries(fairtrain_distributed PRIVATE ${CMAKE_DL_LIBS})
+
+# Naming /usr/include again would break the standard library's #include_next.
+if(NOT GLOO_INCLUDE IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+  set_property(SOURCE "${folder}/connect.cc" ${scope} PROPERTY INCLUDE_DIRECTORIES ${GLOO_INCLUDE})
+endif()
+
+if(FAIRTRAIN_WITH_CUDA)
+  target_link_libraries(fairtrain_distributed PRIVATE LibTorch::CUDA)
+  set_property(SOURCE "${folder}/nccl.cc" ${scope} PROPERTY COMPILE_DEFINITIONS USE_C10D_NCCL)
+endif()
+
+# Launching and supervising need no tensor. Without LibTorch's precompiled header, those files take
+# clang-tidy a fraction of the time.
+file(GLOB tensorless CONFIGURE_DEPENDS "${folder}/*.cc")
+list(FILTER tensorless EXCLUDE REGEX "/(connect|doctor|group|libtorch|nccl|store)\\.cc$")
+set_property(SOURCE ${tensorless} ${scope} PROPERTY SKIP_PRECOMPILE_HEADERS ON)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/distributed/activity.h"
+#include "fairtrain/distributed/roster.h"
+#include "fairtrain/distributed/store.h"
+#include "fairtrain/distributed/verdict.h"
+
+namespace fairtrain::distributed {
+
+/// The store as a notice board: every rank posts its status, and the first to fail posts why. A
+/// thread of the board's own does the talking, so no call here waits on the network for longer
+/// than it says.
+class Board {
+ public:
+  struct View {
+    /// By rank, as last read.
+    std::vector<Status> statuses;
+    /// Rises with each reading.
+    uint64_t readings = 0;
+    /// The store's process has gone.
+    bool lost = false;
+    std::optional<Verdict> verdict;
+  };
+
+  Board(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<Activity> activity);
+
+  /// The time between readings, which grows with the job.
+  Seconds period() const;
+
+  View view() const;
+
+  /// Waits until every rank has finished, the store is lost, or there is a verdict.
+  void await_others();
+
+  /// Posts `verdict` unless another rank was first, and returns the one that stands. Empty if the
+  /// store does not answer.
+  std::optional<Verdict> propose(const Verdict& verdict);
+
+  /// Waits a moment for the other ranks to leave too, because the store ends with rank 0, and a
+  /// launcher kills what is left when one rank exits. Returns whether this rank was the first of
+  /// its console.
+  bool leave();
+
+ private:
+  struct Courier;
+  std::shared_ptr<Courier> courier_;
+};
+
+}  // namespace fairtrain::distributed

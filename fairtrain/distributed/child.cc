@@ -1,0 +1,113 @@
+#include "fairtrain/distributed/child.h"
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "fairtrain/base/error.h"
+
+namespace fairtrain::distributed {
+namespace {
+
+/// Fits a socket's default buffer, so that sending does not wait for the reader.
+constexpr size_t kLongestMessage = 100'000;
+
+/// A process in a hung driver or file system outlasts even SIGKILL.
+constexpr Seconds kTimeToDie{10};
+
+[[noreturn]] void fail_to_start() {
+  throw RunError({
+      .what = fmt::format("cannot start a process: {}", std::strerror(errno)),
+      .fix = "use fewer ranks, or raise the limits on processes and open files (ulimit -u, -n)",
+  });
+}
+
+std::string signal_name(int signal) {
+  switch (signal) {
+    case SIGKILL:
+      return "SIGKILL";
+    case SIGSEGV:
+      return "SIGSEGV";
+    case SIGBUS:
+      return "SIGBUS";
+    case SIGABRT:
+      return "SIGABRT";
+    default:
+      return fmt::format("signal {} ({})", signal, strsignal(signal));
+  }
+}
+
+}  // namespace
+
+void Channel::send(std::string_view message) const {
+  message = message.substr(0, kLongestMessage);
+  ::send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL);
+}
+
+std::optional<std::string> Channel::receive(Seconds patience) const {
+  if (!socket_.ready(POLLIN, patience)) return std::nullopt;
+  std::string message(kLongestMessage, '\0');
+  const ssize_t size = recv(socket_.get(), message.data(), message.size(), MSG_DONTWAIT);
+  if (size <= 0) return std::nullopt;
+  message.resize(size);
+  return message;
+}
+
+std::string Exit::describe() const {
+  return signal != 0 ? "was killed by " + signal_name(signal)
+                     : fmt::format("exited with status {}", status);
+}
+
+Child::Child(const std::function<int(const Channel&)>& body) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
+  Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+
+  // An inherited SIG_IGN would discard exit statuses, and buffered output would appear twice.
+  std::signal(SIGCHLD, SIG_DFL);
+  std::fflush(nullptr);
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ < 0) fail_to_start();
+  if (pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) exit_now(kExitRunFailed);
+    ours.reset();
+    const Channel to_parent(std::move(theirs));
+    exit_now(run_main([&] { return body(to_parent); }));
+  }
+  channel_ = Channel(std::move(ours));
+}
+
+Child::~Child() {
+  kill();
+  wait_until(kTimeToDie, [this] { return exit().has_value(); });
+}
+
+const std::optional<Exit>& Child::exit() {
+  int status = 0;
+  if (!exit_ && waitpid(pid_, &status, WNOHANG) == pid_) {
+    exit_ = WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)}
+                                : Exit{.status = WEXITSTATUS(status)};
+  }
+  return exit_;
+}
+
+void Child::kill() {
+  if (!exit()) ::kill(pid_, SIGKILL);
+}
+
+void exit_now(int status) {
+  // Another thread may hold the stream for good, blocked on a full pipe.
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  _exit(status);
+}
+
+}  // namespace fairtrain::distributed

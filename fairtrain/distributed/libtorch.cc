@@ -1,0 +1,56 @@
+#include "fairtrain/distributed/libtorch.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <ATen/Parallel.h>
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <c10/util/Logging.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <torch/version.h>
+
+namespace fairtrain::distributed {
+
+std::string libtorch_version() { return TORCH_VERSION; }
+
+int libtorch_cuda_version() {
+  const auto& hooks = at::detail::getCUDAHooks();
+  return hooks.hasCUDART() ? static_cast<int>(hooks.versionCUDART()) : 0;
+}
+
+std::string libtorch_architectures() {
+  if (libtorch_cuda_version() == 0) return "";
+  const std::string config = at::detail::getCUDAHooks().showConfig();
+  const size_t start = config.find("-gencode");
+  return start == std::string::npos ? "" : config.substr(start, config.find('\n', start) - start);
+}
+
+std::string nccl_version() {
+  const auto get_version = reinterpret_cast<int (*)(int*)>(dlsym(RTLD_DEFAULT, "ncclGetVersion"));
+  int version = 0;
+  if (get_version == nullptr || get_version(&version) != 0) return "";
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+void quiet_libtorch() {
+  constexpr int kFatalOnly = 3;
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") != nullptr) {
+    c10::initLogging();
+  } else {
+    FLAGS_caffe2_log_level = kFatalOnly;
+  }
+}
+
+void limit_threads(int most) {
+  if (std::getenv("OMP_NUM_THREADS") != nullptr) return;
+  at::set_num_threads(std::min(most, at::get_num_threads()));
+}
+
+void select_gpu(int index) {
+  const at::Device device(at::kCUDA, static_cast<at::DeviceIndex>(index));
+  c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
+}
+
+}  // namespace fairtrain::distributed
