@@ -18,6 +18,35 @@ struct Request {
 /// Composes one job's config as Hydra does: the defaults list, then the overrides. Interpolations
 /// and "???" stay as text. An override may name a key that no file sets; Reader then judges it.
 /// Throws UserError.
+///
+/// The result has a `hydra` node. In it `hydra.run.dir` is absent unless the user set it.
 Value compose_job(const Request& request);
+
+/// Whose rules apply where the trainer accepts more than Hydra does.
+enum class Dialect {
+  kFairtrain,  ///< An override needs no `+`, and fairseq's components and defaults exist.
+  kHydra,      ///< There is nothing but the files.
+};
+
+struct Job {
+  /// With one value in place of each sweep, so that compose_job takes them.
+  std::vector<std::string> overrides;
+  Value config;
+};
+
+struct Jobs {
+  /// Whether this is a sweep, even if of one job.
+  bool multirun = false;
+  std::vector<Job> jobs;
+};
+
+/// The jobs of a sweep if `multirun` is true or the config sets `hydra.mode: MULTIRUN`, else the
+/// one job. The last override varies fastest. A sweep's jobs have `hydra.job.num`, and their
+/// `hydra.run.dir` is `hydra.sweep.subdir` inside `hydra.sweep.dir`. Throws UserError.
+Jobs compose_jobs(const Request& request, bool multirun, Dialect dialect = Dialect::kFairtrain);
+
+/// What `--cfg job` shows: `config` less its `hydra` node. With `resolve`, interpolations are
+/// replaced; a plain "???" survives, but one that an interpolation leads to is a UserError.
+Value printable_job(const Value& config, bool resolve, Dialect dialect = Dialect::kFairtrain);
 
 }  // namespace fairtrain::config

@@ -18,7 +18,7 @@ hydra:
   sweeper: {_target_: null, max_batch_size: null, params: {}}
   launcher: {}
   job:
-    name: fairtrain
+    name: ???
     chdir: null
     override_dirname: ???
     id: ???
@@ -65,6 +65,30 @@ const Value& hydra_defaults() {
     return tree;
   }();
   return defaults;
+}
+
+const std::vector<HydraGroup>& hydra_groups() {
+  static const Value basic(std::string("basic"));
+  static const Value standard(std::string("default"));
+  static const std::vector<HydraGroup> groups{
+      {"hydra/output", standard, {"default"}},
+      {"hydra/launcher", basic, {"basic"}},
+      {"hydra/sweeper", basic, {"basic"}},
+      {"hydra/help", standard, {"default"}},
+      {"hydra/hydra_help", standard, {"default"}},
+      {"hydra/hydra_logging", standard, {"default", "disabled", "hydra_debug", "none"}},
+      {"hydra/job_logging", standard, {"default", "disabled", "none", "stdout"}},
+      {"hydra/callbacks", Value(), {}},
+      {"hydra/env", standard, {"default"}},
+  };
+  return groups;
+}
+
+std::vector<std::string> hydra_group_options(std::string_view group) {
+  for (const HydraGroup& known : hydra_groups()) {
+    if (known.name == group) return known.options;
+  }
+  return {};
 }
 
 std::vector<Problem> unknown_hydra_keys(const Value& config) {

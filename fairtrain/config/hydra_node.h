@@ -17,6 +17,19 @@ inline constexpr std::string_view kVariablesPath = "hydra.runtime.variables";
 /// A config with nothing but the `hydra` node and its defaults. Composition starts from it.
 const Value& hydra_defaults();
 
+/// One of the config groups that Hydra itself has, such as `hydra/launcher`. Their options change
+/// nothing here.
+struct HydraGroup {
+  std::string name;
+  Value usual;
+  std::vector<std::string> options;
+};
+
+const std::vector<HydraGroup>& hydra_groups();
+
+/// None unless `group` is one of hydra_groups().
+std::vector<std::string> hydra_group_options(std::string_view group);
+
 /// A problem for each key of `config`'s `hydra` node that Hydra does not have.
 std::vector<Problem> unknown_hydra_keys(const Value& config);
 

@@ -203,6 +203,16 @@ bool is_interpolation(const Value& value) {
   return text != nullptr && text->find("${") != std::string::npos;
 }
 
+std::string escape_interpolations(std::string_view text) {
+  std::string escaped;
+  for (Scanner scanner(text); !scanner.done();) {
+    const std::string_view run = scanner.take_while("\\");
+    if (scanner.at("${")) escaped.append(run).push_back('\\');
+    escaped.append(run).append(scanner.take(1));
+  }
+  return escaped;
+}
+
 Expression parse_interpolation(std::string_view text, std::string_view key,
                                const std::string& where) {
   return Parser(text, key, where).whole_text();

@@ -28,6 +28,9 @@ struct Expression {
 /// Whether `value` is a string with "${" in it.
 bool is_interpolation(const Value& value);
 
+/// The string value that resolves to `text`.
+std::string escape_interpolations(std::string_view text);
+
 /// Parses the string value of `key`. Throws UserError, at `where`.
 Expression parse_interpolation(std::string_view text, std::string_view key,
                                const std::string& where);

@@ -71,6 +71,10 @@ std::optional<Value> Resolver::get(std::string_view path) {
   return expand(*place, 0, false);
 }
 
+Value Resolver::get_top(const std::string& key) {
+  return expand({root_.child(key), {key}}, 0, false);
+}
+
 const Value* Resolver::peek(std::string_view path) {
   const auto place = descend(root_, split_path(path));
   return place ? follow(*place).node : nullptr;

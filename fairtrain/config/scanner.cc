@@ -54,7 +54,7 @@ std::string_view Scanner::take_until(std::string_view characters) {
 std::optional<char> Scanner::take_unquoted() {
   if (done()) return std::nullopt;
   const char c = rest_.front();
-  if (c == '\\' && rest_.size() > 1 && is_among(rest_[1], "\\()[]{}:=, \t")) return take(2).back();
+  if (c == '\\' && rest_.size() > 1 && is_among(rest_[1], kEscapable)) return take(2).back();
   const bool in_hydra = is_letter(c) || is_among(c, "0123456789/-\\+.$%*@?|: \t");
   // Hydra refuses these, though they mean nothing to it and are common in paths.
   const bool in_paths = static_cast<unsigned char>(c) >= 0x80 || is_among(c, "~=#;");

@@ -8,6 +8,8 @@ namespace fairtrain::config {
 
 inline constexpr std::string_view kDigits = "0123456789";
 inline constexpr std::string_view kBlanks = " \t";
+/// What a backslash escapes in an unquoted value.
+inline constexpr std::string_view kEscapable = "\\()[]{}:=, \t";
 
 /// A position in a text, with the lexical rules that overrides and interpolations share.
 class Scanner {

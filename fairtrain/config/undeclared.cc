@@ -44,6 +44,12 @@ class Judge {
     if (names_launcher(state_.config)) {
       notice("the config names a Hydra launcher, which is not used: the job runs locally");
     }
+    for (const char* key : {"hydra.job.env_set", "hydra.callbacks", "hydra.job.chdir"}) {
+      const Value* setting = state_.config.find(key);
+      if (setting != nullptr && (*setting == Value(true) || !leaf_paths(*setting).empty())) {
+        notice(fmt::format("{} has no effect in fairtrain", key));
+      }
+    }
     for (const Problem& typo : unknown_hydra_keys(state_.config)) {
       notice(fmt::format("{} ({}), so it has no effect; {}", typo.what, typo.where, typo.fix));
     }

@@ -177,13 +177,21 @@ class TreeBuilder : public YAML::EventHandler {
 }  // namespace
 
 Value parse_yaml(std::string_view text, const std::string& source) {
-  std::istringstream stream(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"));
+  std::string lines = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+  // yaml-cpp overlooks a quote that is never closed if the text ends in a line break, and takes
+  // the rest of the file for the value. An empty comment at the end makes it notice.
+  const size_t last = lines.find_last_not_of(kBlanks);
+  if (last != std::string::npos && lines[last] == '\n') lines.replace(last + 1, lines.size(), "#");
+  std::istringstream stream(lines);
   TreeBuilder builder(source);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      refuse("not valid YAML: a quote is never closed", source, "add the closing quote");
+    }
     refuse("not valid YAML: " + error.msg, fmt::format("{}:{}", source, error.mark.line + 1),
            "check the indentation, quotes and brackets there");
   }
