@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"
@@ -23,7 +24,7 @@ struct Signature {
   size_t most_arguments;
 };
 
-constexpr std::array<Signature, 10> kResolvers{{
+constexpr std::array<Signature, 11> kResolvers{{
     {"oc.env", 2},
     {"oc.select", 2},
     {"oc.decode", 1},
@@ -34,6 +35,7 @@ constexpr std::array<Signature, 10> kResolvers{{
     {"env", 2},
     {"now", 1},
     {"hydra", 1},
+    {"bundled", 1},
 }};
 
 std::string dotted(const std::vector<std::string>& path) {
@@ -278,6 +280,7 @@ Resolver::Place Resolver::call_on_text(const std::string& name, const Value::Lis
   const std::string& text = *arguments.front().get<std::string>();
   const Value fallback = arguments.size() > 1 ? arguments[1] : Value();
   if (name == "now") return keep(Value(format_start_time(text)), at);
+  if (name == "bundled") return keep(Value(bundled_path(text).string()), at);
   if (name == "hydra") return require("hydra." + text, at);
   if (name == "oc.env" || name == "env") {
     // Hydra 1.0's `env` gives numbers and booleans their type; `oc.env` always gives text.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include <fmt/format.h>
 #include <fnmatch.h>
@@ -255,9 +256,12 @@ class Function {
     if (element.sweep && element.sweep->kind == Kind::kRange) {
       turn_range(*items, descending);
     } else if (items != nullptr) {
-      std::stable_sort(items->begin(), items->end(), [&](const Value& a, const Value& b) {
+      const auto order = [&](const Value& a, const Value& b) {
         return descending ? precedes(b, a) : precedes(a, b);
-      });
+      };
+      // Equal values, such as 1 and 1.0, keep their order.
+      const std::multiset<Value, decltype(order)> sorted(items->begin(), items->end(), order);
+      items->assign(sorted.begin(), sorted.end());
     }
     return element;
   }

@@ -26,7 +26,7 @@ const Value* Value::child(std::string_view key) const {
   } else if (const auto* list = get<List>()) {
     size_t index = 0;
     const char* end = key.data() + key.size();
-    const auto parsed = std::from_chars(key.data(), end, index);
+    const auto parsed = std::from_chars(key.data(), key.data() + key.size(), index);
     if (parsed.ec == std::errc() && parsed.ptr == end && index < list->size()) {
       return &(*list)[index];
     }
