@@ -1,3 +1,9 @@
+// GCC 12 gives functions here empty cold halves. LLD 14 then takes their unwind entries for those
+// of the next function, and an exception that passes through it ends the process.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-reorder-blocks-and-partition")
+#endif
+
 #include "fairtrain/config/resolver.h"
 
 #include <algorithm>
@@ -231,6 +237,10 @@ std::optional<Resolver::Place> Resolver::select(std::string_view key, const Plac
 
 Resolver::Place Resolver::require(std::string_view key, const Place& at) {
   const auto place = select(key, at);
+  if (!place && key.starts_with("hydra.run.dir")) {
+    fail(at, "'hydra.run.dir' is not set, and its default depends on the resolved options",
+         "add hydra.run.dir=FOLDER to the command");
+  }
   if (!place) {
     std::vector<std::string> known = leaf_paths(root_);
     if (defaults_ != nullptr) {
