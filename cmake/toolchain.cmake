@@ -19,13 +19,15 @@ endif()
 find_program(FAIRTRAIN_CCACHE ccache)
 if(FAIRTRAIN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # The sloppiness settings are those that ccache needs to cache precompiled headers.
+  # With a base folder, another checkout or build folder finds the same cache entries.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
       ${FAIRTRAIN_CCACHE})
 endif()
 
-foreach(linker mold lld gold)
+# Not lld: version 14 misplaces the unwinding tables of GCC's empty cold sections.
+foreach(linker mold gold)
   check_linker_flag(CXX "-fuse-ld=${linker}" FAIRTRAIN_HAS_${linker})
   if(FAIRTRAIN_HAS_${linker})
     add_link_options("-fuse-ld=${linker}")

@@ -1,10 +1,10 @@
+add_custom_target(programs)
+
 # fairtrain_program(NAME FOLDER): builds bin/fairtrain-NAME from NAME.cc and one layer.
 function(fairtrain_program name layer)
-  if(NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${name}.cc")
-    return()
-  endif()
   add_executable(fairtrain-${name} ${name}.cc)
   target_link_libraries(fairtrain-${name} PRIVATE fairtrain_${layer} CLI11::CLI11)
+  add_dependencies(programs fairtrain-${name})
   set_target_properties(fairtrain-${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endfunction()
@@ -16,3 +16,10 @@ fairtrain_program(transcribe app)
 fairtrain_program(doctor distributed)
 
 configure_file(fairtrain-train.py "${PROJECT_BINARY_DIR}/bin/fairtrain-train.py" COPYONLY)
+
+# The build folder is laid out like an installation, so that the programs find what ships with them.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/fairtrain")
+foreach(folder sample configs)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}"
+       "${PROJECT_BINARY_DIR}/share/fairtrain/${folder}" SYMBOLIC)
+endforeach()

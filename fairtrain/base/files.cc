@@ -71,6 +71,11 @@ void for_each_line(const fs::path& file,
   }
 }
 
+fs::path bundled_path(std::string_view name) {
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return fs::weakly_canonical(prefix / "share/fairtrain" / name);
+}
+
 void make_folders(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

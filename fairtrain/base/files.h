@@ -17,6 +17,10 @@ std::string read_file(const std::filesystem::path& file);
 void for_each_line(const std::filesystem::path& file,
                    const std::function<void(std::string_view, int64_t)>& visit);
 
+/// Something that ships with the programs, such as "sample": it lies in share/fairtrain, beside the
+/// running program's bin folder.
+std::filesystem::path bundled_path(std::string_view name);
+
 /// Creates `folder` and its parents. Throws UserError if that is not possible.
 void make_folders(const std::filesystem::path& folder);
 

@@ -22,7 +22,8 @@ uint64_t mix(uint64_t x) {
 RandomKey::RandomKey(uint64_t seed) : bits_(mix(seed + kIncrement)) {}
 
 RandomKey RandomKey::child(uint64_t index) const {
-  return RandomKey(bits_ ^ mix(index * kIncrement + 1));
+  // The offset keeps an index from cancelling the key of the same seed.
+  return RandomKey(bits_ ^ mix(index * kIncrement + 0x632be59bd9b4e019));
 }
 
 RandomKey RandomKey::child(std::string_view name) const {

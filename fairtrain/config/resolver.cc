@@ -1,9 +1,3 @@
-// GCC 12 gives functions here empty cold halves. LLD 14 then takes their unwind entries for those
-// of the next function, and an exception that passes through it ends the process.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("no-reorder-blocks-and-partition")
-#endif
-
 #include "fairtrain/config/resolver.h"
 
 #include <algorithm>

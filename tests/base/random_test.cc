@@ -51,8 +51,7 @@ TEST(RandomKey, PathsUnderOneSeedGiveDifferentKeys) {
   for (uint64_t seed = 0; seed < 20; ++seed) expect_distinct_keys(seed, 1);
 }
 
-// Fails: RandomKey(1).child(1) equals RandomKey(0), because the two mixed values cancel.
-TEST(RandomKey, DISABLED_NearbySeedsShareNoKeys) { expect_distinct_keys(0, 20); }
+TEST(RandomKey, NearbySeedsShareNoKeys) { expect_distinct_keys(0, 20); }
 
 TEST(Random, DistributionsHaveTheirMoments) {
   expect_moments([](Random& random) { return random.uniform(); }, 0.5, 1.0 / 12, 1.8);

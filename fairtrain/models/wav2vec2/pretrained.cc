@@ -174,6 +174,13 @@ Pretrained convert(const Node& content, const fs::path& path) {
                       .family = description.family,
                       .normalize = task_option<bool>(description, "normalize"),
                       .sample_rate = task_option<int64_t>(description, "sample_rate")};
+  for (const char* key :
+       {"fairtrain.config.criterion.post_process", "cfg.criterion.post_process"}) {
+    const Node* joining = content.find_path(key);
+    if (joining != nullptr && joining->get<std::string>() != nullptr) {
+      model.post_process = joining->as<std::string>();
+    }
+  }
   model.architecture = description.pretraining
                            ? architecture_of(*description.pretraining, model.source)
                            : recover_architecture(content, description.run, path);

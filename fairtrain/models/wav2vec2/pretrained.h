@@ -37,6 +37,8 @@ struct Pretrained {
   /// Whether the model expects each waveform normalised, and at which rate, if the source says.
   std::optional<bool> normalize;
   std::optional<int64_t> sample_rate;
+  /// How its symbols join into words, as `criterion.post_process`, if the source says.
+  std::optional<std::string> post_process;
 
   /// In fp32, named as in a fairseq pre-training checkpoint ("encoder.layers.0.fc1.weight").
   std::map<std::string, at::Tensor> weights;

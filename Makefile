@@ -1,0 +1,46 @@
+# A thin front to the CMake presets. README.md says what each target is for.
+
+# Where the LibTorch wheel and the Python tools go: outside the checkout, shared by all of them.
+FAIRTRAIN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairtrain
+VENV := $(FAIRTRAIN_CACHE)/venv
+SETUP := LIBTORCH="$(LIBTORCH)" tools/setup.sh "$(VENV)"
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+.PHONY: programs configure demo test test-speech lint format clean
+
+programs: configure
+	cmake --build --preset programs -j $(JOBS)
+
+configure:
+	@$(SETUP) build
+	cmake --preset default --log-level=WARNING $(CMAKE_FLAGS) \
+	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
+
+demo: programs
+	rm -rf outputs/demo
+	build/bin/fairtrain-train --config-dir configs/finetune --config-name demo hydra.run.dir=outputs/demo
+	@printf '\nWhat was said in the held-out files:\n'; cat sample/test.wrd; printf '\nWhat the model hears:\n'
+	@build/bin/fairtrain-transcribe outputs/demo/checkpoints/checkpoint_best.pt sample/audio/test/*.flac
+	@build/bin/fairtrain-eval outputs/demo/checkpoints/checkpoint_best.pt --data sample --subset test
+
+test: configure
+	@$(SETUP) test
+	cmake --build --preset default -j $(JOBS)
+	ctest --preset default
+	"$(VENV)/bin/python" -m pytest -m "not speech"
+
+test-speech: programs
+	@$(SETUP) test
+	"$(VENV)/bin/python" -m pytest -m speech -s
+
+lint: configure
+	@$(SETUP) lint
+	PATH="$(VENV)/bin:$$PATH" python tools/lint.py --cache "$(FAIRTRAIN_CACHE)/lint" --jobs $(JOBS)
+
+format:
+	@$(SETUP) lint
+	PATH="$(VENV)/bin:$$PATH" python tools/lint.py --format
+
+clean:
+	rm -rf build

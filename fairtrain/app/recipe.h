@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/config/compose.h"
+#include "fairtrain/core/catalog.h"
+#include "fairtrain/distributed/launch.h"
+#include "fairtrain/distributed/replicas/replicas.h"
+#include "fairtrain/optim/adam.h"
+#include "fairtrain/optim/loss_scaler.h"
+#include "fairtrain/report/reporter.h"
+#include "fairtrain/schedule/schedule.h"
+#include "fairtrain/train/options.h"
+
+namespace fairtrain::app {
+
+struct CommonOptions {
+  int64_t seed;
+  bool force_cpu;
+  at::ScalarType precision;
+  bool half_on_cpu;
+  std::optional<double> memory_limit_gb;
+
+  static CommonOptions declare(config::Section& common);
+};
+
+/// The options that every run has, whichever components it names.
+struct RunOptions {
+  CommonOptions common;
+  report::ReportOptions report;
+  optim::LossScaleOptions loss_scale;
+  distributed::LaunchOptions launch;
+  distributed::ReplicaOptions replicas;
+  train::DatasetOptions dataset;
+  train::OptimizationOptions optimization;
+  train::AgendaOptions agenda;
+  train::Ranking ranking;
+  train::SaveOptions save;
+  train::RestoreOptions restore;
+  optim::AdamOptions adam;
+  std::optional<std::string> run_folder;
+
+  static RunOptions declare(const config::Reader& reader);
+};
+
+/// A job's config, checked and typed. Making one opens no file.
+struct Recipe {
+  RunOptions options;
+  TaskBuilder task;
+  ModelBuilder model;
+  CriterionBuilder criterion;
+  std::shared_ptr<const schedule::Schedule> schedule;
+
+  config::Value config;  ///< Every option with the value in force.
+  /// The options that decide the results, and so must be the same on every rank.
+  std::vector<std::string> deciding_keys;
+  std::vector<std::string> overrides;
+  std::filesystem::path run_folder;
+  std::vector<std::string> notices;
+
+  /// Throws one UserError with all that is wrong.
+  static Recipe read(const config::Job& job, const std::string& config_name,
+                     const Catalog& catalog);
+};
+
+}  // namespace fairtrain::app

@@ -1,0 +1,65 @@
+#include "fairtrain/app/workplace.h"
+
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/version.h"
+
+namespace fairtrain::app {
+
+Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
+    : recipe_(recipe),
+      group_(group),
+      runtime_{group.device(), recipe.options.common.precision},
+      memory_(memory_of(group.device())),
+      free_at_start_(memory_->free_bytes()),
+      // A folder that is named after the time may differ between machines.
+      run_folder_(group.gather_text("the run's folder", recipe.run_folder.string()).front()),
+      checkpoints_(run_folder_ / recipe.options.save.folder, recipe.options.save,
+                   recipe.options.ranking) {
+  if (group.leads()) {
+    checkpoints_.claim();
+    make_folders(run_folder_);
+    log::add_file(run_folder_ / "hydra_train.log");
+    if (const auto& file = recipe.options.report.log_file) {
+      make_folders((run_folder_ / *file).parent_path());
+      log::add_file(run_folder_ / *file);
+    }
+  }
+  group.gather_text("the claim on checkpoint.save_dir", "");
+
+  log::info("fairtrain {}; checkpoints and metrics go to {}", version(),
+            checkpoints_.path().string());
+  for (const std::string& notice : recipe.notices) log::notice("{}", notice);
+  if (runtime_.dtype != at::kFloat && runtime_.device.is_cpu() &&
+      !recipe.options.common.half_on_cpu) {
+    log::notice("common.{} is for GPUs; on this CPU the run uses fp32",
+                runtime_.dtype == at::kHalf ? "fp16" : "bf16");
+    runtime_.dtype = at::kFloat;
+  }
+}
+
+int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
+  if (const auto gibibytes = recipe_.options.common.memory_limit_gb) {
+    return static_cast<int64_t>(*gibibytes * (1 << 30));
+  }
+  // The rest is for what is no tensor: libraries' workspaces, NCCL's buffers, fragments.
+  const int64_t usable = free_at_start_ / 20 * 19;
+  if (!runtime_.device.is_cpu()) return usable;
+  const int64_t saving = recipe_.options.save.enabled ? checkpoint_bytes : 0;
+  return std::max<int64_t>(usable - saving, 0) / group_.local_size();
+}
+
+void Workplace::record(const config::Value& config) const {
+  if (!group_.leads()) return;
+  const std::filesystem::path folder = run_folder_ / ".hydra";
+  make_folders(folder);
+  config::Value::List overrides;
+  for (const std::string& text : recipe_.overrides) overrides.emplace_back(text);
+  config::Value job = config;
+  std::erase_if(*job.get<config::Value::Map>(),
+                [](const auto& entry) { return entry.first == "hydra"; });
+  write_file(folder / "config.yaml", to_yaml(job));
+  write_file(folder / "overrides.yaml", to_yaml(config::Value(std::move(overrides))));
+}
+
+}  // namespace fairtrain::app

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+namespace fairtrain {
+
+/// Sequences as rows, [utterances, longest], padded on the right. Lengths stay on the host, so
+/// using them never stalls the GPU.
+struct Padded {
+  at::Tensor values;
+  std::vector<int64_t> lengths;
+};
+
+/// Sequences end to end, [sum of lengths, channels], with no padding.
+struct Packed {
+  at::Tensor values;
+  std::vector<int64_t> lengths;
+};
+
+/// The streams that speech tasks provide.
+inline constexpr std::string_view kAudio = "audio";    ///< fp32 samples, padded with zeros.
+inline constexpr std::string_view kTarget = "target";  ///< int64 symbols.
+
+/// Utterance ids plus named streams.
+struct Batch {
+  std::vector<int64_t> ids;
+  std::map<std::string, Padded, std::less<>> streams;
+
+  /// If this is a piece of a microbatch that was split to fit in memory: that microbatch, and this
+  /// piece's first row in it. Choices that couple utterances, such as masks, are made for the
+  /// whole.
+  std::shared_ptr<const Batch> split_from;
+  int64_t first_row = 0;
+
+  int64_t size() const { return std::ssize(ids); }
+  const Padded& stream(std::string_view name) const;
+  const Batch& whole() const { return split_from ? *split_from : *this; }
+
+  /// Some consecutive rows, as views.
+  Batch piece(int64_t first, int64_t count) const;
+
+  /// Starts a copy to `device` without waiting for it.
+  Batch to(at::Device device) const;
+};
+
+}  // namespace fairtrain

@@ -1,0 +1,80 @@
+#include "fairtrain/core/memory.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <limits>
+#include <new>
+
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/alignment.h>
+#include <malloc.h>
+
+#include "fairtrain/base/machine.h"
+
+namespace fairtrain {
+namespace {
+
+constexpr int64_t kNoCeiling = std::numeric_limits<int64_t>::max();
+
+std::atomic<int64_t> bytes_held{0};
+std::atomic<int64_t> most_bytes_held{0};
+thread_local int64_t ceiling = kNoCeiling;
+
+/// Counts the host's tensors. Linux answers an allocation beyond its means by killing the process
+/// later; a ceiling turns that into an error from which training can recover.
+class CountingAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    void* block = nullptr;
+    if (bytes > 0) {
+      const bool allowed = bytes_held + static_cast<int64_t>(bytes) <= ceiling;
+      TORCH_CHECK_WITH(OutOfMemoryError,
+                       allowed && posix_memalign(&block, c10::gAlignment, bytes) == 0,
+                       "out of memory for a tensor of ", bytes, " bytes");
+      const int64_t held = bytes_held += static_cast<int64_t>(malloc_usable_size(block));
+      int64_t most = most_bytes_held;
+      while (held > most && !most_bytes_held.compare_exchange_weak(most, held)) {
+      }
+    }
+    return {block, block, &release, c10::Device(c10::kCPU)};
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return &release; }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+
+ private:
+  static void release(void* block) {
+    bytes_held -= static_cast<int64_t>(malloc_usable_size(block));
+    std::free(block);
+  }
+};
+
+class HostMemory final : public Memory {
+ public:
+  HostMemory() {
+    // Never destroyed: tensors may outlive any object of ours.
+    static auto* const allocator = new CountingAllocator();
+    c10::SetCPUAllocator(allocator, /*priority=*/1);
+  }
+
+  int64_t free_bytes() const override { return free_host_bytes(); }
+  int64_t peak_bytes() const override { return most_bytes_held; }
+  void cap_growth(std::optional<int64_t> bytes) override {
+    ceiling = bytes ? bytes_held + *bytes : kNoCeiling;
+  }
+  void release_cache() override { malloc_trim(0); }
+};
+
+}  // namespace
+
+std::unique_ptr<Memory> make_host_memory() { return std::make_unique<HostMemory>(); }
+
+bool is_out_of_memory(const std::exception& error) {
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+}
+
+}  // namespace fairtrain

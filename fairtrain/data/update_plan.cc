@@ -1,0 +1,53 @@
+#include "fairtrain/data/update_plan.h"
+
+#include <algorithm>
+
+#include "fairtrain/base/error.h"
+
+namespace fairtrain::data {
+
+int64_t Grouping::microbatches_per_update(int64_t epoch) const {
+  return world_size * update_freq[std::min(epoch, std::ssize(update_freq)) - 1];
+}
+
+UpdatePlanner::UpdatePlanner(std::vector<Microbatch> microbatches, Grouping grouping, RandomKey key,
+                             Position start)
+    : microbatches_(std::move(microbatches)),
+      grouping_(std::move(grouping)),
+      key_(key),
+      position_(std::move(start)) {
+  FT_CHECK(!microbatches_.empty(), "nothing to plan");
+  const int64_t largest = grouping_.world_size * std::ranges::max(grouping_.update_freq);
+  if (grouping_.skip_remainder && largest > std::ssize(microbatches_)) {
+    throw UserError({.what = fmt::format("an update takes {} batches and an epoch has {}, so "
+                                         "optimization.skip_remainder_batch would skip them all",
+                                         largest, microbatches_.size()),
+                     .fix = "turn it off, or lower optimization.update_freq or the batch size"});
+  }
+}
+
+PlannedUpdate UpdatePlanner::next() {
+  const int64_t epoch = position_.epoch;
+  if (!position_.order) {
+    std::vector<Microbatch> order = microbatches_;
+    if (epoch > grouping_.ordered_epochs) Random(key_.child(epoch)).shuffle(std::span(order));
+    position_.order = std::make_shared<const std::vector<Microbatch>>(std::move(order));
+  }
+  const std::vector<Microbatch>& order = *position_.order;
+  const int64_t size = grouping_.microbatches_per_update(epoch);
+  const int64_t end = std::min(position_.done + size, std::ssize(order));
+  const int64_t left = std::ssize(order) - end;
+  const int64_t updates_left = grouping_.skip_remainder ? left / size : (left + size - 1) / size;
+  const int64_t number = (end + size - 1) / size;
+
+  PlannedUpdate update{.epoch = epoch,
+                       .number_in_epoch = number,
+                       .updates_in_epoch = number + updates_left,
+                       .microbatches = {order.begin() + position_.done, order.begin() + end}};
+  position_.done = end;
+  if (updates_left == 0) position_ = {.epoch = epoch + 1};
+  update.after = position_;
+  return update;
+}
+
+}  // namespace fairtrain::data

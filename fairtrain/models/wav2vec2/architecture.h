@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fairtrain/config/section.h"
+#include "fairtrain/nn/conv_stack.h"
+#include "fairtrain/nn/front_end.h"
+#include "fairtrain/nn/transformer.h"
+
+namespace fairtrain::models {
+
+/// The sizes of the encoder that wav2vec 2.0 and HuBERT share. The defaults are Base's.
+struct Architecture {
+  nn::ConvStack convolutions;
+  nn::FrontEnd::Norm convolution_norm;
+  bool convolution_bias;
+  nn::TransformerShape transformer;
+
+  /// `section` holds the keys of fairseq's pre-training `model` group.
+  static Architecture declare(config::Section& section);
+
+  /// From such a group as a file stores it. Throws UserError.
+  static Architecture read(const config::Value& group);
+
+  /// Every key, spelled one way, so that equal architectures give equal values.
+  config::Value to_config() const;
+};
+
+}  // namespace fairtrain::models

@@ -1,0 +1,136 @@
+#include "fairtrain/models/wav2vec2/encoder.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/nn/masking.h"
+
+namespace fairtrain::models {
+namespace {
+
+Scope trained_if(bool used, const Scope& scope) {
+  return used ? scope : scope.frozen_until(Parameters::kNever);
+}
+
+/// Adds the mask embedding, and the label embeddings that fairseq lists next to it.
+at::Tensor add_embeddings(const Scope& scope, const EncoderShape& shape,
+                          const data::MaskOptions& masks) {
+  const Init init = Init::uniform(0, 1);
+  at::Tensor mask = trained_if(masks.apply && masks.time.probability > 0, scope)
+                        .add("mask_emb", {shape.architecture.transformer.width}, init);
+  if (!shape.label_embeddings.empty()) {
+    trained_if(false, scope).add("label_embs_concat", shape.label_embeddings, init);
+  }
+  return mask;
+}
+
+std::optional<nn::Linear> make_projection(const Scope& scope, const EncoderShape& shape) {
+  if (!shape.projects_features) return std::nullopt;
+  const int64_t channels = shape.architecture.convolutions.channels();
+  return nn::Linear::make(scope.child("post_extract_proj"), channels,
+                          shape.architecture.transformer.width, nn::fan_in_uniform(channels),
+                          nn::fan_in_uniform(channels));
+}
+
+}  // namespace
+
+EncoderOptions EncoderOptions::declare(const config::Reader& reader) {
+  config::Section model = reader.section("model");
+  const auto chance = [&](std::string_view key, std::string_view help) {
+    return model.option(key, 0.0, help, config::in_range(0, 1));
+  };
+  return {
+      .masks = data::MaskOptions::declare(model),
+      .input_dropout = chance("dropout_input", "Dropout on the projected features."),
+      .dropouts = {.residual = chance("dropout", "Dropout before each residual sum."),
+                   .attention = chance("attention_dropout", "Dropout on attention weights."),
+                   .activation =
+                       chance("activation_dropout", "Dropout inside the feed-forward blocks."),
+                   .layer = chance("layerdrop", "The chance that a layer is skipped.")},
+      .front_end_gradient_scale =
+          model.option("feature_grad_mult", 0.0,
+                       "Scales the convolutions' gradient; 0 freezes them.", config::at_least(0)),
+      .recompute_layers = model.incidental().option(
+          "checkpoint_activations", false,
+          "Run each layer again in the backward pass instead of keeping its activations."),
+      .fairseq_padding = reader.section("common").option(
+          "fairseq_padding", false,
+          "Reproduce fairseq's results, which depend on how far an utterance is padded."),
+  };
+}
+
+Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOptions& options)
+    : shape_(shape),
+      options_(options),
+      mask_embedding_(add_embeddings(scope, shape, options.masks)),
+      front_end_(trained_if(options.front_end_gradient_scale > 0, scope.child("feature_extractor")),
+                 shape.architecture.convolutions, shape.architecture.convolution_norm,
+                 shape.architecture.convolution_bias),
+      feature_norm_(nn::LayerNorm::make(scope.child("layer_norm"),
+                                        shape.architecture.convolutions.channels())),
+      projection_(make_projection(scope, shape)),
+      transformer_(scope.child("encoder"), shape.architecture.transformer, options.dropouts,
+                   options.recompute_layers) {
+  scope.list_last("layer_norm");
+}
+
+Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest) const {
+  const nn::ConvStack& stack = shape_.architecture.convolutions;
+  const int64_t most_frames = stack.frames(longest);
+  Extents result;
+  for (const int64_t length : lengths) {
+    int64_t frames = stack.frames(length);
+    FT_CHECK(frames > 0, "{} samples make no frame", length);
+    if (options_.fairseq_padding && shape_.family == Family::kHubert) {
+      // fairseq's HuBERT cuts the padded row into equal chunks, and keeps each that has any audio.
+      const int64_t chunk = longest / most_frames;
+      frames = std::min(most_frames, (length + chunk - 1) / chunk);
+    }
+    result.samples.push_back(options_.fairseq_padding ? longest : length);
+    result.frames.push_back(frames);
+  }
+  return result;
+}
+
+Packed Encoder::operator()(const Batch& batch, const Step& step) const {
+  const Padded& audio = batch.stream(kAudio);
+  const int64_t longest = audio.values.size(1);
+  const Extents read = extents(audio.lengths, longest);
+  Packed x = front_end_({audio.values, read.samples}, read.frames);
+  step.inspect("the audio", audio.values);
+  step.inspect("feature_extractor", x.values);
+  if (const double scale = options_.front_end_gradient_scale;
+      scale != 1 && x.values.requires_grad()) {
+    x.values.register_hook([scale](const at::Tensor& gradient) { return gradient.mul(scale); });
+  }
+
+  x.values = feature_norm_(x.values);
+  if (projection_) x.values = (*projection_)(x.values);
+  step.inspect("post_extract_proj", x.values);
+  x.values = nn::dropout(x.values, options_.input_dropout, step);
+  if (step.training && options_.masks.apply) {
+    const Extents whole = extents(batch.whole().stream(kAudio).lengths, longest);
+    x.values = nn::apply_masks(x, mask_embedding_, options_.masks, whole.frames, batch.first_row,
+                               step.key.child("masks"));
+  }
+  return transformer_(x, step);
+}
+
+ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths,
+                                          int64_t longest) const {
+  const Extents read = extents(lengths, longest);
+  const bool front_end_trains = options_.front_end_gradient_scale > 0;
+  const int64_t front_end = front_end_.activation_bytes(read.samples, front_end_trains);
+  const int64_t features = std::reduce(read.frames.begin(), read.frames.end()) * 2 *
+                           shape_.architecture.convolutions.channels() *
+                           mask_embedding_.element_size();
+  const ActivationBytes transformer = transformer_.activation_bytes(read.frames);
+  if (front_end_trains) return transformer + front_end + features;
+  // A frozen front end has given its memory back before the transformer starts.
+  return ActivationBytes{std::max(front_end, transformer.as_configured),
+                         std::max(front_end, transformer.if_recomputing)} +
+         features;
+}
+
+}  // namespace fairtrain::models

@@ -1,0 +1,119 @@
+#include "fairtrain/models/wav2vec2/transfer.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/core/upload.h"
+#include "fairtrain/ops/packing.h"
+
+namespace fairtrain::models {
+namespace {
+
+[[noreturn]] void refuse(const Pretrained& source, std::string what) {
+  throw UserError({.what = std::move(what),
+                   .where = source.source,
+                   .fix = "use a whole wav2vec 2.0 or HuBERT model, as its trainer saved it"});
+}
+
+NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters) {
+  const std::string prefix = fmt::format("{}.", CtcModel::kEncoderName);
+  NamedTensors weights;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.name.starts_with(prefix)) continue;
+    const std::string name = entry.name.substr(prefix.size());
+    const auto found = source.weights.find(name);
+    if (found == source.weights.end()) {
+      if (name == "mask_emb") continue;
+      refuse(source, fmt::format("the model has no tensor '{}'", name));
+    }
+    if (found->second.sizes() != at::IntArrayRef(entry.shape)) {
+      refuse(source,
+             fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}", name,
+                         found->second.sizes().vec(), entry.shape));
+    }
+    weights[entry.name] = found->second;
+  }
+  return weights;
+}
+
+/// For each symbol of the dictionary, its row in the head if it has one.
+std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
+                                               const text::Dictionary& dictionary) {
+  const int64_t rows = head.weight.size(0);
+  std::vector<std::optional<int64_t>> matches(dictionary.size());
+  if (head.symbols.empty() && rows != dictionary.size()) return matches;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto index = head.symbols.empty() ? row : dictionary.find(head.symbols.at(row));
+    if (index && !matches[*index]) matches[*index] = row;
+  }
+  return matches;
+}
+
+void carry_head(const Pretrained& source, const text::Dictionary& dictionary, CtcModel& model) {
+  const PretrainedHead& head = *source.head;
+  const int64_t width = model.shape().encoder.architecture.transformer.width;
+  if (head.weight.dim() != 2 || head.weight.size(1) != width ||
+      head.bias.numel() != head.weight.size(0)) {
+    refuse(source, fmt::format("the output layer has the shape {}, but the encoder's width is {}",
+                               head.weight.sizes().vec(), width));
+  }
+
+  std::vector<int64_t> from, to;
+  std::vector<std::string> fresh;
+  const auto matches = match_rows(head, dictionary);
+  for (int64_t index = 0; index < dictionary.size(); ++index) {
+    if (matches[index]) {
+      from.push_back(*matches[index]);
+      to.push_back(index);
+    } else {
+      fresh.push_back(dictionary.symbols()[index]);
+    }
+  }
+
+  Parameters& parameters = model.parameters();
+  const at::Device device = parameters.runtime().device;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.name.starts_with(CtcModel::kHeadName)) continue;
+    const at::Tensor& stored = entry.name.ends_with("weight") ? head.weight : head.bias;
+    entry.of(parameters.master())
+        .index_copy_(0, upload(to, device), ops::take_rows(stored, from).to(device));
+    parameters.refresh(entry.extent);
+  }
+
+  if (head.symbols.empty()) {
+    log::notice("{} does not name its {} output symbols, so {}", source.source, head.weight.size(0),
+                to.empty() ? "the output layer starts afresh"
+                           : "they are taken to be the dictionary's, in its order");
+  } else if (head.symbols != dictionary.symbols()) {
+    constexpr size_t kShown = 20;
+    log::notice(
+        "the dictionary differs from the model's, so its output layer is remapped: {} "
+        "symbols carried over, {} dropped, {} new{}{}",
+        to.size(), head.symbols.size() - to.size(), fresh.size(), fresh.empty() ? "" : ": ",
+        fmt::join(fresh.begin(), fresh.begin() + std::min(kShown, fresh.size()), " "));
+  }
+}
+
+}  // namespace
+
+EncoderShape shape_of(const Pretrained& source) {
+  EncoderShape shape{.family = source.family,
+                     .architecture = Architecture::read(source.architecture)};
+  shape.projects_features =
+      source.weights.contains("post_extract_proj.weight") ||
+      shape.architecture.convolutions.channels() != shape.architecture.transformer.width;
+  if (const auto found = source.weights.find("label_embs_concat"); found != source.weights.end()) {
+    shape.label_embeddings = found->second.sizes().vec();
+  }
+  return shape;
+}
+
+void transfer_weights(const Pretrained& source, const text::Dictionary& dictionary, RandomKey key,
+                      CtcModel& model) {
+  model.parameters().allocate(encoder_weights(source, model.parameters()), key);
+  if (source.head) carry_head(source, dictionary, model);
+}
+
+}  // namespace fairtrain::models

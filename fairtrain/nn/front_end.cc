@@ -1,0 +1,93 @@
+#include "fairtrain/nn/front_end.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <ATen/ops/cat.h>
+
+#include "fairtrain/ops/convolution.h"
+#include "fairtrain/ops/packing.h"
+
+namespace fairtrain::nn {
+namespace {
+
+/// On a CPU, utterances go through in groups of about this many samples. The first layer's output
+/// is a hundred times the audio, and nothing is gained there by having all of it at once.
+constexpr int64_t kCpuGroupSamples = 65536;
+
+}  // namespace
+
+FrontEnd::FrontEnd(const Scope& scope, ConvStack stack, Norm norm, bool with_bias)
+    : stack_(std::move(stack)), norm_(norm) {
+  int64_t inputs = 1;
+  for (const ConvShape& shape : stack_.layers) {
+    const Scope block = scope.child(fmt::format("conv_layers.{}", layers_.size()));
+    const int64_t fan_in = inputs * shape.kernel;
+    Layer layer;
+    layer.weight = block.add("0.weight", {shape.channels, inputs, shape.kernel},
+                             Init::normal(std::sqrt(2.0 / fan_in)));
+    if (with_bias) layer.bias = block.add("0.bias", {shape.channels}, fan_in_uniform(fan_in));
+    if (norm == Norm::kEveryLayer) {
+      layer.norm = LayerNorm::make(block.child("2.1"), shape.channels);
+    } else if (layers_.empty()) {
+      layer.norm = LayerNorm::make(block.child("2"), shape.channels);
+    }
+    layers_.push_back(std::move(layer));
+    inputs = shape.channels;
+  }
+}
+
+at::Tensor FrontEnd::convolve(const Padded& audio, std::span<const int64_t> frames) const {
+  const Layer& first = layers_.front();
+  const ConvShape& shape = stack_.layers.front();
+  const ops::Windows windows = ops::cut_windows(audio, shape.kernel, shape.stride, stack_.hop());
+  at::Tensor x = norm_ == Norm::kFirstOverTime
+                     ? ops::convolve_and_normalize_windows(windows, first.weight, first.norm->gain,
+                                                           first.norm->shift, kNormEpsilon)
+                     : (*first.norm)(ops::convolve_windows(windows, first.weight, first.bias));
+  x = activate(std::move(x), Activation::kGelu);
+  for (size_t i = 1; i < layers_.size(); ++i) {
+    const Layer& layer = layers_[i];
+    x = ops::strided_convolution(x, layer.weight, layer.bias, stack_.layers[i].stride);
+    if (layer.norm) x = (*layer.norm)(x);
+    x = activate(std::move(x), Activation::kGelu);
+  }
+  return ops::take_rows(x, ops::runs(ops::starts_of(windows.blocks), frames));
+}
+
+Packed FrontEnd::operator()(const Padded& audio, const std::vector<int64_t>& frames) const {
+  if (!audio.values.is_cpu()) return {convolve(audio, frames), frames};
+  std::vector<at::Tensor> parts;
+  for (size_t first = 0; first < frames.size();) {
+    Padded group;
+    for (int64_t samples = 0;
+         samples < kCpuGroupSamples && first + group.lengths.size() < frames.size();
+         samples += group.lengths.back()) {
+      group.lengths.push_back(audio.lengths[first + group.lengths.size()]);
+    }
+    group.values = audio.values.narrow(0, first, std::ssize(group.lengths));
+    parts.push_back(convolve(group, std::span(frames).subspan(first, group.lengths.size())));
+    first += group.lengths.size();
+  }
+  return {at::cat(parts), frames};
+}
+
+int64_t FrontEnd::activation_bytes(const std::vector<int64_t>& samples, bool trains) const {
+  const at::Tensor& weight = layers_.front().weight;
+  const int64_t total = std::reduce(samples.begin(), samples.end());
+  const int64_t at_once =
+      weight.is_cpu() ? std::min(total, kCpuGroupSamples + std::ranges::max(samples)) : total;
+  // Per sample: all that the layers keep for the backward pass, and the first layer's output.
+  double kept = 0, rows = 1;
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    rows /= static_cast<double>(stack_.layers[i].stride);
+    kept += rows * stack_.layers[i].channels * (norm_ == Norm::kEveryLayer ? 3 : 2);
+  }
+  const double widest =
+      static_cast<double>(stack_.layers.front().channels) / stack_.layers.front().stride;
+  const double passing = at_once * widest * (norm_ == Norm::kEveryLayer ? 2.2 : 1.7);
+  return std::llround((trains ? passing / 2 + total * kept : passing) * weight.element_size());
+}
+
+}  // namespace fairtrain::nn

@@ -1,0 +1,60 @@
+#include "fairtrain/nn/layers.h"
+
+#include <cmath>
+
+#include <ATen/ops/dropout.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/linear.h>
+
+namespace fairtrain::nn {
+
+Linear Linear::make(const Scope& scope, int64_t inputs, int64_t outputs, Init weight_init,
+                    Init bias_init) {
+  return {.weight = scope.add("weight", {outputs, inputs}, weight_init),
+          .bias = scope.add("bias", {outputs}, bias_init)};
+}
+
+at::Tensor Linear::operator()(const at::Tensor& x) const { return at::linear(x, weight, bias); }
+
+LayerNorm LayerNorm::make(const Scope& scope, int64_t channels) {
+  return {.gain = scope.add("weight", {channels}, Init::constant(1)),
+          .shift = scope.add("bias", {channels}, Init::constant(0))};
+}
+
+at::Tensor LayerNorm::operator()(const at::Tensor& x) const {
+  return at::layer_norm(x, gain.sizes(), gain, shift, kNormEpsilon);
+}
+
+at::Tensor activate(at::Tensor x, Activation activation) {
+  switch (activation) {
+    case Activation::kGelu:
+    case Activation::kGeluTanh: {
+      const char* form = activation == Activation::kGelu ? "none" : "tanh";
+      return x.requires_grad() ? at::gelu(x, form) : at::gelu_(x, form);
+    }
+    case Activation::kRelu:
+      return x.relu();
+    case Activation::kTanh:
+      return x.tanh();
+    case Activation::kLinear:
+      break;
+  }
+  return x;
+}
+
+at::Tensor dropout(const at::Tensor& x, double probability, const Step& step) {
+  return step.training && probability > 0 ? at::dropout(x, probability, /*train=*/true) : x;
+}
+
+Init fan_in_uniform(int64_t inputs) {
+  const double bound = 1 / std::sqrt(inputs);
+  return Init::uniform(-bound, bound);
+}
+
+Init xavier_uniform(int64_t inputs, int64_t outputs) {
+  const double bound = std::sqrt(6.0 / (inputs + outputs));
+  return Init::uniform(-bound, bound);
+}
+
+}  // namespace fairtrain::nn

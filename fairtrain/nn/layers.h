@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fairtrain/core/parameters.h"
+#include "fairtrain/core/runtime.h"
+
+/// The small building blocks. All act on the last dimension.
+namespace fairtrain::nn {
+
+inline constexpr double kNormEpsilon = 1e-5;
+
+struct Linear {
+  at::Tensor weight;  ///< [outputs, inputs]
+  at::Tensor bias;
+
+  static Linear make(const Scope& scope, int64_t inputs, int64_t outputs, Init weight_init,
+                     Init bias_init = Init::constant(0));
+
+  at::Tensor operator()(const at::Tensor& x) const;
+};
+
+struct LayerNorm {
+  at::Tensor gain;
+  at::Tensor shift;
+
+  static LayerNorm make(const Scope& scope, int64_t channels);
+
+  at::Tensor operator()(const at::Tensor& x) const;
+};
+
+enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear };
+
+/// Overwrites `x` where no gradient is wanted, so pass only a tensor that nothing else reads.
+at::Tensor activate(at::Tensor x, Activation activation);
+
+/// Does nothing outside training.
+at::Tensor dropout(const at::Tensor& x, double probability, const Step& step);
+
+/// Uniform within 1 / sqrt(inputs), as PyTorch starts a layer.
+Init fan_in_uniform(int64_t inputs);
+
+Init xavier_uniform(int64_t inputs, int64_t outputs);
+
+}  // namespace fairtrain::nn

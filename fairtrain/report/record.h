@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fairtrain::report {
+
+struct Field {
+  std::string name;
+  double value;
+  std::optional<int> decimals;  ///< Rounding on the console; files get the whole value.
+};
+
+/// The content of one log line.
+struct Record {
+  enum class Kind {
+    kInterval,    ///< The updates since the last such record.
+    kEpoch,       ///< A whole epoch.
+    kValidation,  ///< One validation subset.
+  };
+
+  Kind kind;
+  std::string split;  ///< "train_inner", "train", or the subset's name.
+  int64_t updates = 0;
+  int64_t epoch = 1;
+  int64_t update_in_epoch = 0;
+  int64_t updates_per_epoch = 0;
+  std::vector<Field> fields;
+
+  void add(std::string name, double value, std::optional<int> decimals = std::nullopt) {
+    fields.push_back({std::move(name), value, decimals});
+  }
+
+  std::optional<double> find(std::string_view name) const {
+    for (const Field& field : fields) {
+      if (field.name == name) return field.value;
+    }
+    return std::nullopt;
+  }
+};
+
+}  // namespace fairtrain::report

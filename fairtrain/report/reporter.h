@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "fairtrain/config/section.h"
+#include "fairtrain/report/metrics_file.h"
+#include "fairtrain/report/progress_bar.h"
+#include "fairtrain/report/record.h"
+
+namespace fairtrain::report {
+
+struct ReportOptions {
+  enum class Format { kTqdm, kJson, kSimple, kNone };
+
+  Format format;
+  bool progress_bar;
+  std::optional<std::string> log_file;
+
+  static ReportOptions declare(config::Section& common);
+};
+
+/// Takes a run's records to the console and to metrics.jsonl.
+class Reporter {
+ public:
+  explicit Reporter(ReportOptions options) : options_(std::move(options)) {}
+
+  /// Starts writing metrics.jsonl in `folder`, after its first `lines` lines. One rank does.
+  void open_metrics(const std::filesystem::path& folder, int64_t lines);
+
+  int64_t metrics_lines() const { return metrics_ ? metrics_->lines() : 0; }
+
+  void report(const Record& record);
+
+  /// To the console alone.
+  void print(const Record& record);
+
+  /// `done` is the finished share of the run.
+  void show_progress(int64_t epoch, int64_t updates, double done);
+
+ private:
+  ReportOptions options_;
+  std::optional<MetricsFile> metrics_;
+  ProgressBar bar_;
+  std::string latest_loss_;
+};
+
+}  // namespace fairtrain::report

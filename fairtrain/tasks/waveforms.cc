@@ -1,0 +1,31 @@
+#include "fairtrain/tasks/waveforms.h"
+
+#include <algorithm>
+
+#include "fairtrain/audio/audio.h"
+#include "fairtrain/base/pulse.h"
+#include "fairtrain/core/upload.h"
+
+namespace fairtrain::tasks {
+
+std::vector<float> read_waveform(const std::filesystem::path& file, const AudioInput& input) {
+  std::vector<float> samples = audio::load(file, input.sample_rate);
+  if (input.normalize) audio::normalize(samples);
+  pulse::beat();
+  return samples;
+}
+
+Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device device) {
+  Padded padded;
+  for (const std::vector<float>& samples : waveforms) padded.lengths.push_back(std::ssize(samples));
+  const int64_t longest = std::ranges::max(padded.lengths);
+  padded.values = staging_tensor({std::ssize(waveforms), longest}, at::kFloat, device);
+  auto* row = padded.values.data_ptr<float>();
+  for (const std::vector<float>& samples : waveforms) {
+    std::fill(std::ranges::copy(samples, row).out, row + longest, 0.0F);
+    row += longest;
+  }
+  return padded;
+}
+
+}  // namespace fairtrain::tasks

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "fairtrain/core/batch.h"
+#include "fairtrain/core/model.h"
+
+namespace fairtrain::tasks {
+
+/// A file's audio as the model takes it: mono, at its rate, and normalised if it asks.
+std::vector<float> read_waveform(const std::filesystem::path& file, const AudioInput& input);
+
+/// The stream kAudio, in host memory that suits a copy to `device`.
+Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device device);
+
+}  // namespace fairtrain::tasks

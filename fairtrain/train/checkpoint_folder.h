@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/train/options.h"
+
+namespace fairtrain::train {
+
+/// Why a checkpoint is written, which decides its names.
+struct Occasion {
+  int64_t epoch = 0;
+  int64_t updates = 0;
+  bool by_epoch = false;
+  bool by_update = false;
+  bool best = false;
+  bool stopped = false;  ///< By a signal.
+  std::optional<double> score;
+};
+
+/// The files of `checkpoint.save_dir`, under fairseq's names.
+class CheckpointFolder {
+ public:
+  CheckpointFolder(std::filesystem::path folder, SaveOptions options, Ranking ranking);
+  ~CheckpointFolder();
+  CheckpointFolder(const CheckpointFolder&) = delete;
+  CheckpointFolder& operator=(const CheckpointFolder&) = delete;
+
+  const std::filesystem::path& path() const { return folder_; }
+  const SaveOptions& options() const { return options_; }
+  std::filesystem::path last() const;
+
+  /// Creates the folder and holds it until this object or the process ends. One rank does. Throws
+  /// UserError if it is not writable, or if a living run holds it.
+  void claim();
+
+  /// Throws UserError if the disk has no room for a checkpoint of `bytes`.
+  void require_room(int64_t bytes) const;
+
+  /// The names that a checkpoint gets, with checkpoint_last at the end. May be none.
+  std::vector<std::filesystem::path> names(const Occasion& occasion) const;
+
+  /// Removes the files that the keep_* options no longer want.
+  void prune() const;
+
+  /// Every checkpoint but checkpoint_last, in series. Within a series the newest comes first.
+  std::vector<std::vector<std::filesystem::path>> series() const;
+
+ private:
+  struct Numbered {
+    std::filesystem::path file;
+    double number;
+  };
+
+  std::filesystem::path named(const std::string& stem) const;
+  /// The files called checkpoint, `prefix` and then a number, highest first. With `two_numbers`
+  /// they are called EPOCH_UPDATE there, and the update counts.
+  std::vector<Numbered> numbered(const std::string& prefix, bool two_numbers) const;
+  std::vector<Numbered> best_first() const;
+
+  std::filesystem::path folder_;
+  SaveOptions options_;
+  Ranking ranking_;
+  int lock_ = -1;
+};
+
+}  // namespace fairtrain::train

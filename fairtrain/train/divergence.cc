@@ -1,0 +1,87 @@
+// The part of Learner that finds out why gradients are not finite.
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/train/learner.h"
+
+namespace fairtrain::train {
+namespace {
+
+bool finite(const at::Tensor& values) { return values.isfinite().all().item<bool>(); }
+
+/// The name of the parameter nearest the loss, or nearest the input, whose part of `flat` is not
+/// finite. Empty if there is none.
+std::string faulty_parameter(const Parameters& parameters, const at::Tensor& flat, bool from_loss) {
+  if (finite(flat)) return "";
+  std::vector<Parameters::Entry> entries = parameters.entries();
+  std::ranges::sort(entries, {}, [&](const Parameters::Entry& entry) {
+    return from_loss ? -entry.extent.begin : entry.extent.begin;
+  });
+  const auto found =
+      std::ranges::find_if(entries, [&](const auto& entry) { return !finite(entry.of(flat)); });
+  return found == entries.end() ? "" : found->name;
+}
+
+}  // namespace
+
+std::string Learner::first_fault(const Batch& utterance, int64_t updates_done, int64_t place) {
+  Parameters& parameters = parts_.model.parameters();
+  parameters.begin_update(updates_done);
+  std::string fault;
+  Step step = begin_step(updates_done, place, utterance);
+  step.inspector = [&fault](std::string_view layer, const at::Tensor& output) {
+    if (fault.empty() && !finite(output)) fault = layer;
+  };
+  Tally unused = new_tally();
+  const at::Tensor loss = parts_.criterion.loss(utterance.to(parts_.group.device()), step, unused);
+  step.inspect("the loss", loss);
+  if (!fault.empty()) return fault;
+
+  parts_.replicas.backward(loss.mul(parts_.scaler.scale()), /*last=*/false);
+  fault = faulty_parameter(parameters, parameters.gradients(), /*from_loss=*/true);
+  return fault.empty() ? "" : "the gradient of " + fault;
+}
+
+void Learner::explain_divergence(const Update& update, int64_t updates_done) {
+  constexpr size_t kListedPerRank = 3;
+  std::vector<std::string> findings;
+  for (const Update::Microbatch& microbatch : update.microbatches) {
+    const Batch& batch = microbatch.batch.get();
+    for (int64_t row = 0; row < batch.size() && findings.size() < kListedPerRank; ++row) {
+      parts_.group.advance("looking for the non-finite layer", updates_done);
+      const std::string fault = first_fault(batch.piece(row, 1), updates_done, microbatch.place);
+      if (fault.empty()) continue;
+      findings.push_back(
+          fmt::format("\n    first in {}, for {}", fault, parts_.dataset.describe(batch.ids[row])));
+    }
+  }
+  std::string where = fmt::format(
+      "{}", fmt::join(parts_.group.gather_text("the diagnosis of non-finite gradients",
+                                               fmt::format("{}", fmt::join(findings, ""))),
+                      ""));
+  if (where.empty()) {
+    where = fmt::format("; no utterance shows it alone, only their sum, which begins with {}",
+                        parts_.dataset.describe(update.plan.microbatches.front().front()));
+  }
+  const Parameters& parameters = parts_.model.parameters();
+  if (const std::string name = faulty_parameter(parameters, parameters.weights(), false);
+      !name.empty()) {
+    where += fmt::format("\n    the weight {} is itself not finite", name);
+  }
+
+  const bool scaled = parts_.scaler.dynamic();
+  throw RunError(
+      {.what = scaled
+                   ? fmt::format("the gradients are not finite even at the minimum loss scale, {}",
+                                 parts_.scaler.scale())
+                   : "the loss or its gradients are not finite",
+       .where = fmt::format("update {}{}", updates_done + 1, where),
+       .fix = fmt::format("the checkpoints are unharmed. Check those recordings, lower "
+                          "optimization.lr or set optimization.clip_norm{}",
+                          scaled ? "; common.bf16 has a wider range than common.fp16" : "")});
+}
+
+}  // namespace fairtrain::train

@@ -1,0 +1,96 @@
+#include "fairtrain/train/learner.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/train/statistics.h"
+
+namespace fairtrain::train {
+
+Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) {
+  const distributed::Gradients gradients = compute_gradients(update, updates_done);
+  if (!parts_.scaler.observe(gradients.overflowed)) explain_divergence(update, updates_done);
+  if (gradients.overflowed) {
+    log::info("NOTE: gradient overflow detected, ignoring gradient, setting loss scale to: {}",
+              parts_.scaler.scale());
+  }
+
+  if (std::isfinite(gradients.norm)) {
+    const double clip = clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (gradients.norm + 1e-6)) : 1;
+    parts_.optimizer.step(gradients.factor * clip, rate);
+  }
+  const bool counted = std::isfinite(gradients.reported_norm);
+  if (counted) parts_.replicas.finish_update(updates_done);
+  return {.totals = gradients.totals,
+          .counted = counted,
+          .gradient_norm = gradients.reported_norm,
+          .clipped = clip_norm_ > 0 && gradients.reported_norm > clip_norm_};
+}
+
+distributed::Gradients Learner::compute_gradients(const Update& update, int64_t updates_done) {
+  while (true) {
+    parts_.model.parameters().begin_update(updates_done);
+    Tally tally = new_tally();
+    if (!accumulate(update, updates_done, tally)) tally.add(kOutOfMemory, 1);
+    parts_.signals.vote(tally);
+
+    parts_.group.advance("exchanging gradients", updates_done);
+    distributed::Gradients gradients = parts_.replicas.mean_gradients(tally, parts_.scaler.scale());
+    parts_.signals.count_votes(gradients.totals);
+    if (gradients.totals[kOutOfMemory] == 0) return gradients;
+    log::notice("memory ran out on {} of {} ranks; update {} is made again, in smaller pieces",
+                gradients.totals[kOutOfMemory], parts_.group.size(), updates_done + 1);
+  }
+}
+
+bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tally) {
+  const at::Device device = parts_.group.device();
+  double samples = 0, own_seconds = 0;
+  for (const Update::Microbatch& microbatch : update.microbatches) {
+    parts_.group.advance("reading data", updates_done);
+    const Stopwatch waiting;
+    const Batch& batch = microbatch.batch.get();
+    tally.add(kDataSeconds, waiting.seconds() / parts_.group.size());
+    own_seconds += waiting.seconds();
+
+    const std::vector<Batch> pieces = parts_.budget.split(batch);
+    for (const Batch& piece : pieces) {
+      const bool last = &microbatch == &update.microbatches.back() && &piece == &pieces.back();
+      const bool fitted = parts_.budget.attempt(piece, parts_.dataset, [&] {
+        parts_.group.advance("training", updates_done);
+        const Stopwatch forward;
+        const Step step = begin_step(updates_done, microbatch.place, piece);
+        const at::Tensor loss = parts_.criterion.loss(piece.to(device), step, tally);
+        // The backward pass may wait for other ranks, so it says nothing of this one's speed.
+        own_seconds += forward.seconds();
+        if (last) parts_.group.advance("exchanging gradients", updates_done);
+        parts_.replicas.backward(loss.mul(parts_.scaler.scale()), last);
+      });
+      if (!fitted) return false;
+    }
+    const std::vector<int64_t>& lengths = batch.stream(kAudio).lengths;
+    samples += static_cast<double>(std::reduce(lengths.begin(), lengths.end()));
+  }
+  const double audio_seconds = samples / parts_.model.audio_input().sample_rate;
+  tally.add(kAudioSeconds, audio_seconds);
+  if (samples > 0) parts_.group.note_work(own_seconds / audio_seconds);
+  return true;
+}
+
+Step Learner::begin_step(int64_t updates_done, int64_t place, const Batch& piece) const {
+  const RandomKey key = key_.child(updates_done).child(place);
+  const RandomKey noise = key.child("dropout").child(piece.first_row);
+  seed_device(parts_.group.device(), noise);
+  return {.training = true, .update = updates_done, .key = key, .noise = noise};
+}
+
+Tally Learner::new_tally() const {
+  std::vector<std::string> names = parts_.criterion.statistics();
+  for (const std::string_view name : {kAudioSeconds, kDataSeconds, kOutOfMemory}) {
+    names.emplace_back(name);
+  }
+  return {Signals::with_votes(std::move(names)), parts_.group.device()};
+}
+
+}  // namespace fairtrain::train

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fairtrain/core/criterion.h"
+#include "fairtrain/core/model.h"
+#include "fairtrain/distributed/replicas/replicas.h"
+#include "fairtrain/optim/adam.h"
+#include "fairtrain/optim/loss_scaler.h"
+#include "fairtrain/train/feed.h"
+#include "fairtrain/train/memory_budget.h"
+#include "fairtrain/train/signals.h"
+
+namespace fairtrain::train {
+
+/// What one attempted update came to. The same on every rank.
+struct Outcome {
+  report::Totals totals;
+  bool counted;  ///< False if it overflowed, and changed nothing.
+  double gradient_norm;
+  bool clipped;
+};
+
+/// Makes updates.
+class Learner {
+ public:
+  struct Parts {
+    Model& model;
+    const Criterion& criterion;
+    const Dataset& dataset;
+    distributed::Group& group;
+    distributed::Replicas& replicas;
+    optim::Adam& optimizer;
+    optim::LossScaler& scaler;
+    MemoryBudget& budget;
+    Signals& signals;
+  };
+
+  Learner(Parts parts, double clip_norm, RandomKey key)
+      : parts_(parts), clip_norm_(clip_norm), key_(key) {}
+
+  /// Collective. Throws RunError, with a diagnosis, if the gradients are not finite and no lower
+  /// loss scale can help.
+  Outcome learn(const Update& update, int64_t updates_done, double rate);
+
+ private:
+  distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
+  /// Returns false if memory ran out.
+  bool accumulate(const Update& update, int64_t updates_done, Tally& tally);
+  Step begin_step(int64_t updates_done, int64_t place, const Batch& piece) const;
+  Tally new_tally() const;
+
+  [[noreturn]] void explain_divergence(const Update& update, int64_t updates_done);
+  /// Where one utterance's numbers first stop being finite; empty if they never do.
+  std::string first_fault(const Batch& utterance, int64_t updates_done, int64_t place);
+
+  Parts parts_;
+  double clip_norm_;
+  RandomKey key_;
+};
+
+}  // namespace fairtrain::train

@@ -1,0 +1,127 @@
+#include "fairtrain/train/memory_budget.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/machine.h"
+
+namespace fairtrain::train {
+namespace {
+
+/// The longest utterance that fits in `room` alone, in samples; 0 if none does.
+int64_t longest_that_fits(const Model& model, int64_t room, int64_t too_long) {
+  const AudioInput input = model.audio_input();
+  int64_t fits = 0;
+  while (too_long - fits > 1) {
+    const int64_t middle = (fits + too_long) / 2;
+    const bool good =
+        input.frames(middle) == 0 || model.activation_bytes({middle}, middle).as_configured <= room;
+    (good ? fits : too_long) = middle;
+  }
+  return input.frames(fits) > 0 ? fits : 0;
+}
+
+[[noreturn]] void refuse(int64_t limit, const FixedMemory& fixed, const Model& model,
+                         const Subset& subset, int ranks) {
+  const int64_t longest_id = subset.microbatches.front().front();
+  const int64_t longest = subset.dataset->sizes()[longest_id];
+  const int64_t pass = model.activation_bytes({longest}, longest).as_configured;
+  const int64_t shortfall = fixed.total() + pass - limit;
+
+  std::vector<std::string> remedies;
+  if (shortfall < pass - model.activation_bytes({longest}, longest).if_recomputing) {
+    remedies.emplace_back("model.checkpoint_activations=true");
+  }
+  if (shortfall < fixed.shardable - fixed.shardable / ranks) {
+    remedies.emplace_back("distributed_training.zero_sharding=os");
+  }
+  const int64_t shortest = subset.dataset->sizes()[subset.microbatches.back().back()];
+  if (const int64_t fits = longest_that_fits(model, limit - fixed.total(), longest);
+      fits >= shortest) {
+    remedies.push_back(fmt::format("dataset.max_tokens={}, which skips longer utterances", fits));
+  }
+  remedies.push_back(fmt::format(
+      "{} for each rank (common.memory_limit_gb, a larger GPU, or fewer ranks on a CPU)",
+      describe_bytes(fixed.total() + pass)));
+  throw UserError({.what = fmt::format(
+                       "a rank has {}, but the weights, gradients and optimizer state take {} "
+                       "and the longest utterance {} more",
+                       describe_bytes(limit), describe_bytes(fixed.total()), describe_bytes(pass)),
+                   .where = subset.dataset->describe(longest_id),
+                   .fix = fmt::format("any of these is enough: {}", fmt::join(remedies, "; "))});
+}
+
+}  // namespace
+
+MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fixed,
+                           const Model& model, const Subset& subset, int ranks)
+    : memory_(memory), model_(model), room_(limit - fixed.total()), budget_(room_) {
+  int64_t largest = 0, too_large = 0;
+  for (const data::Microbatch& ids : subset.microbatches) {
+    const std::vector<int64_t> lengths = subset.lengths(ids);
+    const int64_t bytes = model.activation_bytes(lengths, std::ranges::max(lengths)).as_configured;
+    largest = std::max(largest, bytes);
+    too_large += bytes > room_ ? 1 : 0;
+  }
+  log::info(
+      "memory per rank: weights {}, gradients {}, optimizer state {}, the largest batch {}; "
+      "in all {} of {}",
+      describe_bytes(fixed.weights), describe_bytes(fixed.gradients),
+      describe_bytes(fixed.optimizer), describe_bytes(largest),
+      describe_bytes(fixed.total() + largest), describe_bytes(limit));
+
+  const int64_t longest = subset.dataset->sizes()[subset.microbatches.front().front()];
+  if (model.activation_bytes({longest}, longest).as_configured > room_)
+    refuse(limit, fixed, model, subset, ranks);
+  if (too_large > 0) {
+    log::notice(
+        "{} of {} batches will be split to fit in memory; the updates keep their utterances",
+        too_large, subset.microbatches.size());
+  }
+}
+
+std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
+  const Padded& audio = batch.stream(kAudio);
+  const auto fits = [&](int64_t first, int64_t count) {
+    const auto begin = audio.lengths.begin() + first;
+    return model_.activation_bytes({begin, begin + count}, audio.values.size(1)).as_configured <=
+           budget_;
+  };
+  if (fits(0, batch.size())) return {batch};
+  std::vector<Batch> pieces;
+  for (int64_t first = 0; first < batch.size(); first += pieces.back().size()) {
+    int64_t count = 1;
+    while (first + count < batch.size() && fits(first, count + 1)) ++count;
+    pieces.push_back(batch.piece(first, count));
+  }
+  return pieces;
+}
+
+bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
+                           const std::function<void()>& pass) {
+  memory_.cap_growth(room_);
+  try {
+    pass();
+    memory_.cap_growth(std::nullopt);
+    return true;
+  } catch (const std::exception& error) {
+    memory_.cap_growth(std::nullopt);
+    if (!is_out_of_memory(error)) throw;
+  }
+
+  memory_.release_cache();
+  if (piece.size() == 1) {
+    throw RunError({.what = fmt::format("out of memory for one utterance alone, with {} to spare",
+                                        describe_bytes(room_)),
+                    .where = dataset.describe(piece.ids.front()),
+                    .fix = "set model.checkpoint_activations=true, or cut the utterance shorter"});
+  }
+  const Padded& audio = piece.stream(kAudio);
+  budget_ = std::min(
+      budget_, model_.activation_bytes(audio.lengths, audio.values.size(1)).as_configured / 4 * 3);
+  return false;
+}
+
+}  // namespace fairtrain::train

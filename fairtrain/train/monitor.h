@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/checkpoint/node.h"
+#include "fairtrain/core/criterion.h"
+#include "fairtrain/optim/loss_scaler.h"
+#include "fairtrain/report/reporter.h"
+#include "fairtrain/schedule/schedule.h"
+#include "fairtrain/train/learner.h"
+#include "fairtrain/train/options.h"
+#include "fairtrain/train/progress.h"
+#include "fairtrain/train/validator.h"
+
+namespace fairtrain::train {
+
+/// Averages updates over the log's interval and over the epoch, and words them as fairseq does.
+class Monitor {
+ public:
+  struct Parts {
+    const Criterion& criterion;
+    const schedule::Schedule& schedule;
+    const optim::LossScaler& scaler;
+    report::Reporter& reporter;
+  };
+
+  Monitor(Parts parts, Ranking ranking, bool clips)
+      : parts_(parts), ranking_(std::move(ranking)), clips_(clips) {}
+
+  void count(const Outcome& outcome, double seconds);
+
+  void report_interval(const Progress& progress, const data::PlannedUpdate& update);
+
+  /// A finished epoch. One that the end of the run cuts short goes to the console alone.
+  void report_epoch(const Progress& progress);
+
+  /// Returns the first subset's score, if it is a number.
+  std::optional<double> report_validations(const Progress& progress,
+                                           const std::vector<Validation>& validations);
+
+  void show_progress(const Progress& progress, double share_done);
+
+  checkpoint::Node save() const;
+  void restore(const checkpoint::Node& state);
+
+ private:
+  report::Record training_record(const report::Totals& totals, const Progress& progress) const;
+
+  Parts parts_;
+  Ranking ranking_;
+  bool clips_;
+  report::Totals interval_;
+  report::Totals epoch_;
+};
+
+}  // namespace fairtrain::train

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+/// What training adds to a criterion's statistics.
+namespace fairtrain::train {
+
+inline constexpr std::string_view kAudioSeconds = "audio_seconds";
+/// Waiting for data, as the mean over ranks.
+inline constexpr std::string_view kDataSeconds = "data_seconds";
+/// The ranks on which memory ran out.
+inline constexpr std::string_view kOutOfMemory = "out_of_memory";
+
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace fairtrain::train

@@ -1,0 +1,66 @@
+#include "fairtrain/train/trainer.h"
+
+namespace fairtrain::train {
+
+Trainer::Trainer(Parts parts, Ranking ranking, Progress start)
+    : parts_(parts),
+      ranking_(std::move(ranking)),
+      progress_(std::move(start)),
+      earlier_seconds_(progress_.seconds) {}
+
+void Trainer::run() {
+  while (parts_.signals.stop_signal() == 0) {
+    if (!progress_.reviewed) {
+      review();
+    } else if (!parts_.agenda.reason_to_stop(progress_)) {
+      update();
+    } else {
+      break;
+    }
+  }
+  if (parts_.signals.stop_signal() != 0) parts_.saver.save_before_stopping(progress_);
+  parts_.saver.wait();
+}
+
+void Trainer::update() {
+  const Stopwatch stopwatch;
+  const Update update = parts_.feed.next();
+  const data::PlannedUpdate& plan = update.plan;
+  const double rate = parts_.schedule.rate(progress_.updates, plan.epoch);
+  const Outcome outcome = parts_.learner.learn(update, progress_.updates, rate);
+
+  if (outcome.counted) ++progress_.updates;
+  progress_.position = plan.after;
+  progress_.seconds = earlier_seconds_ + parts_.signals.seconds();
+  progress_.epoch = plan.epoch;
+  progress_.counted = outcome.counted;
+  progress_.reviewed = false;
+
+  parts_.monitor.count(outcome, stopwatch.seconds());
+  if (parts_.agenda.log_due(progress_)) parts_.monitor.report_interval(progress_, plan);
+  parts_.monitor.show_progress(progress_, parts_.agenda.share_done(progress_, plan.share_done()));
+}
+
+void Trainer::review() {
+  std::optional<double> score;
+  if (parts_.agenda.validation_due(progress_)) {
+    const std::vector<Validation> validations = parts_.validator.validate(progress_.updates);
+    if (parts_.signals.stop_signal() != 0) return;
+    score = parts_.monitor.report_validations(progress_, validations);
+    if (score) note_score(*score);
+  }
+  if (progress_.epoch_ended() || parts_.agenda.reason_to_stop(progress_)) {
+    parts_.monitor.report_epoch(progress_);
+  }
+  progress_.reviewed = true;
+  parts_.saver.save_if_due(progress_, score);
+}
+
+void Trainer::note_score(double score) {
+  ++progress_.validations_since_best;
+  if (progress_.best_seen && !ranking_.better(score, *progress_.best_seen)) return;
+  progress_.best_seen = score;
+  progress_.validations_since_best = 0;
+}
+
+}  // namespace fairtrain::train

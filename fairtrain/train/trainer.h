@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "fairtrain/train/agenda.h"
+#include "fairtrain/train/feed.h"
+#include "fairtrain/train/learner.h"
+#include "fairtrain/train/monitor.h"
+#include "fairtrain/train/saver.h"
+#include "fairtrain/train/validator.h"
+
+namespace fairtrain::train {
+
+/// The training loop. It is handed its parts, and names no model, precision or strategy.
+class Trainer {
+ public:
+  struct Parts {
+    Feed& feed;
+    Learner& learner;
+    const schedule::Schedule& schedule;
+    Validator& validator;
+    Monitor& monitor;
+    Saver& saver;
+    const Agenda& agenda;
+    const Signals& signals;
+  };
+
+  Trainer(Parts parts, Ranking ranking, Progress start);
+
+  /// Collective. Trains to the end, or until a signal; the checkpoints are on disk when it returns.
+  void run();
+
+  const Progress& progress() const { return progress_; }
+
+ private:
+  void update();
+  void review();
+  void note_score(double score);
+
+  Parts parts_;
+  Ranking ranking_;
+  Progress progress_;
+  double earlier_seconds_;
+};
+
+}  // namespace fairtrain::train

@@ -1,0 +1,57 @@
+#include "fairtrain/train/validator.h"
+
+#include <c10/core/GradMode.h>
+
+#include "fairtrain/base/stop_signal.h"
+
+namespace fairtrain::train {
+
+std::vector<Validation> Validator::validate(int64_t updates_done) {
+  const c10::NoGradGuard no_gradients;
+  std::vector<Validation> results;
+  parts_.replicas.with_common_model([&] {
+    for (const Subset& subset : parts_.subsets) results.push_back(validate(subset, updates_done));
+  });
+  return results;
+}
+
+Validation Validator::validate(const Subset& subset, int64_t updates_done) {
+  const Stopwatch stopwatch;
+  const std::vector<std::string> names = Signals::with_votes(parts_.criterion.statistics());
+  std::optional<Tally> tally;
+  do {
+    tally.emplace(names, parts_.group.device());
+  } while (!accumulate(subset, updates_done, *tally));
+
+  parts_.signals.vote(*tally);
+  const at::Tensor sums = tally->sums();
+  parts_.group.all_reduce(sums);
+  const report::Totals totals = tally->read(sums);
+  parts_.signals.count_votes(totals);
+  return {subset.name, totals, std::ssize(subset.microbatches), stopwatch.seconds()};
+}
+
+bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& tally) {
+  const int64_t batches = std::ssize(subset.microbatches), stride = parts_.group.size();
+  std::deque<std::shared_future<Batch>> ahead;
+  int64_t requested = parts_.group.rank();
+  for (int64_t place = requested; place < batches && requested_stop() == 0; place += stride) {
+    for (; requested < batches && std::ssize(ahead) <= parts_.loader.prefetch();
+         requested += stride) {
+      ahead.push_back(parts_.loader.request(*subset.dataset, subset.microbatches[requested]));
+    }
+    parts_.group.advance("reading data", updates_done);
+    const Step step{.update = updates_done, .key = key_.child(place)};
+    for (const Batch& piece : parts_.budget.split(ahead.front().get())) {
+      parts_.group.advance("validating", updates_done);
+      const auto pass = [&] {
+        parts_.criterion.loss(piece.to(parts_.group.device()), step, tally);
+      };
+      if (!parts_.budget.attempt(piece, *subset.dataset, pass)) return false;
+    }
+    ahead.pop_front();
+  }
+  return true;
+}
+
+}  // namespace fairtrain::train

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/core/criterion.h"
+#include "fairtrain/distributed/replicas/replicas.h"
+#include "fairtrain/train/feed.h"
+#include "fairtrain/train/memory_budget.h"
+#include "fairtrain/train/signals.h"
+#include "fairtrain/train/subset.h"
+
+namespace fairtrain::train {
+
+/// One subset's statistics, summed over all ranks.
+struct Validation {
+  std::string subset;
+  report::Totals totals;
+  int64_t batches;
+  double seconds;
+};
+
+/// Scores the model on the validation subsets. Each utterance counts once, on whichever rank.
+class Validator {
+ public:
+  struct Parts {
+    const std::vector<Subset>& subsets;
+    const Criterion& criterion;
+    distributed::Group& group;
+    distributed::Replicas& replicas;
+    Loader& loader;
+    MemoryBudget& budget;
+    Signals& signals;
+  };
+
+  Validator(Parts parts, RandomKey key) : parts_(parts), key_(key) {}
+
+  /// Collective. A stop signal breaks it off, and the result is then incomplete.
+  std::vector<Validation> validate(int64_t updates_done);
+
+ private:
+  Validation validate(const Subset& subset, int64_t updates_done);
+  /// Returns false if memory ran out.
+  bool accumulate(const Subset& subset, int64_t updates_done, Tally& tally);
+
+  Parts parts_;
+  RandomKey key_;
+};
+
+}  // namespace fairtrain::train

@@ -1,0 +1,142 @@
+// The CTC models against fairseq's recorded numbers. Each tolerance is ten times the rounding that
+// tests/data/fairseq/README.md reports for its quantity.
+
+#include "fairtrain/models/wav2vec2/ctc_model.h"
+
+#include <ATen/ops/cat.h>
+#include <nlohmann/json.hpp>
+
+#include "fairtrain/base/files.h"
+#include "fairtrain/checkpoint/file.h"
+#include "fairtrain/models/wav2vec2/transfer.h"
+#include "fairtrain/ops/ctc.h"
+#include "tests/support/files.h"
+#include "tests/support/tensors.h"
+
+namespace fairtrain::models {
+namespace {
+
+using nlohmann::ordered_json;
+using testing::fixture;
+using testing::largest_difference;
+using testing::relative_error;
+using testing::to_vector;
+
+ordered_json read_json(const std::string& name) {
+  return ordered_json::parse(read_file(fixture("fairseq/" + name)));
+}
+
+class Recorded : public ::testing::TestWithParam<std::string> {
+ protected:
+  const ordered_json facts = read_json("ctc/" + GetParam() + ".json");
+  const checkpoint::Node tensors =
+      checkpoint::read(fixture("fairseq/ctc/" + GetParam() + ".safetensors"));
+  const Pretrained source = read_pretrained(fixture("fairseq") / facts["checkpoint"]);
+  const text::Dictionary dictionary = text::Dictionary::restore(source.head->symbols);
+
+  at::Tensor tensor(const std::string& name) const { return tensors.at(name).as<at::Tensor>(); }
+
+  Batch batch() const {
+    Batch result{.ids = facts["train_ids"]};
+    result.streams.emplace(
+        kAudio, Padded{tensor("source"), to_vector(tensor("padding_mask").logical_not().sum(1))});
+    result.streams.emplace(kTarget,
+                           Padded{tensor("target").to(at::kLong), to_vector(tensor("target_lengths"))});
+    return result;
+  }
+
+  std::unique_ptr<CtcModel> model(CtcOptions options) const {
+    options.encoder.front_end_gradient_scale = facts["feature_grad_mult"];
+    auto built = std::make_unique<CtcModel>(
+        Runtime{}, CtcShape{.encoder = shape_of(source), .symbols = dictionary.size()}, options);
+    transfer_weights(source, dictionary, RandomKey(0), *built);
+    built->parameters().begin_update(0);
+    return built;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Recorded,
+                         ::testing::Values("wav2vec_ctc_base", "wav2vec_ctc_large", "hubert_ctc"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
+  const auto ours = model({.encoder = {.fairseq_padding = true}});
+  const Packed logits = ours->classify_frames(batch(), {.training = true});
+  ASSERT_EQ(logits.lengths, to_vector(tensor("output_lengths")));
+  const auto rows = logits.values.split_with_sizes(logits.lengths);
+  const auto decodes = ops::ctc_greedy(logits);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const at::Tensor expected = tensor("logits").select(1, i).narrow(0, 0, logits.lengths[i]);
+    EXPECT_LT(largest_difference(rows[i], expected), 2e-4);
+    EXPECT_EQ(decodes[i], dictionary.encode(facts["greedy"][i].get<std::string>()));
+  }
+
+  const at::Tensor loss = ops::ctc_loss(logits, batch().stream(kTarget), true);
+  EXPECT_NEAR(loss.item<double>() / facts["criterion"]["loss"].get<double>(), 1, 1e-5);
+  loss.backward();
+  const Parameters& parameters = ours->parameters();
+  std::vector<std::string> without_gradient;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!parameters.leaves()[entry.leaf].tensor.requires_grad()) {
+      without_gradient.push_back(entry.name);
+    } else if (!entry.name.ends_with("k_proj.bias")) {  // Its true gradient is zero.
+      EXPECT_LT(relative_error(entry.of(parameters.gradients()), tensor("grad." + entry.name)), 1e-4)
+          << entry.name;
+    }
+  }
+  EXPECT_EQ(ordered_json(without_gradient), facts["without_gradient"]);
+}
+
+TEST_P(Recorded, AnUtteranceInABatchGivesFairseqsLogitsForItAlone) {
+  const Packed logits = model({})->classify_frames(batch(), {});
+  const auto rows = logits.values.split_with_sizes(logits.lengths);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_LT(largest_difference(rows[i], tensor(fmt::format("alone.{}.logits", i))), 2e-4);
+  }
+}
+
+TEST_P(Recorded, SplittingAMicrobatchChangesNoMaskAndNoDroppedLayer) {
+  const data::MaskOptions masks{.apply = true,
+                                .time = {.probability = 0.5, .length = 3},
+                                .channel = {.probability = 0.3, .length = 2}};
+  const auto ours = model({.encoder = {.masks = masks, .dropouts = {.layer = 0.4}}});
+  const Step step{.training = true, .key = RandomKey(5)};
+  const at::Tensor whole = ours->classify_frames(batch(), step).values;
+  const at::Tensor pieces = at::cat({ours->classify_frames(batch().piece(0, 1), step).values,
+                                     ours->classify_frames(batch().piece(1, 2), step).values});
+  EXPECT_LT(largest_difference(pieces, whole), 2e-4);
+  EXPECT_GT(largest_difference(whole, ours->classify_frames(batch(), {}).values), 0.1);
+}
+
+TEST_P(Recorded, RecomputedLayersGiveTheSameGradients) {
+  std::vector<at::Tensor> gradients;
+  for (const bool recompute : {false, true}) {
+    const auto ours =
+        model({.encoder = {.dropouts = {0.1, 0.1, 0.1}, .recompute_layers = recompute}});
+    seed_device(at::kCPU, RandomKey(3));
+    const Packed logits = ours->classify_frames(batch(), {.training = true});
+    ops::ctc_loss(logits, batch().stream(kTarget), true).backward();
+    gradients.push_back(ours->parameters().gradients());
+  }
+  EXPECT_LT(relative_error(gradients[1], gradients[0]), 1e-6);
+}
+
+TEST(CtcModel, FullSizeModelsHaveFairseqsKeysInItsOrder) {
+  const ordered_json all = read_json("full_size_models.json");
+  for (const char* name : {"wav2vec2_base_ctc", "wav2vec2_large_ctc", "hubert_base_ctc"}) {
+    const ordered_json &expected = all[name], &pretrained = all[expected["pretrained"]];
+    CtcShape shape{.symbols = expected["outputs"]};
+    shape.encoder.architecture =
+        Architecture::read(config::parse_yaml(pretrained["options"].dump(), name));
+    shape.encoder.label_embeddings =
+        pretrained["shapes"].value("label_embs_concat", std::vector<int64_t>());
+    const CtcModel model(Runtime{}, shape, {});
+    ordered_json shapes;
+    for (const auto& entry : model.parameters().entries()) shapes[entry.name] = entry.shape;
+    EXPECT_EQ(shapes, expected["shapes"]) << name;
+    EXPECT_EQ(model.parameters().count(), expected["parameters"]) << name;
+  }
+}
+
+}  // namespace
+}  // namespace fairtrain::models

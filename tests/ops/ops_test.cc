@@ -1,0 +1,178 @@
+// Each packed op against the plain LibTorch op on one utterance at a time, in fp64.
+
+#include <cmath>
+#include <functional>
+
+#include <ATen/Context.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/conv1d.h>
+#include <ATen/ops/group_norm.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/zeros.h>
+
+#include "fairtrain/core/runtime.h"
+#include "fairtrain/core/upload.h"
+#include "fairtrain/ops/attention.h"
+#include "fairtrain/ops/convolution.h"
+#include "fairtrain/ops/ctc.h"
+#include "fairtrain/ops/packing.h"
+#include "tests/support/tensors.h"
+
+namespace fairtrain::ops {
+namespace {
+
+using Tensors = std::vector<at::Tensor>;
+using Op = std::function<at::Tensor(const Tensors&)>;
+using testing::relative_error;
+
+struct Setting {
+  at::DeviceType device;
+  at::ScalarType dtype;
+  /// Some tens of roundings, of 24, 11 or 8 bits.
+  double tolerance;
+};
+
+std::string name_of(const ::testing::TestParamInfo<Setting>& info) {
+  return c10::DeviceTypeName(info.param.device) + c10::toString(info.param.dtype);
+}
+
+class Ops : public ::testing::TestWithParam<Setting> {
+ protected:
+  void SetUp() override {
+    if (GetParam().device == at::kCUDA && !at::hasCUDA()) GTEST_SKIP() << "no GPU";
+    configure_libtorch();
+    seed_device(at::kCPU, RandomKey(1));
+  }
+
+  /// Compares the outputs, and the gradient of every input.
+  static void expect_same(const Op& op, const Op& plain, const std::vector<at::IntArrayRef>& shapes) {
+    Tensors ours, exact;
+    for (const at::IntArrayRef shape : shapes) {
+      const at::Tensor values = at::randn(shape).to(GetParam().dtype);
+      exact.push_back(values.to(at::kDouble).requires_grad_());
+      ours.push_back(values.to(GetParam().device).requires_grad_());
+    }
+    const at::Tensor output = op(ours), expected = plain(exact);
+    EXPECT_LT(relative_error(output, expected), GetParam().tolerance);
+    const at::Tensor direction = at::randn(expected.sizes()).to(GetParam().dtype);
+    output.backward(direction.to(output.options()));
+    expected.backward(direction.to(at::kDouble));
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      EXPECT_LT(relative_error(ours[i].grad(), exact[i].grad()), GetParam().tolerance) << i;
+    }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Ops,
+                         ::testing::Values(Setting{at::kCPU, at::kFloat, 5e-6},
+                                           Setting{at::kCPU, at::kHalf, 1e-2},
+                                           Setting{at::kCPU, at::kBFloat16, 6e-2},
+                                           Setting{at::kCUDA, at::kFloat, 5e-6},
+                                           Setting{at::kCUDA, at::kHalf, 1e-2},
+                                           Setting{at::kCUDA, at::kBFloat16, 6e-2}),
+                         name_of);
+
+/// conv1d on [frames, channels].
+at::Tensor conv(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
+                int64_t stride, int64_t padding = 0) {
+  return at::conv1d(x.t(), weight, bias, stride, padding, 1, x.size(1) / weight.size(1)).t();
+}
+
+TEST_P(Ops, StridedConvolution) {
+  for (const auto& sizes : {std::pair{3, 2}, {2, 2}, {7, 3}, {2, 3}, {1, 1}}) {
+    const int64_t kernel = sizes.first, stride = sizes.second, whole = (30 - kernel) / stride + 1;
+    expect_same(
+        [&](const Tensors& t) {
+          return strided_convolution(t[0], t[1], t[2], stride).narrow(0, 0, whole);
+        },
+        [&](const Tensors& t) { return conv(t[0], t[1], t[2], stride); },
+        {{30, 5}, {6, 5, kernel}, {6}});
+  }
+}
+
+TEST_P(Ops, CentredConvolutionStaysWithinEachUtterance) {
+  for (const std::vector<int64_t>& lengths : {std::vector<int64_t>{23, 1, 9}, {3, 2}, {1}}) {
+    for (const int64_t kernel : {16, 7, 2}) {
+      for (const int64_t fold : {1, 4, 16}) {
+        SCOPED_TRACE(::testing::PrintToString(std::tuple(lengths, kernel, fold)));
+        const auto plain = [&](const Tensors& t) {
+          Tensors parts;
+          for (const at::Tensor& x : t[0].split_with_sizes(lengths)) {
+            parts.push_back(conv(x, t[1], t[2], 1, kernel / 2).narrow(0, 0, x.size(0)));
+          }
+          return at::cat(parts);
+        };
+        expect_same(
+            [&](const Tensors& t) { return centred_convolution({t[0], lengths}, t[1], t[2], fold); },
+            plain, {{starts_of(lengths).back(), 12}, {12, 4, kernel}, {12}});
+      }
+    }
+  }
+}
+
+TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
+  const std::vector<int64_t> lengths = {203, 80, 131};
+  const at::Tensor audio = at::randn({3, 203}).add_(0.3).to(GetParam().dtype).to(at::kFloat);
+  const Windows windows = cut_windows({audio.to(GetParam().device), lengths}, 10, 5, 40);
+  std::vector<int64_t> counts, starts = starts_of(windows.blocks);
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    counts.push_back((lengths[i] - 10) / 5 + 1);
+    starts[i] *= 8;
+  }
+  const std::vector<int64_t> rows = runs(starts, counts);
+  const auto plain = [&](const Tensors& t) {
+    Tensors parts;
+    for (size_t i = 0; i < lengths.size(); ++i) {
+      const at::Tensor x = audio[i].narrow(0, 0, lengths[i]).to(at::kDouble).unsqueeze(1);
+      parts.push_back(t.size() == 2 ? conv(x, t[0], t[1], 5)
+                                    : at::group_norm(conv(x, t[0], {}, 5).t().unsqueeze(0), 6, t[1],
+                                                     t[2])[0]
+                                          .t());
+    }
+    return at::cat(parts);
+  };
+  expect_same(
+      [&](const Tensors& t) { return take_rows(convolve_windows(windows, t[0], t[1]), rows); },
+      plain, {{6, 1, 10}, {6}});
+  expect_same(
+      [&](const Tensors& t) {
+        return take_rows(convolve_and_normalize_windows(windows, t[0], t[1], t[2], 1e-5), rows);
+      },
+      plain, {{6, 1, 10}, {6}, {6}});
+}
+
+TEST_P(Ops, AttentionStaysWithinEachUtterance) {
+  const std::vector<int64_t> lengths = {37, 1, 130};
+  for (const int64_t width : {64, 10}) {
+    const auto plain = [&](const Tensors& t) {
+      Tensors parts;
+      for (const at::Tensor& sequence : t[0].split_with_sizes(lengths)) {
+        const Tensors kvq = sequence.permute({1, 2, 0, 3}).unbind(0);
+        const at::Tensor weights = kvq[2].matmul(kvq[0].mT()).div(std::sqrt(width)).softmax(2);
+        parts.push_back(weights.matmul(kvq[1]).transpose(0, 1).flatten(1));
+      }
+      return at::cat(parts);
+    };
+    expect_same(
+        [&](const Tensors& t) { return attention(t[0], Boundaries(lengths, t[0].device()), 0); },
+        plain, {{168, 3, 2, width}});
+  }
+}
+
+TEST(Ctc, CountsThePathsOfEachUtterance) {
+  // With equal logits for 3 symbols, a path of T frames has the probability 3^-T. Three paths of two
+  // frames spell "1", one of three spells "2 2", one spells nothing, and none of two spells "1 1".
+  const Padded targets{upload(std::vector<int64_t>{1, 0, 2, 2, 0, 0, 1, 1}, at::kCPU).view({4, 2}),
+                       {1, 2, 0, 2}};
+  const Packed logits{at::zeros({8, 3}).requires_grad_(), {2, 3, 1, 2}};
+  EXPECT_TRUE(std::isinf(ctc_loss(logits, targets, false).item<double>()));
+
+  const at::Tensor loss = ctc_loss(logits, targets, true);
+  EXPECT_NEAR(loss.item<double>(), (1 + 3 + 1) * std::log(3), 1e-5);
+  loss.backward();
+  EXPECT_NEAR(logits.values.grad()[5][0].item<double>(), 1.0 / 3 - 1, 1e-6);
+  EXPECT_EQ(logits.values.grad().narrow(0, 6, 2).abs().sum().item<double>(), 0);
+}
+
+}  // namespace
+}  // namespace fairtrain::ops

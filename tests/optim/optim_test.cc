@@ -1,0 +1,96 @@
+#include <cmath>
+
+#include <ATen/ops/randn.h>
+#include <ATen/ops/zeros.h>
+#include <nlohmann/json.hpp>
+
+#include "fairtrain/base/files.h"
+#include "fairtrain/optim/adam.h"
+#include "fairtrain/optim/loss_scaler.h"
+#include "tests/support/files.h"
+#include "tests/support/tensors.h"
+
+namespace fairtrain::optim {
+namespace {
+
+nlohmann::json scaler_table() {
+  return nlohmann::json::parse(read_file(testing::fixture("fairseq/tables/loss_scaler.json")));
+}
+
+TEST(LossScaler, FollowsFairseqEvenIfRestoredAtEveryStep) {
+  const nlohmann::json table = scaler_table();
+  for (const auto& trace : table["traces"]) {
+    LossScaleOptions options{.initial = trace["init_scale"],
+                             .window = trace["scale_window"].get<int64_t>(),
+                             .tolerance = trace["tolerance"],
+                             .fatal = trace["min_loss_scale"]};
+    if (!trace["threshold"].is_null()) options.floor = trace["threshold"].get<double>();
+    checkpoint::Node state;
+    for (size_t i = 0; i < trace["overflow"].size(); ++i) {
+      LossScaler scaler(options, 1);
+      scaler.restore(state);
+      ASSERT_EQ(scaler.observe(trace["overflow"][i] == 1), trace["fatal_at"] != i) << i;
+      ASSERT_EQ(scaler.scale(), trace["scale_after"][i].get<double>()) << i;
+      state = scaler.save();
+    }
+  }
+}
+
+TEST(LossScaler, DefaultWindowIsFairseqs) {
+  const nlohmann::json table = scaler_table();
+  for (const auto& row : table["default_scale_window"]) {
+    LossScaler scaler({.initial = 1}, row["world_size"].get<int>() * row["update_freq"].get<int>());
+    int64_t updates = 0;
+    while (scaler.scale() == 1 && scaler.observe(false)) ++updates;
+    EXPECT_EQ(updates, row["scale_window"]);
+  }
+}
+
+TEST(LossScaler, AFloorDoesNotLetADivergedRunGoOnForEver) {
+  LossScaler scaler({.initial = 8, .floor = 1, .fatal = 1e-4}, 1);
+  int64_t skipped = 0;
+  while (skipped < 10000 && scaler.observe(true)) ++skipped;
+  EXPECT_EQ(skipped, 200);
+}
+
+TEST(Adam, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
+  const AdamOptions options{.beta1 = 0.8, .beta2 = 0.95, .epsilon = 0.1, .weight_decay = 0.2};
+  const double rate = 0.05, factor = 0.25;
+  for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
+    Parameters parameters({.dtype = dtype});
+    const std::vector<int64_t> first_updates = {0, 2, Parameters::kNever, 0};
+    for (size_t i = 0; i < first_updates.size(); ++i) {
+      parameters.root().frozen_until(first_updates[i]).add(std::to_string(i), {70}, Init::normal(1));
+    }
+    parameters.allocate({}, RandomKey(1));
+    Adam adam(options, parameters, parameters.extent());
+
+    const at::Tensor expected = parameters.master().to(at::kDouble);
+    const at::Tensor means = at::zeros(expected.sizes(), at::kDouble), squares = means.clone();
+    for (int64_t update = 0; update < 5; ++update) {
+      parameters.begin_update(update);
+      for (const auto& entry : parameters.entries()) {
+        const int64_t step = update - first_updates[entry.leaf] + 1;
+        if (step < 1) continue;
+        // The last leaf stands for a dropped layer at every other update.
+        if (entry.leaf != 3 || update % 2 == 0) entry.of(parameters.gradients()).copy_(at::randn(70));
+        const at::Tensor gradient = entry.of(parameters.gradients()).to(at::kDouble).mul(factor);
+        const at::Tensor mean = entry.of(means).lerp_(gradient, 1 - options.beta1);
+        const at::Tensor square = entry.of(squares).lerp_(gradient.square(), 1 - options.beta2);
+        const double size = rate * std::sqrt(1 - std::pow(options.beta2, step)) /
+                            (1 - std::pow(options.beta1, step));
+        entry.of(expected)
+            .mul_(1 - rate * options.weight_decay)
+            .sub_(mean.div(square.sqrt().add(options.epsilon)), size);
+      }
+      adam.step(factor, rate);
+    }
+    // fp32 rounding of weights near 1, five times over.
+    EXPECT_LT(testing::largest_difference(parameters.master(), expected), 2e-6);
+    EXPECT_TRUE(parameters.weights().equal(parameters.master().to(dtype)));
+    EXPECT_THAT(adam.state().steps, ::testing::ElementsAre(5, 3, 0, 5));
+  }
+}
+
+}  // namespace
+}  // namespace fairtrain::optim

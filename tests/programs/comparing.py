@@ -1,0 +1,37 @@
+"""How alike two runs must be."""
+
+import pytest
+import torch
+
+# The keys' bias has no effect on attention. Its gradient is rounding noise, which Adam magnifies.
+NOISE = "self_attn.k_proj.bias"
+
+
+def assert_identical(first, second):
+    """Two runs ended with the same bits and logged the same numbers."""
+    ours, theirs = first.weights(), second.weights()
+    assert list(ours) == list(theirs)
+    assert [name for name in ours if not torch.equal(ours[name], theirs[name])] == []
+    assert first.results() == second.results()
+
+
+def error_over_travel(weights, expected, start):
+    """The distance from `expected`, as a share of the distance that training covered."""
+    names = [name for name in expected if not name.endswith(NOISE)]
+    error = sum((weights[name].double() - expected[name]).square().sum() for name in names)
+    travel = sum((expected[name].double() - start[name]).square().sum() for name in names)
+    assert travel > 0
+    return float((error / travel).sqrt())
+
+
+def assert_same_to_rounding(first, second, start):
+    """The tolerances are those of the fairseq trajectories; see tests/data/fairseq/README.md."""
+    ours, theirs = first.metrics(), second.metrics()
+    assert [(row["split"], row["num_updates"]) for row in ours] == [
+        (row["split"], row["num_updates"]) for row in theirs
+    ]
+    for mine, other in zip(ours, theirs, strict=True):
+        assert mine["loss"] == pytest.approx(other["loss"], rel=1e-4)
+        assert mine.get("gnorm") == pytest.approx(other.get("gnorm"), rel=1e-3)
+        assert mine["nsentences"] == other["nsentences"]
+    assert error_over_travel(first.weights(), second.weights(), start) < 2e-3

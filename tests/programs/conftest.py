@@ -1,0 +1,33 @@
+import itertools
+import shutil
+
+import pytest
+from running import CORPUS, SPEECH, Run
+
+
+@pytest.fixture
+def new_run(tmp_path):
+    """Makes a Run, with the given overrides, in a folder of its own."""
+    numbers = itertools.count()
+    return lambda *overrides: Run(tmp_path / f"run{next(numbers)}", *overrides)
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """A copy of the reference corpus that a test may spoil."""
+    return shutil.copytree(CORPUS, tmp_path / "corpus")
+
+
+@pytest.fixture(scope="session")
+def starting_weights(tmp_path_factory):
+    """The weights with which tiny.yaml starts."""
+    run = Run(tmp_path_factory.mktemp("start"))
+    run.train("optimization.max_update=1", "optimization.lr=0")
+    return run.weights()
+
+
+@pytest.fixture(scope="session")
+def speech():
+    if not SPEECH.is_dir():
+        pytest.skip(f"no real speech in {SPEECH}")
+    return SPEECH

@@ -1,0 +1,122 @@
+"""Runs the real programs and reads what they leave behind."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("FAIRTRAIN_BIN", ROOT / "build/bin"))
+REFERENCE = ROOT / "tests/data/fairseq"
+CORPUS = REFERENCE / "corpus"
+MODELS = REFERENCE / "checkpoints"
+SPEECH = Path(os.environ.get("FAIRTRAIN_SPEECH", ROOT.parent / "shared/speech"))
+# No test is timed. This only keeps a fault from hanging the suite.
+DEADLINE_SECONDS = 600
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+def command(program, *arguments):
+    return [str(BIN / f"fairtrain-{program}"), *map(str, arguments)]
+
+
+def run(program, *arguments, status=0, timeout=DEADLINE_SECONDS, **options):
+    """Runs fairtrain-PROGRAM to its end, and checks its exit status unless `status` is None."""
+    done = subprocess.run(
+        command(program, *arguments),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    result = Result(done.returncode, done.stdout, done.stderr)
+    assert status is None or result.status == status, result.text[-4000:]
+    assert "frame #" not in result.text, "a stack trace reached the user"
+    return result
+
+
+def read_metrics(folder, split=None):
+    lines = (Path(folder) / "metrics.jsonl").read_text().splitlines()
+    return [row for row in map(json.loads, lines) if split in (None, row["split"])]
+
+
+def load_checkpoint(file):
+    import torch
+
+    return torch.load(file, weights_only=True)
+
+
+class Run:
+    """A run of tiny.yaml in its own folder: a tiny model, with every random choice switched on."""
+
+    def __init__(self, folder, *overrides):
+        self.folder = Path(folder)
+        self.checkpoints = self.folder / "checkpoints"
+        self.overrides = overrides
+
+    def arguments(self, *overrides):
+        return [
+            *("--config-dir", Path(__file__).parent, "--config-name", "tiny"),
+            f"task.data={CORPUS}",
+            f"model.w2v_path={MODELS / 'wav2vec_ctc_base.pt'}",
+            f"hydra.run.dir={self.folder}",
+            *self.overrides,
+            *overrides,
+        ]
+
+    def train(self, *overrides, **options):
+        return run("train", *self.arguments(*overrides), **options)
+
+    def start(self, *overrides, **options):
+        """Starts it in the background, with stdout and stderr together in one pipe."""
+        return subprocess.Popen(
+            command("train", *self.arguments(*overrides)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def metrics(self, split=None):
+        return read_metrics(self.checkpoints, split)
+
+    def losses(self):
+        return [row["loss"] for row in self.metrics("train_inner")]
+
+    def results(self):
+        """Every line of metrics.jsonl, less what depends on the clock."""
+        timed = {"wps", "ups", "train_wall", "wall", "audio_seconds_per_second", "data_wait_percent"}
+        return [{k: v for k, v in row.items() if k not in timed} for row in self.metrics()]
+
+    def checkpoint(self, name="checkpoint_last.pt"):
+        return load_checkpoint(self.checkpoints / name)
+
+    def weights(self, name="checkpoint_last.pt"):
+        return self.checkpoint(name)["model"]
+
+    def files(self):
+        return sorted(file.name for file in self.checkpoints.glob("checkpoint*"))
+
+
+def read_until(process, text):
+    """What a started run prints, up to the first line with `text`."""
+    seen = ""
+    for line in process.stdout:
+        seen += line
+        if text in line:
+            return seen
+    raise AssertionError(f"the run ended without printing {text!r}:\n{seen[-4000:]}")

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Installs what one purpose needs and this machine lacks. Quick when nothing is missing.
+#
+#   tools/setup.sh VENV build|test|lint
+#
+# System packages come from apt. Python packages go into VENV, LibTorch's wheel among them unless
+# $LIBTORCH names another LibTorch.
+set -euo pipefail
+
+venv=$1
+purpose=$2
+requirements="$(dirname "$0")/requirements/$purpose.txt"
+
+case $purpose in
+  build)
+    packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
+      libgloo-dev libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
+      nlohmann-json3-dev libcurl4-openssl-dev libsentencepiece-dev libutf8proc-dev mold)
+    ;;
+  test) packages=(openmpi-bin iproute2 nftables) ;;
+  lint) packages=(python3-venv git) ;;
+esac
+
+install_system_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so see to the equivalents of: ${packages[*]}" >&2
+    return
+  fi
+  local missing=() as_root=()
+  for package in "${packages[@]}"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "error: installing needs root. Have this run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  [[ $purpose == build && -n ${LIBTORCH:-} ]] && return
+  local stamp="$venv/$purpose.installed"
+  cmp -s "$requirements" "$stamp" && return
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  echo "Installing $(xargs <"$requirements") into $venv"
+  "$venv/bin/pip" install --quiet --no-cache-dir --requirement "$requirements"
+  cp "$requirements" "$stamp"
+}
+
+install_system_packages
+install_python_packages
