@@ -1,18 +1,10 @@
 #include "fairtrain/distributed/doctor.h"
 
-#include <CLI/CLI.hpp>
-
+#include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
-#include "fairtrain/base/version.h"
 
 namespace fairtrain {
 namespace {
-
-constexpr const char* kExamples = R"(Examples:
-  fairtrain-doctor
-  fairtrain-doctor distributed_training.distributed_world_size=2
-  torchrun --no-python --nproc-per-node 8 fairtrain-doctor
-  srun --nodes 2 --ntasks-per-node 8 fairtrain-doctor)";
 
 config::Value read_overrides(const std::vector<std::string>& overrides) {
   config::Value config{config::Value::Map{}};
@@ -30,20 +22,19 @@ config::Value read_overrides(const std::vector<std::string>& overrides) {
   return config;
 }
 
-int run(int argc, char** argv) {
-  distributed::Process process{.argv = {argv, argv + argc}};
+int run(const std::vector<std::string>& argv) {
   std::vector<std::string> overrides;
-  CLI::App app{"Checks this machine, or a cluster, for training. Start it as you would training."};
-  app.add_option("overrides", overrides, "distributed_training.KEY=VALUE, or common.cpu=true");
-  app.add_option("--local-rank,--local_rank", process.local_rank, "Set by some launchers");
-  app.set_version_flag("--version", fmt::format("fairtrain-doctor {}", version()));
-  app.footer(kExamples);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kExitBadInput;
-  }
+  int64_t local_rank = -1;
+  CommandLine line(
+      "fairtrain-doctor",
+      "Checks this machine, or a cluster, for training. Start it as you would training.",
+      "srun --nodes 2 --ntasks-per-node 8 fairtrain-doctor");
+  line.option("--local-rank,--local_rank", local_rank, "Set by torch.distributed.launch.");
+  line.option("overrides", overrides, "distributed_training.KEY=VALUE, or common.cpu=true.");
+  if (!line.parse(argv)) return 0;
 
+  distributed::Process process{.argv = argv};
+  if (local_rank >= 0) process.local_rank = static_cast<int>(local_rank);
   const config::Reader reader(read_overrides(overrides));
   config::Section distributed_training = reader.section("distributed_training");
   const auto options = distributed::LaunchOptions::declare(distributed_training);
@@ -56,5 +47,5 @@ int run(int argc, char** argv) {
 }  // namespace fairtrain
 
 int main(int argc, char** argv) {
-  return fairtrain::run_main([&] { return fairtrain::run(argc, argv); });
+  return fairtrain::run_main([&] { return fairtrain::run({argv, argv + argc}); });
 }

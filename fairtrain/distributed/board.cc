@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* kVerdict = "verdict";
 constexpr Seconds kStorePatience{2};
+constexpr Seconds kTimeToLeaveInPeace{20};
 
 std::string status_key(int rank) { return fmt::format("status/{}", rank); }
 
@@ -62,7 +63,7 @@ struct Board::Courier {
     const bool is_first = store->add("left/" + self.console, 1) == 1;
     change([&] { first_of_console = is_first; });
     store->add("left", 1);
-    wait_until(patience(), [&] { return store->add("left", 0) == self.size; });
+    wait_until(time_to_leave, [&] { return store->add("left", 0) == self.size; });
   }
 
   Seconds patience() const { return kStorePatience + period; }
@@ -86,6 +87,7 @@ struct Board::Courier {
   std::optional<Verdict> proposal;
   bool hurried = false;
   bool leaving = false;
+  Seconds time_to_leave{};
   bool done = false;
   /// Unless the store says otherwise: better said twice than never.
   bool first_of_console = true;
@@ -129,9 +131,13 @@ std::optional<Verdict> Board::propose(const Verdict& verdict) {
 }
 
 bool Board::leave() {
-  courier_->change([&] { courier_->leaving = true; });
+  courier_->change([&] {
+    // After a failure some ranks may never come. After a success all will, however slowly.
+    courier_->time_to_leave = courier_->view.verdict ? courier_->patience() : kTimeToLeaveInPeace;
+    courier_->leaving = true;
+  });
   std::unique_lock lock(courier_->mutex);
-  courier_->changed.wait_for(lock, courier_->patience(), [&] { return courier_->done; });
+  courier_->changed.wait_for(lock, courier_->time_to_leave, [&] { return courier_->done; });
   return courier_->first_of_console;
 }
 

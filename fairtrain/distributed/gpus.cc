@@ -94,6 +94,30 @@ std::string capability_text(int capability) {
   return fmt::format("{}.{}", capability / 10, capability % 10);
 }
 
+/// How a card misses what LibTorch has code for, if it does.
+std::optional<std::string> lack_of_kernels(int capability, const CudaSupport& cuda) {
+  const std::vector<int> machine_code = numbers_after("code=sm_", cuda.libtorch_architectures);
+  const std::vector<int> ptx = numbers_after("code=compute_", cuda.libtorch_architectures);
+
+  // Machine code serves later cards of its own generation, and PTX serves every later card.
+  const auto not_later = [&](int code) { return code <= capability; };
+  const auto serves = [&](int code) { return not_later(code) && code / 10 == capability / 10; };
+  if (std::ranges::any_of(machine_code, serves) || std::ranges::any_of(ptx, not_later)) {
+    return std::nullopt;
+  }
+
+  // Where LibTorch does not tell, what its CUDA can compile for at all is still known.
+  const int oldest = !machine_code.empty()            ? std::ranges::min(machine_code)
+                     : cuda.libtorch_version >= 13000 ? 75
+                                                      : 0;
+  if (capability < oldest) {
+    return fmt::format("too old for this LibTorch, which needs compute capability {} or later",
+                       capability_text(oldest));
+  }
+  if (machine_code.empty()) return std::nullopt;
+  return "too new for this LibTorch, which has no kernels for it";
+}
+
 /// Names the official build that has kernels for `gpu` and runs on the widest range of drivers.
 std::string advise_build(const Gpu& gpu, const CudaSupport& cuda) {
   if (gpu.capability < 50) return "no current LibTorch runs on this card; set common.cpu=true";
@@ -138,21 +162,10 @@ std::optional<Problem> incompatibility(const Gpu& gpu, const CudaSupport& cuda) 
   const std::string card = fmt::format("GPU {}, {}, compute capability {}", gpu.index, gpu.name,
                                        capability_text(gpu.capability));
 
-  // Machine code serves later cards of its own generation, and PTX serves every later card.
-  const std::vector<int> machine_code = numbers_after("code=sm_", cuda.libtorch_architectures);
-  const std::vector<int> ptx = numbers_after("code=compute_", cuda.libtorch_architectures);
-  const auto not_later = [&](int code) { return code <= gpu.capability; };
-  const auto serves = [&](int code) { return not_later(code) && code / 10 == gpu.capability / 10; };
-  if (!machine_code.empty() && std::ranges::none_of(machine_code, serves) &&
-      std::ranges::none_of(ptx, not_later)) {
-    const auto [oldest, newest] = std::ranges::minmax(machine_code);
-    return Problem{
-        .what = fmt::format("the {} is too {} for this LibTorch, which has kernels for compute "
-                            "capabilities {} to {}",
-                            gpu.name, gpu.capability < oldest ? "old" : "new",
-                            capability_text(oldest), capability_text(newest)),
-        .where = card,
-        .fix = advise_build(gpu, cuda)};
+  if (const auto misfit = lack_of_kernels(gpu.capability, cuda)) {
+    return Problem{.what = fmt::format("the {} is {}", gpu.name, *misfit),
+                   .where = card,
+                   .fix = advise_build(gpu, cuda)};
   }
 
   // Within one major version of CUDA, any driver will do.

@@ -33,9 +33,8 @@ void start_at(int64_t device_id, std::vector<Gpu>& cards) {
 }
 
 std::string console_of(const Launcher& launcher) {
-  if (launcher.console == Launcher::Console::kJob) return "job";
-  const pid_t owner = launcher.console == Launcher::Console::kMachine ? getppid() : getpid();
-  return fmt::format("{}/{}/{}", machine_id(), host_name(), owner);
+  if (!launcher.console.empty()) return launcher.console;
+  return fmt::format("{}/{}/{}", machine_id(), host_name(), getpid());
 }
 
 void log_plan(const Job& job) {
@@ -65,7 +64,7 @@ Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus)
   }
   start_at(options.device_id, gpus.cards);
 
-  std::optional<Launcher> launcher = find_launcher(current_environment());
+  const std::optional<Launcher> launcher = find_launcher(current_environment());
   Job job{.options = options,
           .plan = make_plan(options, launcher, static_cast<int>(gpus.cards.size())),
           .gpus = std::move(gpus)};

@@ -60,7 +60,7 @@ Launcher torchrun(const Variables& variables) {
       .one_machine = variables.number({"LOCAL_WORLD_SIZE"}) == tasks,
       .keeps_store = variables.text({"TORCHELASTIC_USE_AGENT_STORE"}) == "True",
       .is_parent = elastic,
-      .console = elastic ? Launcher::Console::kMachine : Launcher::Console::kTask,
+      .console = elastic ? "agent " + variables.text({"GROUP_RANK"}) : "",
   };
 }
 
@@ -77,7 +77,7 @@ Launcher mpirun(const Variables& variables) {
       .spare_port = port_for_job(
           variables.text({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "SLURM_JOB_ID"})),
       .is_parent = true,
-      .console = Launcher::Console::kJob,
+      .console = "job",
   };
 }
 
@@ -94,7 +94,7 @@ Launcher srun(const Variables& variables) {
       .host = first_slurm_host(variables.text({"SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST"})),
       .spare_port = port_for_job(variables.text({"SLURM_JOB_ID", "SLURM_JOBID"}) + "." +
                                  variables.text({"SLURM_STEP_ID", "SLURM_STEPID"})),
-      .console = Launcher::Console::kJob,
+      .console = "job",
   };
 }
 

@@ -32,8 +32,8 @@ struct Launcher {
   /// The launcher is this process's parent, and the job means nothing without it.
   bool is_parent = false;
 
-  /// Whose output ends up in one place.
-  enum class Console { kTask, kMachine, kJob } console = Console::kTask;
+  /// Equal for tasks whose output the launcher merges. Empty if each has its own.
+  std::string console;
 };
 
 /// Recognises torchrun (or anything that sets its variables), mpirun and srun. The innermost one

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -22,7 +23,13 @@ int libtorch_cuda_version() {
 
 std::string libtorch_architectures() {
   if (libtorch_cuda_version() == 0) return "";
-  const std::string config = at::detail::getCUDAHooks().showConfig();
+  std::string config;
+  try {
+    config = at::detail::getCUDAHooks().showConfig();
+  } catch (const c10::Error&) {
+    // It asks the CUDA runtime too, which refuses a driver that is too old.
+    return "";
+  }
   const size_t start = config.find("-gencode");
   return start == std::string::npos ? "" : config.substr(start, config.find('\n', start) - start);
 }
@@ -51,6 +58,7 @@ void limit_threads(int most) {
 void select_gpu(int index) {
   const at::Device device(at::kCUDA, static_cast<at::DeviceIndex>(index));
   c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
+  at::globalContext().lazyInitDevice(device.type());
 }
 
 }  // namespace fairtrain::distributed

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include <fcntl.h>
 
@@ -40,6 +41,16 @@ struct Variable {
   static auto fields(auto& self) { return std::tie(self.name, self.value); }
 };
 
+/// One line of an error that has many: the first, and NCCL's own account if there is one.
+std::string summarise(const std::exception& error) {
+  const std::string message = describe_failure(error).message.substr(std::strlen("error: "));
+  const auto line_at = [&](size_t at) { return message.substr(at, message.find('\n', at) - at); };
+  constexpr std::string_view kAccount = "Last error:\n";
+  const size_t account = message.find(kAccount);
+  return "it failed: " + line_at(0) +
+         (account == std::string::npos ? "" : "; " + line_at(account + kAccount.size()));
+}
+
 int run_trial(const TrialRunner::Trial& trial, Request request, const Channel& rank) {
   for (const auto& [name, value] : record::decode_all<Variable>(request.variables)) {
     apply_defaults({{name, value}});
@@ -54,9 +65,7 @@ int run_trial(const TrialRunner::Trial& trial, Request request, const Channel& r
     trial(request, [&] { rank.send(kConnected); });
     rank.send(kPassed);
   } catch (const std::exception& error) {
-    std::string message = describe_failure(error).message;
-    std::ranges::replace(message, '\n', ' ');
-    rank.send(message);
+    rank.send(summarise(error));
   }
   // Peers may still need this end of their connections.
   for (;;) pause();

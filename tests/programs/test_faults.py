@@ -1,0 +1,386 @@
+"""A job never hangs: it runs, or every rank stops and the cause is the last thing printed."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import sys
+import time
+
+import pytest
+from launching import (
+    ENDLESS,
+    HEARTBEAT,
+    JOIN_TIMEOUT,
+    TRAINING,
+    WORLD,
+    compile_library,
+    eventually,
+    free_port,
+    is_alive,
+    one_machine_of,
+    starter,
+    train,
+    two_machines,
+)
+from running import BIN, MODELS, command, run
+
+# Long enough that a crowded machine does not pass for a frozen one.
+IMPATIENT = f"{HEARTBEAT}=5"
+# With this, only a real sign of death can end a job.
+PATIENT = f"{HEARTBEAT}=-1"
+ON_GPUS = "common.cpu=false"
+
+
+@pytest.fixture
+def start(tmp_path):
+    with starter(tmp_path) as start:
+        yield start
+
+
+@pytest.fixture
+def address():
+    return f"127.0.0.1:{free_port()}"
+
+
+@pytest.fixture
+def start_pair(start, new_run, address):
+    """Starts ranks 0 and 1 as two commands. Only the second gets `own`."""
+
+    def start_both(*shared, own=()):
+        job = new_run(*shared)
+        first = start(train(job, *one_machine_of(2, 0, address)))
+        return first, start(train(job, *one_machine_of(2, 1, address), *own))
+
+    return start_both
+
+
+def assert_none_left(pids):
+    eventually(lambda: not any(map(is_alive, pids.values())), lambda: f"some of {pids} still run")
+
+
+def replace_audio(corpus, make):
+    for file in list(corpus.glob("audio/train_*")):
+        make(corpus / "new")
+        (corpus / "new").replace(file)
+
+
+# Joining
+
+
+def test_ranks_that_never_arrive_are_listed_while_waiting_and_at_the_end(start, new_run, address):
+    """Both cases at once, since each takes more than the ten seconds between reports."""
+    job = new_run(f"{JOIN_TIMEOUT}=13")
+    incomplete = start(train(job, *one_machine_of(4, 0, address, ranks_here=2)))
+    elsewhere = f"127.0.0.1:{free_port()}"
+    leaderless = start(train(job, *one_machine_of(4, 2, elsewhere, ranks_here=2)))
+
+    for waiting, attendance in (
+        (incomplete, r"joined: ranks 0-1 on \S+; missing: ranks 2-3"),
+        (leaderless, f"missing: rank 0, since nothing listens at {elsewhere}"),
+    ):
+        assert re.search(f"within 13 s; {attendance}(?s:.*)join_timeout", waiting.error())
+        assert len(re.findall(f"waiting for ranks, 10 s of 13; {attendance}", waiting.text)) == 1
+
+
+def test_a_port_held_by_a_silent_program(start_pair, address):
+    port = int(address.split(":")[1])
+    with socket.create_server(("127.0.0.1", port)):
+        for rank in start_pair(f"{JOIN_TIMEOUT}=4"):
+            assert f"port {port} is already in use" in rank.error()
+
+
+def test_a_port_held_by_a_web_server(start, start_pair, address, tmp_path):
+    port = address.split(":")[1]
+    server = [sys.executable, "-um", "http.server", "--bind=127.0.0.1", f"-d{tmp_path}", port]
+    start(server).wait_for("Serving HTTP")
+    for rank in start_pair(f"{JOIN_TIMEOUT}=4"):
+        assert f"port {port} is already in use" in rank.error()
+
+
+def test_a_port_held_by_another_job_which_carries_on(start, new_run, address):
+    options = one_machine_of(2, 0, address, ranks_here=2)
+    running = start(train(new_run(*ENDLESS), *options))
+    running.wait_for(TRAINING)
+    assert (
+        "already in use by a job that has all its ranks" in start(train(new_run(*options))).error()
+    )
+    running.process.terminate()
+    assert "error" not in running.finish(128 + signal.SIGTERM)
+
+
+def test_a_rank_outside_the_world(start, new_run, address):
+    error = start(train(new_run(*one_machine_of(2, 2, address)))).error(2)
+    assert "rank 2 is outside the world size of 2" in error
+
+
+def test_two_machines_claim_rank_0(start, new_run, tmp_path):
+    arguments = train(new_run(*one_machine_of(2, 0, "alpha:29500")))
+    with two_machines(tmp_path) as machines:
+        for rank in [start(machine(arguments)) for machine in machines]:
+            error = rank.error(2)
+            assert "two processes claim rank 0" in error
+            assert "on alpha" in error and "on beta" in error
+
+
+# Ranks that differ
+
+
+def assert_differ(ranks, subject, values=(".+", ".+")):
+    pattern = rf"differ in .*{subject}.*\n  rank 0: {values[0]}\n  rank 1: {values[1]}\n"
+    for rank in ranks:
+        assert re.search(pattern, rank.finish(2)), rank.text
+        assert TRAINING not in rank.text
+
+
+def test_ranks_differ_in_an_option(start_pair):
+    assert_differ(start_pair(own=["model.mask_length=4"]), "model.mask_length", (3, 4))
+
+
+def test_ranks_differ_in_the_world_size(start_pair):
+    assert_differ(start_pair(own=[f"{WORLD}=3"]), "distributed_world_size", (2, 3))
+
+
+def test_ranks_differ_in_dictionary_and_manifest(start_pair, corpus):
+    for name in ("dict.ltr.txt", "train.tsv", "train.ltr"):
+        *rest, before_last, last = (corpus / name).read_text().splitlines(keepends=True)
+        (corpus / name).write_text("".join([*rest, last, before_last]))
+    ranks = start_pair(own=[f"task.data={corpus}"])
+    assert_differ(ranks, "dictionary")
+    assert_differ(ranks, "train.tsv")
+
+
+def test_ranks_differ_in_the_starting_checkpoint(start_pair):
+    other = f"model.w2v_path={MODELS / 'wav2vec2_base.pt'}"
+    assert_differ(start_pair(own=[other]), "model.w2v_path")
+
+
+def test_ranks_differ_in_version(start, address, tmp_path):
+    version = run("doctor", "--version").out.split()[-1]
+    other_version = re.sub(r"\d", "9", version)
+    other = tmp_path / "doctor"
+    shutil.copy(BIN / "fairtrain-doctor", other)
+    other.write_bytes(other.read_bytes().replace(version.encode(), other_version.encode()))
+    programs = (BIN / "fairtrain-doctor", other)
+    ranks = [
+        start([program, "common.cpu=true", *one_machine_of(2, rank, address)])
+        for rank, program in enumerate(programs)
+    ]
+    assert_differ(ranks, "version", (version, other_version))
+
+
+# Failures
+
+
+def test_a_killed_rank_ends_its_command(start, new_run):
+    job = start(train(new_run(f"{WORLD}=3", PATIENT, *ENDLESS)))
+    pids = job.pids()
+    os.kill(pids[1], signal.SIGKILL)
+    assert job.error().startswith(f"error: rank 1 on {socket.gethostname()} was killed by SIGKILL")
+    assert_none_left(pids)
+
+
+@pytest.mark.parametrize("victim", [0, 3])
+def test_a_killed_rank_is_named_on_both_machines(victim, start, new_run, tmp_path):
+    job = new_run(PATIENT, *ENDLESS)
+    with two_machines(tmp_path) as machines:
+        commands = [
+            start(machine(train(job, *one_machine_of(4, 2 * place, "alpha:29500", ranks_here=2))))
+            for place, machine in enumerate(machines)
+        ]
+        os.kill(commands[0].pids()[victim], signal.SIGKILL)
+        for each in commands:
+            assert f"rank {victim} on {machines[victim // 2].host} was killed" in each.error()
+
+
+def test_a_death_is_noticed_outside_any_collective(start_pair, corpus):
+    """As under NCCL, no connection of the back end tells: rank 0 waits for its data."""
+    first, second = start_pair(PATIENT, f"task.data={corpus}", *ENDLESS)
+    first.wait_for(TRAINING)
+    replace_audio(corpus, os.mkfifo)
+    time.sleep(1)
+    second.process.kill()
+    assert re.match(r"error: rank 1 on \S+ was killed or crashed", first.error())
+
+
+def test_one_ranks_own_error_ends_all_with_its_status(start_pair, corpus):
+    ranks = start_pair(PATIENT, *ENDLESS, own=[f"task.data={corpus}"])
+    ranks[0].wait_for(TRAINING)
+    replace_audio(corpus, lambda file: file.write_text("not audio"))
+    for rank in ranks:
+        error = rank.error(2)
+        assert str(corpus / "audio") in error
+        assert f"from: rank 1 on {socket.gethostname()}" in error
+
+
+def test_bad_data_on_every_rank_is_reported_once(start, new_run, corpus):
+    (corpus / "train.ltr").unlink()
+    assert "train.ltr" in start(train(new_run(f"{WORLD}=4", f"task.data={corpus}"))).error(2)
+
+
+# Hangs
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_frozen_rank(victim, start, new_run):
+    job = start(train(new_run(f"{WORLD}=3", IMPATIENT, *ENDLESS)))
+    pids = job.pids()
+    os.kill(pids[victim], signal.SIGSTOP)
+    error = job.error()
+    assert error.startswith(f"error: no heartbeat from rank {victim} on ")
+    assert re.search(r"\n  ranks? 0[-\d, ]* on \S+: [a-z ]+, update \d+", error)
+    assert_none_left(pids)
+
+
+def test_a_rank_stuck_reading_data_is_named_even_when_alone(start, start_pair, new_run, corpus):
+    ranks = start_pair(IMPATIENT, *ENDLESS, own=[f"task.data={corpus}"])
+    alone = start(train(new_run(IMPATIENT, f"task.data={corpus}", *ENDLESS)), OMP_NUM_THREADS=1)
+    ranks[0].wait_for(TRAINING)
+    alone.wait_for(TRAINING)
+    replace_audio(corpus, os.mkfifo)
+
+    stuck = r"error: rank {} on \S+ is stuck: no progress for 5 s in reading data, update \d+\n"
+    assert re.match(stuck.format(0), alone.error())
+    for rank in ranks:
+        assert re.match(stuck.format(1) + r"  rank 0 on \S+: exchanging gradients", rank.error())
+
+
+def test_a_machine_cut_off_by_the_network(start, new_run, tmp_path):
+    job = new_run(IMPATIENT, *ENDLESS)
+    with two_machines(tmp_path) as (alpha, beta):
+        first = start(alpha(train(job, *one_machine_of(2, 0, "alpha:29500"))))
+        second = start(beta(train(job, *one_machine_of(2, 1, "alpha:29500"))))
+        first.wait_for(TRAINING)
+        beta.drop_all_packets()
+        assert "no heartbeat from rank 1 on beta for 5 s: frozen, or cut off" in first.error()
+        assert "no heartbeat from rank 0 on alpha for 5 s: frozen, or cut off" in second.error()
+
+
+def test_a_job_that_was_suspended_as_a_whole_carries_on(start, new_run):
+    job = start(train(new_run(f"{WORLD}=2", IMPATIENT, *ENDLESS)))
+    job.wait_for(TRAINING)
+    job.signal_group(signal.SIGSTOP)
+    time.sleep(6)
+    updates = job.text.count(TRAINING)
+    job.signal_group(signal.SIGCONT)
+    job.wait_for(rf'"num_updates": "?{updates + 50}\b')
+    assert "error" not in job.text
+
+
+def test_a_steadily_slower_rank_is_named(start, new_run):
+    job = start(train(new_run(f"{WORLD}=2", *ENDLESS)))
+    slow = job.pids()[1]
+    warning = r"WARNING.* rank 1 on \S+ is steadily slower: it takes [\d.]+ times as long"
+
+    def throttle():
+        for _ in range(50):
+            os.kill(slow, signal.SIGSTOP)
+            time.sleep(0.004)
+            os.kill(slow, signal.SIGCONT)
+            time.sleep(0.001)
+        return re.search(warning, job.text)
+
+    assert eventually(throttle, lambda: job.text[-4000:])
+
+
+# Stopping
+
+
+def test_a_killed_parent_leaves_no_rank(start, new_run):
+    job = start(train(new_run(f"{WORLD}=2", PATIENT, *ENDLESS)))
+    pids = job.pids()
+    job.process.kill()
+    assert_none_left(pids)
+
+
+@pytest.mark.parametrize(
+    ("number", "target"),
+    [(signal.SIGINT, "group"), (signal.SIGTERM, "parent"), (signal.SIGUSR1, "rank")],
+)
+def test_a_stop_signal_saves_and_becomes_the_status(number, target, start, new_run):
+    stopped = new_run(f"{WORLD}=2", "checkpoint.save_interval=1000000", *ENDLESS)
+    job = start(train(stopped))
+    pids = job.pids()
+    os.kill({"group": -job.process.pid, "parent": job.process.pid, "rank": pids[1]}[target], number)
+    assert "error" not in job.finish(128 + number)
+    assert stopped.files() == ["checkpoint_last.pt"]
+    assert_none_left(pids)
+
+
+def test_a_second_ctrl_c_stops_at_once(start, new_run):
+    job = start(train(new_run(f"{WORLD}=2", PATIENT, *ENDLESS)))
+    pids = job.pids()
+    # A frozen rank keeps the first from being honoured.
+    os.kill(pids[1], signal.SIGSTOP)
+    job.signal_group(signal.SIGINT)
+    time.sleep(1)
+    assert job.process.poll() is None
+    job.signal_group(signal.SIGINT)
+    assert "error" not in job.finish(128 + signal.SIGINT)
+    assert_none_left(pids)
+
+
+def test_ctrl_c_while_joining_stops_at_once(start, new_run, address):
+    job = start(train(new_run(*one_machine_of(4, 0, address, ranks_here=2))))
+    job.wait_for("launcher:")
+    time.sleep(1)
+    job.signal_group(signal.SIGINT)
+    assert "error" not in job.finish(128 + signal.SIGINT)
+    with pytest.raises(ProcessLookupError):
+        job.signal_group(0)
+
+
+def test_uneven_ranks_agree_on_saving_and_stopping_by_the_clock(start, new_run):
+    """Three ranks share eight batches. Validation has eight utterances, in three batches."""
+    timed = new_run(
+        f"{WORLD}=3",
+        ENDLESS[0],
+        f"optimization.stop_time_hours={2 / 3600}",
+        "checkpoint.save_interval_minutes=0.005",
+    )
+    assert "stop_time_hours" in start(train(timed)).finish()
+    assert {round(3 * row["nsentences"], 6) for row in timed.metrics("valid")} == {8}
+
+
+# GPUs, as a stand-in for the driver describes them
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    if not re.search(r"\n  CUDA +13.*\n  NCCL +\d", run("doctor", "common.cpu=true").out):
+        pytest.skip("these expect a build with CUDA 13 and NCCL")
+    folder = tmp_path_factory.mktemp("driver")
+    compile_library("fake_cuda_driver.c", folder / "libcuda.so.1")
+    return {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', folder)}"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "message"),
+    [
+        ({"FAKE_NAME": "Tesla V100", "FAKE_CAPABILITY": 70}, "Tesla V100 is too old(?s:.*)cu126"),
+        ({"FAKE_DRIVER": 12020}, "driver is too old.* supports CUDA 12.2(?s:.*)cu126"),
+        ({"FAKE_INIT_ERROR": 803}, "driver does not work.*803(?s:.*)common.cpu=true"),
+    ],
+)
+def test_a_card_or_driver_that_cannot_work(machine, message, start, new_run, driver):
+    job = start(train(new_run(ON_GPUS)), FAKE_GPUS=2, **machine, **driver)
+    assert re.search(message, job.error())
+
+
+def test_two_ranks_claim_one_gpu(start, address, driver):
+    ranks = [start(command("doctor", *one_machine_of(2, r, address)), **driver) for r in range(2)]
+    for rank in ranks:
+        assert "rank 0 and rank 1 claim the same GPU" in rank.error(2)
+        assert "trial" not in rank.text
+
+
+def test_too_few_gpus_and_an_nccl_that_never_works(start, new_run, driver):
+    job = start(train(new_run(ON_GPUS, f"{WORLD}=8")), FAKE_GPUS=2, NCCL_SHM_DISABLE=0, **driver)
+    error = job.error()
+    assert "this machine has 2 GPUs: running on 2 and accumulating more" in job.text
+    assert re.findall(r"rank (\d) on \S+: cuda:(\d)", job.text) == [("0", "0"), ("1", "1")]
+    assert re.match(
+        r"error: NCCL does not work.*\n  with its usual.*\n  with NCCL_P2P_DISABLE=1:", error
+    )
+    assert "NCCL_SHM_DISABLE" not in error
