@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fairtrain/config/compose.h"
+#include "fairtrain/config/declarations.h"
 #include "fairtrain/core/catalog.h"
 #include "fairtrain/distributed/launch.h"
 #include "fairtrain/distributed/replicas/replicas.h"
@@ -59,6 +60,7 @@ struct Recipe {
   config::Value config;  ///< Every option with the value in force.
   /// The options that decide the results, and so must be the same on every rank.
   std::vector<std::string> deciding_keys;
+  std::string digest;  ///< Of those options' values.
   std::vector<std::string> overrides;
   std::filesystem::path run_folder;
   std::vector<std::string> notices;
@@ -66,6 +68,22 @@ struct Recipe {
   /// Throws one UserError with all that is wrong.
   static Recipe read(const config::Job& job, const std::string& config_name,
                      const Catalog& catalog);
+
+  /// A config file that asks for this run again. `described` is `config` with what the model took
+  /// from files.
+  std::string to_config_file(const config::Value& described) const;
 };
+
+/// `config` with `hydra.run.dir` at its default if it was not set, so that interpolations can name
+/// it. Values need not be valid or complete.
+config::Value with_run_folder(config::Value config, const std::string& config_name,
+                              const Catalog& catalog);
+
+/// Such as "outputs/base-1a2b3c4d".
+std::string default_folder(std::string_view parent, const std::string& config_name,
+                           std::string_view digest);
+
+/// Every option that a recipe can have.
+config::Declarations declarations_of(const Catalog& catalog);
 
 }  // namespace fairtrain::app

@@ -55,10 +55,7 @@ void Workplace::record(const config::Value& config) const {
   make_folders(folder);
   config::Value::List overrides;
   for (const std::string& text : recipe_.overrides) overrides.emplace_back(text);
-  config::Value job = config;
-  std::erase_if(*job.get<config::Value::Map>(),
-                [](const auto& entry) { return entry.first == "hydra"; });
-  write_file(folder / "config.yaml", to_yaml(job));
+  write_file(folder / "config.yaml", recipe_.to_config_file(config));
   write_file(folder / "overrides.yaml", to_yaml(config::Value(std::move(overrides))));
 }
 

@@ -20,13 +20,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-std::vector<Override> parse_all(const Texts& texts) {
-  std::vector<Override> overrides;
-  overrides.reserve(texts.size());
-  for (const std::string& text : texts) overrides.push_back(parse_override(text));
-  return overrides;
-}
-
 bool is_for_hydra(const Override& change) {
   return change.key.starts_with("hydra.") || change.key.starts_with("hydra/");
 }
@@ -84,8 +77,10 @@ class Composer {
  public:
   Composer(const Request& request, Dialect dialect)
       : name_(request.config_name),
+        typed_as_(request.typed_as),
         overrides_(parse_all(request.overrides)),
         files_(request.config_dir, dialect) {
+    if (!request.second_dir.empty()) files_.add(request.second_dir);
     extend_search_path();
   }
 
@@ -136,8 +131,18 @@ class Composer {
   }
 
  private:
+  std::vector<Override> parse_all(const Texts& texts) const {
+    std::vector<Override> overrides;
+    for (const std::string& text : texts) {
+      Override& change = overrides.emplace_back(parse_override(text));
+      const auto flag = typed_as_.find(text);
+      if (flag != typed_as_.end()) change.value.set_origin_throughout(flag->second);
+    }
+    return overrides;
+  }
+
   void extend_search_path() {
-    const ConfigFile* primary = files_.load(name_);
+    const ConfigFile* primary = name_.empty() ? nullptr : files_.load(name_);
     Value settings = primary != nullptr ? primary->content : Value();
     for (const Override& change : overrides_) {
       if (change.key == "hydra.searchpath") settings.set(change.key, change.value);
@@ -212,6 +217,7 @@ class Composer {
   }
 
   std::string name_;
+  std::map<std::string, std::string> typed_as_;
   std::vector<Override> overrides_;
   SearchPath files_;
 };

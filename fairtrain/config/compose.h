@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,13 @@ namespace fairtrain::config {
 /// What the user asked for on the command line.
 struct Request {
   std::filesystem::path config_dir;
+  /// Empty for a config of overrides alone.
   std::string config_name;
   std::vector<std::string> overrides;
+  /// Searched after `config_dir`, unless empty.
+  std::filesystem::path second_dir;
+  /// What the user typed for those overrides that stand for a flag, which errors then point at.
+  std::map<std::string, std::string> typed_as;
 };
 
 /// Composes one job's config as Hydra does: the defaults list, then the overrides. Interpolations

@@ -46,15 +46,11 @@ class Selector {
   }
 
   Selection select(const std::string& primary) {
-    DefaultsEntry root = DefaultsEntry::for_path(primary, files_.first().string());
-    // Hydra would nest a config from a subfolder under that folder's name, where nothing reads it.
-    const ConfigFile* file = files_.load(root.config_path());
-    if (files_.dialect() == Dialect::kFairtrain && file != nullptr &&
-        file->package.value_or("_group_") == "_group_") {
-      root.package = "_global_";
+    if (primary.empty() && !appended_.empty()) {
+      throw UserError({"a config group needs a config to be added to", appended_.front().origin,
+                       "name one with --config-name"});
     }
-    const Layers from_primary = visit(root, false);
-
+    const Layers from_primary = primary.empty() ? Layers() : visit_primary(primary);
     Layers layers;
     for (const HydraGroup& group : hydra_groups()) {
       DefaultsEntry entry{.group = group.name, .option = group.usual, .is_choice = true};
@@ -67,6 +63,17 @@ class Selector {
   }
 
  private:
+  Layers visit_primary(const std::string& primary) {
+    DefaultsEntry root = DefaultsEntry::for_path(primary, files_.first().string());
+    // Hydra would nest a config from a subfolder under that folder's name, where nothing reads it.
+    const ConfigFile* file = files_.load(root.config_path());
+    if (files_.dialect() == Dialect::kFairtrain && file != nullptr &&
+        file->package.value_or("_group_") == "_group_") {
+      root.package = "_global_";
+    }
+    return visit(root, false);
+  }
+
   /// A wish to replace or delete the entry with some override key.
   struct Request {
     Value option;

@@ -42,9 +42,9 @@ distributed_training:
 dataset:
   incidental: {num_workers: 1, skip_invalid_size_inputs_valid_test: false, dataset_impl: null,
     data_buffer_size: 10, ignore_unused_valid_subsets: false, fixed_validation_seed: null,
-    gen_subset: test, num_shards: 1, shard_id: 0}
+    gen_subset: test, num_shards: 1, shard_id: 0, required_seq_len_multiple: 1}
   result: {max_tokens: null, batch_size: null, required_batch_size_multiple: 8,
-    required_seq_len_multiple: 1, train_subset: train, valid_subset: valid,
+    train_subset: train, valid_subset: valid,
     combine_valid_subsets: null, validate_interval: 1, validate_interval_updates: 0,
     validate_after_updates: 0, disable_validation: false, max_tokens_valid: '${dataset.max_tokens}',
     batch_size_valid: '${dataset.batch_size}', max_valid_steps: null, curriculum: 0,
@@ -79,11 +79,10 @@ task/audio_finetuning:
     no_seed_provided: false, eos_token: null}, eval_wer_tokenizer: null,
     eval_wer_post_process: letter, eval_bleu_detok: null, eval_bleu_detok_args: '{}',
     eval_tokenized_bleu: false, eval_bleu_remove_bpe: null, eval_bleu_args: '{}',
-    eval_bleu_print_samples: false}
+    eval_bleu_print_samples: false, eval_wer: false, eval_bleu: false}
   result: {data: '???', labels: null, binarized_dataset: false, sample_rate: 16000,
     max_sample_size: null, min_sample_size: null, num_batch_buckets: 0,
-    precompute_mask_indices: false, tpu: '${common.tpu}', eval_wer: false, eval_bleu: false,
-    autoregressive: false}
+    precompute_mask_indices: false, tpu: '${common.tpu}', autoregressive: false}
   encoder: {normalize: false}
 task/audio_pretraining:
   incidental: {inferred_w2v_config: null, text_compression_level: none}

@@ -39,9 +39,9 @@ class HeldSignals {
   }
 
   /// Not positive if none comes in time, which must be under a second.
-  int next(std::chrono::nanoseconds patience) const {
+  int next(std::chrono::nanoseconds patience, siginfo_t* origin = nullptr) const {
     const timespec timeout{.tv_nsec = patience.count()};
-    return sigtimedwait(&held_, nullptr, &timeout);
+    return sigtimedwait(&held_, origin, &timeout);
   }
 
  private:
@@ -62,8 +62,9 @@ class Supervisor {
   /// The message is empty if there is nothing to print.
   Verdict wait() {
     while (!std::ranges::all_of(ranks_, [](Child& rank) { return rank.exit().has_value(); })) {
-      const int signal = signals_.next(std::chrono::milliseconds(50));
-      if (is_stop_signal(signal)) pass_on(signal);
+      siginfo_t origin{};
+      const int signal = signals_.next(std::chrono::milliseconds(50), &origin);
+      if (is_stop_signal(signal)) pass_on(signal, origin.si_code == SI_QUEUE);
       inspect();
       if (stopped_by_ != 0 || (follow_ && follow_->passed())) break;
       if (verdict_ && plan_.runs_whole_job()) break;
@@ -76,8 +77,9 @@ class Supervisor {
   }
 
  private:
-  void pass_on(int signal) {
-    if (signal == SIGINT) {
+  /// One that a sweep `forwarded` is no Ctrl-C: the terminal sends this process its own.
+  void pass_on(int signal, bool forwarded) {
+    if (signal == SIGINT && !forwarded) {
       if (!first_interrupt_) first_interrupt_.emplace(kSameInterrupt);
       if (first_interrupt_->passed()) stopped_by_ = SIGINT;
     }

@@ -5,6 +5,7 @@
  *   FAKE_CAPABILITY  70 for compute capability 7.0
  *   FAKE_DRIVER      12020 for a driver that supports CUDA 12.2
  *   FAKE_INIT_ERROR  what cuInit returns
+ *   FAKE_LOG         a file to which cuInit adds a line with CUDA_VISIBLE_DEVICES
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,14 @@ static int setting(const char* name, int fallback) {
   return value ? atoi(value) : fallback;
 }
 
-int cuInit(unsigned flags) { return setting("FAKE_INIT_ERROR", 0); }
+int cuInit(unsigned flags) {
+  FILE* log = getenv("FAKE_LOG") ? fopen(getenv("FAKE_LOG"), "a") : NULL;
+  if (log) {
+    fprintf(log, "%s\n", getenv("CUDA_VISIBLE_DEVICES") ? getenv("CUDA_VISIBLE_DEVICES") : "");
+    fclose(log);
+  }
+  return setting("FAKE_INIT_ERROR", 0);
+}
 
 int cuDriverGetVersion(int* version) {
   *version = setting("FAKE_DRIVER", 13000);

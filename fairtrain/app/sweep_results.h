@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/config/value.h"
+
+/// The table with which a sweep ends.
+namespace fairtrain::app {
+
+struct BestScore {
+  double value;
+  int64_t update;
+};
+
+/// The best `metric` on `subset` in a folder's metrics.jsonl, if it has any.
+std::optional<BestScore> read_best_score(const std::filesystem::path& folder,
+                                         const std::string& subset, const std::string& metric,
+                                         bool maximize);
+
+struct JobResult {
+  int64_t number;
+  std::string status;
+  std::optional<BestScore> best;
+  std::vector<config::Value> values;
+  std::string folder;
+};
+
+class ResultTable {
+ public:
+  /// Ranks the jobs, those without a score last. `keys` name their `values`.
+  ResultTable(std::vector<JobResult> jobs, const std::vector<std::string>& keys,
+              const std::string& metric, bool maximize);
+
+  /// Aligned, with rounded scores.
+  std::string text() const;
+
+  /// Text is quoted, and led by an apostrophe where a spreadsheet would take it for a formula.
+  std::string csv() const;
+
+ private:
+  std::vector<std::vector<config::Value>> rows_;
+};
+
+}  // namespace fairtrain::app
