@@ -10,6 +10,8 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/hub/hub.h"
 #include "fairtrain/models/wav2vec2/pretrained_shape.h"
 
 namespace fairtrain::models {
@@ -17,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
+
+constexpr std::array kWeightFiles{"model.safetensors", "pytorch_model.bin"};
 
 bool is_file(const fs::path& path) {
   std::error_code error;
@@ -210,7 +214,38 @@ int64_t blank_row(const Vocabulary& vocabulary, const fs::path& folder, int64_t 
   return row;
 }
 
+bool fetch_weights(hub::Snapshot& snapshot) {
+  for (const std::string name : kWeightFiles) {
+    if (snapshot.fetch(name)) return true;
+    if (!snapshot.fetch(name + ".index.json")) continue;
+    const Settings shards = Settings(snapshot.folder() / (name + ".index.json")).part("weight_map");
+    for (const auto& weight : shards.values().items()) {
+      if (!snapshot.fetch(shards.text(weight.key()))) return false;
+    }
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+fs::path download_hugging_face(const std::string& address) {
+  fs::path folder = hub::download(address, [](hub::Snapshot& snapshot) {
+    read_hugging_face_config(snapshot.folder());
+    for (const char* file :
+         {"processor_config.json", "preprocessor_config.json", "vocab.json",
+          "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}) {
+      snapshot.fetch(file);
+    }
+    return fetch_weights(snapshot);
+  });
+  // Offline, the cache may hold no more than another program needed.
+  if (feature_extractor(folder).values().empty()) {
+    log::notice("{} has no preprocessor_config.json in {} to say whether its audio is normalised",
+                address, folder.string());
+  }
+  return folder;
+}
 
 HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
   const fs::path file = folder / "config.json";
@@ -237,7 +272,7 @@ HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
 }
 
 std::vector<fs::path> hugging_face_weight_files(const fs::path& folder) {
-  for (const std::string name : {"model.safetensors", "pytorch_model.bin"}) {
+  for (const std::string name : kWeightFiles) {
     if (is_file(folder / name)) return {folder / name};
     const Settings shards = Settings(folder / (name + ".index.json")).part("weight_map");
     std::set<fs::path> files;

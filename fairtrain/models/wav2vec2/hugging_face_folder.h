@@ -20,6 +20,10 @@ struct HuggingFaceConfig {
   std::optional<int64_t> sample_rate;
 };
 
+/// The cache folder of hf://ORG/NAME, with every file that the functions below read. A model that
+/// we cannot run is refused before its weights are fetched.
+std::filesystem::path download_hugging_face(const std::string& address);
+
 HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);
 
 /// The one file of weights, or every shard. Safetensors come before pickles.

@@ -10,7 +10,9 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/input.h"
+#include "fairtrain/hub/hub.h"
 #include "fairtrain/models/wav2vec2/hugging_face.h"
+#include "fairtrain/models/wav2vec2/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/pretrained_shape.h"
 #include "fairtrain/models/wav2vec2/pretrained_weights.h"
 
@@ -202,13 +204,10 @@ Pretrained convert(const Node& content, const fs::path& path) {
 }  // namespace
 
 Pretrained read_pretrained(const fs::path& path) {
-  constexpr std::string_view kHub = "hf://";
-  if (path.native().starts_with(kHub)) {
-    throw UserError({.what = "fairtrain does not download models",
-                     .where = path.string(),
-                     .fix = fmt::format("download the folder first, with 'hf download {} "
-                                        "--local-dir DIR', and give DIR",
-                                        path.native().substr(kHub.size()))});
+  if (hub::is_address(path.native())) {
+    Pretrained model = read_hugging_face(download_hugging_face(path.native()));
+    model.source = path.string();
+    return model;
   }
   std::error_code error;
   if (fs::is_directory(path, error)) return read_hugging_face(path);

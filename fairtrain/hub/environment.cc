@@ -1,0 +1,90 @@
+#include "fairtrain/hub/environment.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+
+namespace fairtrain::hub {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::initializer_list<const char*>;
+
+std::string trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t begin = text.find_first_not_of(kSpace);
+  if (begin == std::string_view::npos) return "";
+  return std::string(text.substr(begin, text.find_last_not_of(kSpace) + 1 - begin));
+}
+
+/// The first that is set and not empty; the later names are older spellings.
+std::string variable(Names names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && !trimmed(value).empty()) return trimmed(value);
+  }
+  return "";
+}
+
+fs::path path_variable(Names names, const fs::path& fallback) {
+  const std::string value = variable(names);
+  if (value == "~" || value.starts_with("~/")) return variable({"HOME"}) + value.substr(1);
+  return value.empty() ? fallback : fs::path(value);
+}
+
+bool is_on(std::string value) {
+  for (char& letter : value) letter = std::toupper(static_cast<unsigned char>(letter));
+  return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
+}
+
+std::string read_token(const fs::path& home) {
+  std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  std::string origin = "HF_TOKEN";
+  const fs::path file = path_variable({"HF_TOKEN_PATH"}, home / "token");
+  if (std::error_code error; token.empty() && fs::is_regular_file(file, error)) {
+    for_each_line(file, [&](std::string_view line, int64_t) { token += fmt::format("{} ", line); });
+    token = trimmed(token);
+    origin = file.string();
+  }
+  if (!std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+    throw UserError({.what = "the Hugging Face token has a space, a line break or a character "
+                             "outside ASCII in it",
+                     .where = origin,
+                     .fix = "put the token alone there"});
+  }
+  return token;
+}
+
+int64_t read_timeout() {
+  const std::string text = variable({"HF_HUB_DOWNLOAD_TIMEOUT"});
+  if (text.empty()) return 30;
+  int32_t seconds = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
+  if (seconds < 1 || end != text.data() + text.size()) {
+    throw UserError({.what = fmt::format("HF_HUB_DOWNLOAD_TIMEOUT is '{}'", text),
+                     .fix = "give a whole number of seconds, at least 1"});
+  }
+  return seconds;
+}
+
+}  // namespace
+
+Environment Environment::read() {
+  const fs::path caches =
+      path_variable({"XDG_CACHE_HOME"}, fs::path(variable({"HOME"})) / ".cache");
+  const fs::path home = path_variable({"HF_HOME"}, caches / "huggingface");
+  std::string endpoint = variable({"HF_ENDPOINT"});
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  return {.endpoint = endpoint.empty() ? "https://huggingface.co" : endpoint,
+          .cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home / "hub"),
+          .token = is_on(variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) ? "" : read_token(home),
+          .offline = is_on(variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})),
+          .stall_seconds = read_timeout()};
+}
+
+}  // namespace fairtrain::hub

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/hub/http.h"
+
+namespace fairtrain::hub {
+
+/// The hub did not deliver, so a copy in the cache is worth looking for.
+struct HubFailure {
+  Problem problem;
+  bool refused = false;  ///< It answered, and the name or the token is wrong.
+};
+
+struct RemoteFile {
+  std::string commit;
+  std::string etag;  ///< A plain name. For a large file it is the content's SHA-256.
+  int64_t size;
+};
+
+inline constexpr int kAttempts = 5;
+
+/// What the hub says of the file at `path`; nothing if it has none. Throws HubFailure.
+std::optional<RemoteFile> look_up(const Client& client, const std::string& path, int attempts);
+
+/// Appends to `partial` until it is the whole of `file`, with the right checksum. Attempts count
+/// only while they get no further. Progress is logged under `label`. Throws HubFailure or RunError.
+void complete_download(const Client& client, const std::string& path, const RemoteFile& file,
+                       const std::filesystem::path& partial, const std::string& label);
+
+}  // namespace fairtrain::hub

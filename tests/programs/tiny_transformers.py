@@ -1,0 +1,66 @@
+"""Tiny random models, saved and run by transformers itself."""
+
+import json
+
+import soundfile
+import torch
+import transformers
+from running import CORPUS
+
+LETTERS = [line.split()[0] for line in (CORPUS / "dict.ltr.txt").read_text().splitlines()]
+USUAL_VOCABULARY = ["<pad>", "<s>", "</s>", "<unk>", *sorted(LETTERS)]
+# As in transformers' fine-tuning examples: the blank comes last, and has another name.
+PAD_LAST_VOCABULARY = [*sorted(LETTERS, reverse=True), "[UNK]", "[PAD]"]
+SIZES = {
+    "conv_dim": [12] * 7,
+    "hidden_size": 16,
+    "intermediate_size": 24,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_conv_pos_embeddings": 8,
+    "num_conv_pos_embedding_groups": 2,
+}
+LARGE_STYLE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
+VALID = [
+    CORPUS / "audio" / row.split("\t")[0]
+    for row in (CORPUS / "valid.tsv").read_text().splitlines()[1:]
+]
+
+
+def save_model(
+    folder, kind="Wav2Vec2", vocabulary=USUAL_VOCABULARY, normalize=True, shard="1GB", **options
+):
+    pad, unknown = ("[PAD]", "[UNK]") if "[PAD]" in vocabulary else ("<pad>", "<unk>")
+    config = getattr(transformers, f"{kind}Config")(
+        vocab_size=len(vocabulary), pad_token_id=vocabulary.index(pad), **{**SIZES, **options}
+    )
+    torch.manual_seed(0)
+    model = getattr(transformers, f"{kind}ForCTC")(config)
+    with torch.no_grad():
+        # Norms start as the identity and biases as zero, which would hide one that is skipped.
+        for parameter in model.parameters():
+            parameter.add_(0.2 * torch.randn_like(parameter))
+        # Decoders differ in how they spell these, and no trained model predicts them.
+        for row, token in enumerate(vocabulary):
+            if len(token) > 1 and token != pad:
+                model.lm_head.bias[row] -= 8
+    model.save_pretrained(folder, max_shard_size=shard)
+    (folder / "vocab.json").write_text(
+        json.dumps({token: row for row, token in enumerate(vocabulary)})
+    )
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(
+        folder / "vocab.json", pad_token=pad, unk_token=unknown
+    )
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize)
+    transformers.Wav2Vec2Processor(extractor, tokenizer).save_pretrained(folder)
+    return folder
+
+
+def read_audio(file):
+    return soundfile.read(file, dtype="float32")[0]
+
+
+def transcripts(folder, files=VALID):
+    """What transformers' pipeline hears, with single spaces."""
+    pipeline = transformers.pipeline("automatic-speech-recognition", str(folder), device="cpu")
+    return [" ".join(pipeline(read_audio(file))["text"].split()) for file in files]
