@@ -10,6 +10,7 @@ function(fairtrain_program name layer)
 endfunction()
 
 fairtrain_program(config config)
+fairtrain_program(prepare prepare)
 fairtrain_program(train app)
 fairtrain_program(eval app)
 fairtrain_program(transcribe app)

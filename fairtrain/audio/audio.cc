@@ -4,8 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <soxr.h>
-
+#include "fairtrain/audio/excerpt.h"
 #include "fairtrain/audio/sound_file.h"
 #include "fairtrain/base/error.h"
 
@@ -19,24 +18,7 @@ Header probe(const std::filesystem::path& file) {
 
 std::vector<float> load(const std::filesystem::path& file, int64_t sample_rate) {
   SoundFile sound(file);
-  std::vector<float> mono = sound.read_mono();
-  if (sound.sample_rate() == sample_rate) return mono;
-
-  const Header header{
-      .samples = std::ssize(mono), .sample_rate = sound.sample_rate(), .channels = 1};
-  std::vector<float> resampled(resampled_length(header, sample_rate));
-  const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
-  const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
-  const soxr_error_t error =
-      soxr_oneshot(header.sample_rate, sample_rate, 1, mono.data(), mono.size(), nullptr,
-                   resampled.data(), resampled.size(), nullptr, nullptr, &quality, &one_thread);
-  if (error != nullptr) {
-    throw UserError({.what = fmt::format("cannot resample from {} Hz to {} Hz: {}",
-                                         header.sample_rate, sample_rate, error),
-                     .where = file.string(),
-                     .fix = "check that the header states the right sample rate"});
-  }
-  return resampled;
+  return resample(sound.read_mono(), sound.sample_rate(), sample_rate);
 }
 
 int64_t resampled_length(const Header& header, int64_t sample_rate) {

@@ -128,10 +128,31 @@ int64_t SoundFile::measure() {
 }
 
 std::vector<float> SoundFile::read_mono() {
+  std::vector<float> mono = read_up_to(INT64_MAX);
+  check_length(std::ssize(mono));
+  return mono;
+}
+
+std::vector<float> SoundFile::read_mono(int64_t first, int64_t count) {
   std::vector<float> mono;
-  if (info_.frames <= kMostSamplesReserved) mono.reserve(info_.frames);
+  if (sf_seek(handle_.get(), first, SEEK_SET) == first) mono = read_up_to(count);
+  if (std::ssize(mono) < count) {
+    fail(file_, fmt::format("the audio file is damaged after sample {}", first + mono.size()));
+  }
+  return mono;
+}
+
+std::vector<float> SoundFile::read_up_to(int64_t most) {
+  std::vector<float> mono;
+  if (const int64_t expected = std::min<int64_t>(most, info_.frames);
+      expected <= kMostSamplesReserved) {
+    mono.reserve(expected);
+  }
   std::vector<float> block(kBlockSamples * channels());
-  for (int64_t read = 0; (read = sf_readf_float(handle_.get(), block.data(), kBlockSamples)) > 0;) {
+  while (true) {
+    const int64_t wanted = std::min(kBlockSamples, most - std::ssize(mono));
+    const int64_t read = sf_readf_float(handle_.get(), block.data(), wanted);
+    if (read <= 0) break;
     if (channels() > 1) {
       for (int64_t i = 0; i < read; ++i) {
         const auto first = block.begin() + i * channels();
@@ -140,7 +161,6 @@ std::vector<float> SoundFile::read_mono() {
     }
     mono.insert(mono.end(), block.begin(), block.begin() + read);
   }
-  check_length(std::ssize(mono));
   if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); })) {
     fail(file_, "the audio file has samples that are infinite or not a number");
   }

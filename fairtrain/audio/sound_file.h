@@ -25,6 +25,9 @@ class SoundFile {
   /// The mean of the channels, at the file's own rate.
   std::vector<float> read_mono();
 
+  /// The same for `count` samples from `first`, which must all be there.
+  std::vector<float> read_mono(int64_t first, int64_t count);
+
  private:
   unsigned container() const {
     return static_cast<unsigned>(info_.format) & unsigned{SF_FORMAT_TYPEMASK};
@@ -32,6 +35,7 @@ class SoundFile {
 
   /// The samples that a whole file has, if the header says so.
   std::optional<int64_t> promised_samples() const;
+  std::vector<float> read_up_to(int64_t most);
   bool last_sample_decodes();
   void check_length(int64_t found) const;
 

@@ -25,18 +25,6 @@ ErrorCount count_errors(const Units& hypothesis, const Units& reference) {
   return {.errors = row.back(), .total = std::ssize(reference)};
 }
 
-std::vector<std::string_view> split_code_points(std::string_view text) {
-  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6U) == 0b10; };
-  std::vector<std::string_view> points;
-  while (!text.empty()) {
-    size_t bytes = 1;
-    while (bytes < text.size() && continues(text[bytes])) ++bytes;
-    points.push_back(text.substr(0, bytes));
-    text.remove_prefix(bytes);
-  }
-  return points;
-}
-
 }  // namespace
 
 ErrorCount& ErrorCount::operator+=(const ErrorCount& other) {

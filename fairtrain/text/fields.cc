@@ -21,6 +21,18 @@ std::vector<std::string_view> split_fields(std::string_view text) {
   return fields;
 }
 
+std::vector<std::string_view> split_code_points(std::string_view text) {
+  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6U) == 0b10; };
+  std::vector<std::string_view> points;
+  while (!text.empty()) {
+    size_t bytes = 1;
+    while (bytes < text.size() && continues(text[bytes])) ++bytes;
+    points.push_back(text.substr(0, bytes));
+    text.remove_prefix(bytes);
+  }
+  return points;
+}
+
 std::optional<int64_t> parse_count(std::string_view field) {
   int64_t count = 0;
   const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), count);

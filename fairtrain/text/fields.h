@@ -15,6 +15,9 @@ std::string_view trim(std::string_view text);
 /// The stretches between whitespace. None is empty.
 std::vector<std::string_view> split_fields(std::string_view text);
 
+/// The code points of UTF-8 text.
+std::vector<std::string_view> split_code_points(std::string_view text);
+
 /// The value of a field that holds nothing but a whole number, zero or more.
 std::optional<int64_t> parse_count(std::string_view field);
 

@@ -1,0 +1,60 @@
+#include "fairtrain/audio/excerpt.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <soxr.h>
+
+#include "fairtrain/audio/audio.h"
+#include "fairtrain/audio/sound_file.h"
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+
+namespace fairtrain::audio {
+
+std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count) {
+  return SoundFile(file).read_mono(first, count);
+}
+
+std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate) {
+  if (from_rate == to_rate) return mono;
+  const Header header{.samples = std::ssize(mono), .sample_rate = from_rate, .channels = 1};
+  std::vector<float> resampled(resampled_length(header, to_rate));
+  const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
+  const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
+  const soxr_error_t error =
+      soxr_oneshot(from_rate, to_rate, 1, mono.data(), mono.size(), nullptr, resampled.data(),
+                   resampled.size(), nullptr, nullptr, &quality, &one_thread);
+  if (error != nullptr) {
+    throw UserError(
+        {.what = fmt::format("cannot resample from {} Hz to {} Hz: {}", from_rate, to_rate, error),
+         .fix = "check that the header states the right sample rate"});
+  }
+  return resampled;
+}
+
+void write_flac(const std::filesystem::path& file, std::span<const float> mono,
+                int64_t sample_rate) {
+  // libsndfile would scale by 32767, and so change samples that came from 16 bits.
+  std::vector<int16_t> samples(mono.size());
+  std::ranges::transform(mono, samples.begin(), [](float sample) {
+    return static_cast<int16_t>(std::lround(std::clamp(sample * 32768, -32768.0F, 32767.0F)));
+  });
+  write_atomically(file, [&](const std::filesystem::path& partial) {
+    SF_INFO info{};
+    info.samplerate = static_cast<int>(sample_rate);
+    info.channels = 1;
+    info.format = unsigned{SF_FORMAT_FLAC} | SF_FORMAT_PCM_16;
+    SNDFILE* handle = sf_open(partial.c_str(), SFM_WRITE, &info);
+    const bool written =
+        handle != nullptr &&
+        sf_write_short(handle, samples.data(), std::ssize(samples)) == std::ssize(samples);
+    if (handle == nullptr || sf_close(handle) != 0 || !written) {
+      throw RunError({.what = "cannot write an audio file",
+                      .where = file.string(),
+                      .fix = "check that its folder is writable and that the disk has room"});
+    }
+  });
+}
+
+}  // namespace fairtrain::audio

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+/// Cuts pieces out of recordings. Any thread may call these functions.
+namespace fairtrain::audio {
+
+/// The mean of the channels over `count` samples from `first`, at the file's own rate. Throws
+/// UserError.
+std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count);
+
+/// Gives as many samples as `resampled_length` says. Throws UserError.
+std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate);
+
+/// Writes mono 16-bit FLAC, which appears whole or not at all. Throws RunError.
+void write_flac(const std::filesystem::path& file, std::span<const float> mono,
+                int64_t sample_rate);
+
+}  // namespace fairtrain::audio

@@ -1,0 +1,119 @@
+#include "fairtrain/prepare/command.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/command_line.h"
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/prepare/prepare.h"
+
+namespace fairtrain::prepare {
+namespace {
+
+constexpr const char* kPurpose =
+    R"(Turns recordings and transcripts into manifests, labels and a dictionary, or checks a folder.
+
+The source is one of:
+  a folder in LibriSpeech's layout
+  a folder of audio files, with NAME.txt beside each
+  a Kaldi folder: wav.scp and text, and perhaps segments and utt2spk
+  a CSV or TSV file of paths and text, such as Common Voice's or a metadata.csv
+  a JSON Lines file, such as NeMo's
+  a text file with lines of 'NAME TEXT' or 'NAME: TEXT')";
+
+constexpr const char* kExample = R"(fairtrain-prepare recordings/metadata.csv --out data
+  fairtrain-prepare LibriSpeech/dev-other --out data --subset dev_other
+  fairtrain-prepare --check data)";
+
+void require(bool holds, std::string what, std::string fix = "see fairtrain-prepare --help") {
+  if (!holds) throw UserError({.what = std::move(what), .fix = std::move(fix)});
+}
+
+/// The place of a flag's value among its choices.
+template <class Choice>
+Choice choose(std::string_view flag, const std::string& value,
+              const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, value);
+  require(found != choices.end(), fmt::format("{} cannot be '{}'", flag, value),
+          fmt::format("use one of: {}", fmt::join(choices, ", ")));
+  return static_cast<Choice>(found - choices.begin());
+}
+
+void validate(const Options& options) {
+  using Units = Options::Units;
+  require(!options.source.source.empty() && !options.out.empty(),
+          "give a source and --out DIR, or --check DIR");
+  require(options.valid_percent >= 0 && options.test_percent >= 0 &&
+              options.valid_percent + options.test_percent < 100,
+          "--valid-percent and --test-percent must be 0 or more, and under 100 together");
+  require(options.lexicon.empty() || options.units == Units::kPhones,
+          "--lexicon spells words in phones", "add --units phones");
+  require(options.piece_model.empty() || options.units == Units::kSentencePiece,
+          "--sentencepiece-model spells words in pieces", "add --units sentencepiece");
+  require(options.vocab_size > 0 && options.vocab_size <= 1'000'000,
+          "--vocab-size must be from 1 to 1000000");
+  require(
+      options.sample_rate == 0 || (options.sample_rate >= 1000 && options.sample_rate <= 384'000),
+      "--sample-rate must be from 1000 to 384000", "give it in Hz, such as 16000");
+  require(options.subset.find_first_of("/,") == std::string::npos,
+          "--subset is a name, without a slash or a comma", "use one such as train or dev_other");
+}
+
+}  // namespace
+
+int prepare_command(const std::vector<std::string>& argv) {
+  Options options;
+  std::string source, out, checked, audio, lexicon, piece_model;
+  std::string letter_case = "upper", punctuation = "remove", numerals = "keep", units = "letters";
+
+  CommandLine line("fairtrain-prepare", kPurpose, kExample);
+  line.option("source", source, "A folder or a file, as above.");
+  line.option("--out", out, "The data folder to write.");
+  line.flag("--overwrite", options.overwrite, "Replace what an earlier run wrote there.");
+  line.option("--check", checked, "Decode and check everything in this data folder.");
+  line.option("--audio", audio, "The folder that the source's paths are relative to.");
+  line.option("--audio-column", options.source.audio_column, "The column or key of the paths.");
+  line.option("--text-column", options.source.text_column, "The column or key of the text.");
+  line.option("--speaker-column", options.source.speaker_column, "That of the speakers.");
+  line.option("--sample-rate", options.sample_rate,
+              "Copy audio at any other rate to this one, as fairseq needs.");
+  line.option("--case", letter_case, "upper (the default), lower or keep.");
+  line.option("--punctuation", punctuation, "remove (the default) or keep.");
+  line.option("--numerals", numerals,
+              "keep (the default) or skip the utterances with digits or signs such as %.");
+  line.option("--units", units, "letters (the default), phones or sentencepiece.");
+  line.option("--lexicon", lexicon, "Lines of a word and its phones; else the text is phones.");
+  line.option("--vocab-size", options.vocab_size, "The most SentencePiece units; default 500.");
+  line.option("--sentencepiece-model", piece_model, "Use this model rather than train one.");
+  line.option("--valid-percent", options.valid_percent, "The share for 'valid'; default 5.");
+  line.option("--test-percent", options.test_percent, "The share for 'test'; default 0.");
+  line.option("--seed", options.seed, "Decides the split; default 1.");
+  line.option("--subset", options.subset,
+              "Write one subset of this name, unsplit, and keep the folder's dictionary.");
+  if (!line.parse(argv)) return 0;
+  log::set_console(log::Console::kStderr);
+
+  if (!checked.empty()) {
+    require(source.empty() && out.empty(), "--check takes one folder, and no source or --out");
+    check_folder(checked);
+    return 0;
+  }
+  options.source.source = source;
+  options.source.audio_folder = audio;
+  options.out = out;
+  options.lexicon = lexicon;
+  options.piece_model = piece_model;
+  options.normalization = {
+      .letter_case =
+          choose<text::Normalization::Case>("--case", letter_case, {"upper", "lower", "keep"}),
+      .keep_punctuation = choose<bool>("--punctuation", punctuation, {"remove", "keep"})};
+  options.skip_numerals = choose<bool>("--numerals", numerals, {"keep", "skip"});
+  options.units = choose<Options::Units>("--units", units, {"letters", "phones", "sentencepiece"});
+  validate(options);
+  prepare_folder(options);
+  return 0;
+}
+
+}  // namespace fairtrain::prepare

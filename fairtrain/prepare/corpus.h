@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fairtrain/audio/audio.h"
+
+namespace fairtrain::prepare {
+
+/// A stretch of a longer recording.
+struct Segment {
+  double start_seconds;
+  std::optional<double> end_seconds;  ///< By default the recording's end.
+};
+
+struct Utterance {
+  std::string where;  ///< Its transcript's place in the source, for messages.
+  std::filesystem::path audio;
+  std::string text;
+  std::string speaker;  ///< Empty if unknown.
+  std::optional<Segment> segment;
+
+  // Filled in by later steps:
+  std::string symbols;  ///< Its line in the label file.
+  audio::Header header{};
+
+  double seconds() const { return static_cast<double>(header.samples) / header.sample_rate; }
+};
+
+/// Something that cannot be used.
+struct Omission {
+  std::string reason;  ///< The same words for all of its kind.
+  std::string where;
+  std::string detail;
+};
+
+struct Corpus {
+  std::string layout;  ///< Such as "a Kaldi folder".
+  std::vector<Utterance> utterances;
+  std::vector<Omission> omissions;
+
+  /// Moves each utterance that has an entry in `verdicts` to the omissions.
+  void omit(std::vector<std::optional<Omission>> verdicts);
+};
+
+}  // namespace fairtrain::prepare

@@ -1,0 +1,166 @@
+#include "fairtrain/prepare/labels.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include <fmt/ranges.h>
+#include <sentencepiece_trainer.h>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/prepare/sources.h"
+#include "fairtrain/text/dictionary.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::prepare {
+namespace {
+
+std::string single_spaced(std::string_view text) {
+  return fmt::format("{}", fmt::join(text::split_fields(text), " "));
+}
+
+/// Counts transcripts of one kind, and keeps the first as an example.
+struct Sightings {
+  int64_t count = 0;
+  std::string first;
+
+  void add(const Utterance& utterance) {
+    if (count++ == 0) first = fmt::format("'{}' ({})", utterance.text, utterance.where);
+  }
+};
+
+class Sentences : public sentencepiece::SentenceIterator {
+ public:
+  explicit Sentences(std::span<const Utterance> utterances) : left_(utterances) {}
+
+  bool done() const override { return left_.empty(); }
+  void Next() override { left_ = left_.subspan(1); }
+  const std::string& value() const override { return left_.front().text; }
+  sentencepiece::util::Status status() const override { return {}; }
+
+ private:
+  std::span<const Utterance> left_;
+};
+
+}  // namespace
+
+void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalization>& rules,
+                           bool skip_numerals) {
+  Sightings numerals, annotations;
+  std::vector<std::optional<Omission>> verdicts;
+  for (Utterance& utterance : corpus.utterances) {
+    if (!text::is_utf8(utterance.text)) {
+      throw UserError({.what = "a transcript is not in UTF-8",
+                       .where = utterance.where,
+                       .fix = "save the file as UTF-8, or convert it with iconv"});
+    }
+    text::Normalized normal = rules ? text::normalize(utterance.text, *rules)
+                                    : text::Normalized{.words = single_spaced(utterance.text)};
+    std::optional<Omission>& verdict = verdicts.emplace_back();
+    if (normal.words.empty()) {
+      verdict = {"a transcript without words", utterance.where, single_spaced(utterance.text)};
+    } else if (normal.has_numerals && skip_numerals) {
+      verdict = {"numerals or signs", utterance.where, single_spaced(utterance.text)};
+    } else {
+      if (normal.has_numerals) numerals.add(utterance);
+      if (normal.lost_annotation) annotations.add(utterance);
+    }
+    utterance.text = std::move(normal.words);
+  }
+  corpus.omit(std::move(verdicts));
+  if (annotations.count > 0) {
+    log::notice("removed annotations in brackets from {} transcripts, such as {}",
+                annotations.count, annotations.first);
+  }
+  if (numerals.count > 0) {
+    log::notice(
+        "{} transcripts have numerals or signs, which are kept as they stand, such as {}. Spell "
+        "them out as they are spoken, or leave them out with --numerals skip",
+        numerals.count, numerals.first);
+  }
+}
+
+void spell_in_letters(Corpus& corpus) {
+  for (Utterance& utterance : corpus.utterances) {
+    for (const std::string_view letter : text::split_code_points(utterance.text)) {
+      utterance.symbols.append(letter == " " ? "|" : letter).push_back(' ');
+    }
+    utterance.symbols += '|';
+  }
+}
+
+void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
+                     const text::Normalization& rules) {
+  std::unordered_map<std::string, std::string> phones_of;
+  for_each_entry(lexicon, [&](std::string_view line, const std::string& where) {
+    if (line.starts_with(";;;")) return;
+    const auto [word, phones] = split_first_field(line.substr(0, line.find(" # ")));
+    if (phones.empty() || !text::is_utf8(line)) {
+      throw UserError({.what = "expected a word and its phones, in UTF-8",
+                       .where = where,
+                       .fix = "write each line like 'RED R EH D'"});
+    }
+    const text::Normalization only_case{.letter_case = rules.letter_case, .keep_punctuation = true};
+    phones_of.emplace(text::normalize(word, only_case).words, single_spaced(phones));
+  });
+
+  std::vector<std::optional<Omission>> verdicts;
+  for (Utterance& utterance : corpus.utterances) {
+    std::vector<std::string_view> phones, unknown;
+    for (const std::string_view word : text::split_fields(utterance.text)) {
+      if (const auto found = phones_of.find(std::string(word)); found != phones_of.end()) {
+        phones.emplace_back(found->second);
+      } else {
+        unknown.push_back(word);
+      }
+    }
+    verdicts.emplace_back();
+    if (!unknown.empty()) {
+      verdicts.back() = {"words that the lexicon lacks", utterance.where,
+                         fmt::format("{}", fmt::join(unknown, " "))};
+    }
+    utterance.text = fmt::format("{}", fmt::join(phones, " "));
+  }
+  corpus.omit(std::move(verdicts));
+}
+
+std::string train_piece_model(std::span<const Utterance> utterances, int64_t size) {
+  Sentences sentences(utterances);
+  std::string bytes;
+  // The text is normalised already, and every character must stay writable.
+  const auto status = sentencepiece::SentencePieceTrainer::Train(
+      fmt::format("--vocab_size={} --hard_vocab_limit=false --character_coverage=1 "
+                  "--normalization_rule_name=identity --minloglevel=2",
+                  size),
+      &sentences, &bytes);
+  if (!status.ok()) {
+    throw UserError({.what = fmt::format("SentencePiece cannot make {} pieces: {}", size,
+                                         status.error_message()),
+                     .fix = "raise --vocab-size above the number of different characters"});
+  }
+  return bytes;
+}
+
+std::string write_dictionary(std::span<const std::vector<Utterance>> subsets,
+                             std::vector<std::string> symbols) {
+  std::map<std::string_view, int64_t> counts;
+  for (const std::vector<Utterance>& subset : subsets) {
+    for (const Utterance& utterance : subset) {
+      for (const std::string_view symbol : text::split_fields(utterance.symbols)) ++counts[symbol];
+    }
+  }
+  if (symbols.empty()) {
+    const text::Dictionary specials;
+    for (const auto& [symbol, count] : counts) {
+      if (!specials.find(symbol)) symbols.emplace_back(symbol);
+    }
+    std::ranges::stable_sort(symbols, std::greater(),
+                             [&](const std::string& symbol) { return counts.at(symbol); });
+  }
+  std::string rows;
+  for (const std::string& symbol : symbols) rows += fmt::format("{} {}\n", symbol, counts[symbol]);
+  return rows;
+}
+
+}  // namespace fairtrain::prepare

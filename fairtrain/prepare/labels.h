@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fairtrain/prepare/corpus.h"
+#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/pieces.h"
+
+/// From transcripts as people write them to the symbols that a model learns.
+namespace fairtrain::prepare {
+
+/// Omits transcripts that are not UTF-8 or have no words, and reports numerals and annotations.
+/// Without `rules` only the spacing changes.
+void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalization>& rules,
+                           bool skip_numerals);
+
+void spell_in_letters(Corpus& corpus);
+
+/// Replaces each text by its phones, from lines of `WORD PHONE PHONE...`; a word's first line wins.
+/// Omits an utterance with a word that the lexicon lacks.
+void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
+                     const text::Normalization& rules);
+
+/// The bytes of a unigram model with at most `size` pieces. Throws UserError.
+std::string train_piece_model(std::span<const Utterance> utterances, int64_t size);
+
+/// A dictionary file for these utterances: `symbols` in their order, or else all that occur, the
+/// commonest first.
+std::string write_dictionary(std::span<const std::vector<Utterance>> subsets,
+                             std::vector<std::string> symbols);
+
+}  // namespace fairtrain::prepare

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "fairtrain/prepare/sources.h"
+#include "fairtrain/text/normalize.h"
+
+namespace fairtrain::prepare {
+
+struct Options {
+  enum class Units { kLetters, kPhones, kSentencePiece };
+
+  SourceOptions source;
+  std::filesystem::path out;
+  bool overwrite = false;
+  int64_t sample_rate = 0;  ///< If set, audio at any other rate is copied at this one.
+
+  text::Normalization normalization;
+  bool skip_numerals = false;
+  Units units = Units::kLetters;
+  std::filesystem::path lexicon;      ///< Without one, transcripts in phones are taken as they are.
+  std::filesystem::path piece_model;  ///< Without one, a model is trained.
+  int64_t vocab_size = 500;
+
+  /// If set, nothing is split off, and a dictionary that the folder has is kept.
+  std::string subset;
+  double valid_percent = 5;
+  double test_percent = 0;
+  int64_t seed = 1;
+};
+
+/// Writes a data folder, and prints its summary. Throws UserError.
+void prepare_folder(const Options& options);
+
+/// Decodes all the audio of a data folder, checks its labels, and prints what it finds. A folder
+/// without manifests has its audio files checked. Throws UserError if anything is unusable.
+void check_folder(const std::filesystem::path& folder);
+
+}  // namespace fairtrain::prepare

@@ -1,0 +1,134 @@
+#include "fairtrain/prepare/recordings.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <mutex>
+
+#include "fairtrain/audio/excerpt.h"
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/random.h"
+#include "fairtrain/data/parallel.h"
+#include "fairtrain/report/progress_bar.h"
+
+namespace fairtrain::prepare {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How far a segment may reach past its recording's end, as in Kaldi.
+constexpr double kOvershootSeconds = 0.5;
+
+/// A bar on a terminal, and a line now and then for a log file.
+class Progress {
+ public:
+  Progress(std::string label, int64_t total) : label_(std::move(label)), total_(total) {}
+
+  void advance() {
+    const std::scoped_lock lock(mutex_);
+    ++done_;
+    bar_.show(label_, static_cast<double>(done_) / total_);
+    if (Clock::now() - logged_ < std::chrono::seconds(30)) return;
+    logged_ = Clock::now();
+    log::info("{}: {} of {}", label_, done_, total_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string label_;
+  int64_t total_;
+  std::mutex mutex_;
+  int64_t done_ = 0;
+  Clock::time_point logged_ = Clock::now();
+  report::ProgressBar bar_;
+};
+
+/// Reads an utterance at its file's rate, and makes its header describe what was read.
+std::vector<float> read_samples(Utterance& utterance) {
+  audio::Header& header = utterance.header;
+  header = audio::probe(utterance.audio);
+  std::vector<float> samples;
+  if (const auto& segment = utterance.segment) {
+    const double length = utterance.seconds(), end = segment->end_seconds.value_or(length);
+    if (segment->start_seconds >= length || end > length + kOvershootSeconds) {
+      throw UserError({.what = fmt::format("the segment from {} s to {} s lies beyond the "
+                                           "recording's {:.2f} s",
+                                           segment->start_seconds, end, length)});
+    }
+    const int64_t first = std::llround(segment->start_seconds * header.sample_rate);
+    const int64_t last = std::min<int64_t>(std::llround(end * header.sample_rate), header.samples);
+    if (last - first < header.samples) {
+      samples = audio::load_excerpt(utterance.audio, first, last - first);
+    } else {
+      utterance.segment.reset();
+    }
+  }
+  if (!utterance.segment) samples = audio::load(utterance.audio, header.sample_rate);
+  header.samples = std::ssize(samples);
+  return samples;
+}
+
+void write_copy(Utterance& utterance, std::vector<float> samples, const Copies& copies) {
+  const int64_t own_rate = utterance.header.sample_rate;
+  const int64_t rate = copies.sample_rate > 0 ? copies.sample_rate : own_rate;
+  const double start = utterance.segment ? utterance.segment->start_seconds : 0;
+  // Named by what it holds, so that no copy replaces one that another manifest lists.
+  const RandomKey origin = RandomKey(rate)
+                               .child(fs::absolute(utterance.audio).native())
+                               .child(std::llround(start * own_rate))
+                               .child(samples.size());
+  samples = audio::resample(std::move(samples), own_rate, rate);
+  utterance.audio = copies.folder /
+                    fmt::format("{}-{:016x}.flac", utterance.audio.stem().native(), origin.bits());
+  utterance.header = {.samples = std::ssize(samples), .sample_rate = rate, .channels = 1};
+  make_folders(copies.folder);
+  audio::write_flac(utterance.audio, samples, rate);
+}
+
+std::optional<Omission> decode(Utterance& utterance, const Copies& copies) {
+  const auto omission = [&](std::string reason, std::string detail) {
+    const std::string file = utterance.audio.string();
+    return Omission{std::move(reason),
+                    utterance.where.empty() ? file : fmt::format("{} ({})", file, utterance.where),
+                    std::move(detail)};
+  };
+  std::vector<float> samples;
+  try {
+    samples = read_samples(utterance);
+  } catch (const UserError& error) {
+    return omission("unreadable audio", error.problems().front().what);
+  }
+  if (samples.empty() || usual_frames(utterance.header) == 0) {
+    return omission("too short", fmt::format("its {} samples are shorter than one frame of 25 ms",
+                                             samples.size()));
+  }
+  if (std::ranges::adjacent_find(samples, std::not_equal_to()) == samples.end()) {
+    return omission("silent audio", "it is pure silence: every sample is the same");
+  }
+  const bool converts =
+      copies.sample_rate > 0 && copies.sample_rate != utterance.header.sample_rate;
+  if (utterance.segment || converts) write_copy(utterance, std::move(samples), copies);
+  return std::nullopt;
+}
+
+}  // namespace
+
+int64_t usual_frames(const audio::Header& header) {
+  const int64_t samples = audio::resampled_length(header, 16000);
+  return samples < 400 ? 0 : (samples - 400) / 320 + 1;
+}
+
+void decode_recordings(Corpus& corpus, const std::string& label, const Copies& copies) {
+  std::vector<std::optional<Omission>> verdicts(corpus.utterances.size());
+  Progress progress(label, std::ssize(verdicts));
+  data::visit_in_parallel(std::ssize(verdicts), [&](int64_t i) {
+    verdicts[i] = decode(corpus.utterances[i], copies);
+    progress.advance();
+  });
+  corpus.omit(std::move(verdicts));
+}
+
+}  // namespace fairtrain::prepare

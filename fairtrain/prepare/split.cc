@@ -1,0 +1,69 @@
+#include "fairtrain/prepare/split.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+
+namespace fairtrain::prepare {
+namespace {
+
+using Group = std::vector<size_t>;
+
+/// The utterances of some speakers, near `wanted` in all. None if every speaker has too many.
+Group choose_speakers(std::vector<Group> speakers, size_t wanted, size_t total, RandomKey key) {
+  Random(key).shuffle(std::span(speakers));
+  Group chosen;
+  for (const Group& speaker : speakers) {
+    const size_t with = chosen.size() + speaker.size();
+    const bool comes_nearer = with + chosen.size() < 2 * wanted;
+    if (comes_nearer && with < total) chosen.insert(chosen.end(), speaker.begin(), speaker.end());
+  }
+  if (!chosen.empty()) return chosen;
+  const Group& smallest = *std::ranges::min_element(speakers, {}, &Group::size);
+  return 3 * smallest.size() <= total ? smallest : Group();
+}
+
+}  // namespace
+
+std::vector<Utterance> hold_out(std::vector<Utterance>& rest, double count, std::string_view name,
+                                RandomKey key) {
+  if (rest.size() < 2) {
+    throw UserError({.what = fmt::format("there are too few utterances to set '{}' aside", name),
+                     .fix = fmt::format("add recordings, or pass --{}-percent 0", name)});
+  }
+  const size_t wanted = std::clamp<size_t>(std::llround(count), 1, rest.size() - 1);
+  std::map<std::string_view, Group> by_speaker;
+  for (size_t i = 0; i < rest.size(); ++i) by_speaker[rest[i].speaker].push_back(i);
+
+  Group chosen;
+  if (!by_speaker.contains("")) {
+    std::vector<Group> speakers;
+    speakers.reserve(by_speaker.size());
+    for (const auto& [speaker, group] : by_speaker) speakers.push_back(group);
+    chosen = choose_speakers(std::move(speakers), wanted, rest.size(), key);
+  }
+  if (chosen.empty()) {
+    log::info("'{}' is split off by utterance, since {}", name,
+              by_speaker.contains("") ? "not every speaker is known" : "the speakers are too few");
+    chosen.resize(rest.size());
+    std::iota(chosen.begin(), chosen.end(), 0);
+    Random(key).shuffle(std::span(chosen));
+    chosen.resize(wanted);
+  } else {
+    log::info("'{}' is split off by speaker", name);
+  }
+
+  std::ranges::sort(chosen);
+  std::vector<Utterance> held, kept;
+  for (size_t i = 0; i < rest.size(); ++i) {
+    (std::ranges::binary_search(chosen, i) ? held : kept).push_back(std::move(rest[i]));
+  }
+  rest = std::move(kept);
+  return held;
+}
+
+}  // namespace fairtrain::prepare

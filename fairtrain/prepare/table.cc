@@ -1,0 +1,155 @@
+// Tables of paths and transcripts, as spreadsheets, Common Voice and Hugging Face write them.
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/prepare/sources.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::prepare {
+namespace {
+
+namespace fs = std::filesystem;
+using Cells = std::vector<std::string>;
+
+constexpr std::string_view kSeparators = "\t,;|";
+
+/// How far down the header may be, under titles.
+constexpr size_t kMostTitleLines = 20;
+
+/// Takes a quoted cell off the front of `rest`, if a whole one is there. Common Voice quotes
+/// nothing and has sentences that begin with a quotation mark, so only between commas or semicolons
+/// may a cell span lines.
+std::optional<std::string> take_quoted(std::string_view& rest, char separator) {
+  size_t at = rest.find_first_not_of(' ');
+  if (at == rest.npos || rest[at] != '"') return std::nullopt;
+  std::string cell;
+  for (++at; at < rest.size(); ++at) {
+    if (rest[at] == '\n' && separator != ',' && separator != ';') break;
+    if (rest[at] == '"' && !rest.substr(++at).starts_with('"')) {
+      at = rest.find_first_not_of(' ', at);
+      if (rest[at] != separator && rest[at] != '\n') break;
+      rest.remove_prefix(at);
+      return cell;
+    }
+    cell += rest[at];
+  }
+  return std::nullopt;
+}
+
+/// Takes a row off the front of `rest`, which ends with a line feed.
+Cells take_row(std::string_view& rest, char separator) {
+  Cells cells;
+  for (char end = separator; end == separator; rest.remove_prefix(1)) {
+    std::optional<std::string> cell = take_quoted(rest, separator);
+    if (!cell) {
+      cell = rest.substr(0, rest.find_first_of(std::string{separator, '\n'}));
+      rest.remove_prefix(cell->size());
+    }
+    cells.emplace_back(text::trim(*cell));
+    end = rest.front();
+  }
+  return cells;
+}
+
+struct Layout {
+  char separator;
+  Columns columns;
+  size_t width;
+  std::string_view rows;  ///< The text from the first row on.
+};
+
+/// Tries `recognise` on each of the first lines, with each separator.
+std::optional<Layout> find_layout(std::string_view rest, bool is_header,
+                                  const std::function<Columns(const Cells&)>& recognise) {
+  for (size_t line = 0; line < kMostTitleLines && !rest.empty(); ++line) {
+    for (const char separator : kSeparators) {
+      std::string_view after = rest;
+      const Cells cells = take_row(after, separator);
+      const Columns columns = recognise(cells);
+      if (columns.audio && columns.text) {
+        return Layout{separator, columns, cells.size(), is_header ? after : rest};
+      }
+    }
+    rest.remove_prefix(rest.find('\n') + 1);
+    if (!is_header) break;
+  }
+  return std::nullopt;
+}
+
+/// Without a header a row is a recording and its text. LJSpeech adds the text spelled out.
+Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
+  std::error_code absent;
+  if (cells.size() < 2 || cells.size() > 3) return {};
+  if (!fs::is_regular_file(locate_audio(cells[0], options), absent)) return {};
+  return {.audio = 0, .text = cells.size() - 1};
+}
+
+Corpus read_rows(std::string_view content, const Layout& layout, const SourceOptions& options) {
+  Corpus corpus{.layout = "a table"};
+  const char* counted = content.data();
+  int64_t line = 1;
+  for (std::string_view rest = layout.rows; !rest.empty();) {
+    line += std::count(std::exchange(counted, rest.data()), rest.data(), '\n');
+    const std::string where = fmt::format("{}:{}", options.source.string(), line);
+    Cells cells = take_row(rest, layout.separator);
+    while (!cells.empty() && cells.back().empty()) cells.pop_back();
+    if (cells.empty()) continue;
+    if (cells.size() > layout.width) {
+      throw UserError({.what = fmt::format("a row has {} cells, but the table has {} columns",
+                                           cells.size(), layout.width),
+                       .where = where,
+                       .fix = "put double quotes around a cell that contains the separator"});
+    }
+    cells.resize(layout.width);
+    const Columns& columns = layout.columns;
+    if (cells[*columns.audio].empty()) {
+      corpus.omissions.push_back({.reason = "no audio file is named", .where = where});
+      continue;
+    }
+    corpus.utterances.push_back({.where = where,
+                                 .audio = locate_audio(cells[*columns.audio], options),
+                                 .text = cells[*columns.text],
+                                 .speaker = columns.speaker ? cells[*columns.speaker] : ""});
+  }
+  return corpus;
+}
+
+}  // namespace
+
+Corpus read_table(const SourceOptions& options) {
+  std::string content;
+  for_each_line(options.source, [&](std::string_view line, int64_t /*number*/) {
+    content.append(line).push_back('\n');
+  });
+  const auto in_header = [&](const Cells& cells) { return find_columns(cells, options); };
+  if (const auto layout = find_layout(content, /*is_header=*/true, in_header)) {
+    if (!options.speaker_column.empty() && !layout->columns.speaker) {
+      throw UserError({.what = fmt::format("the table has no column '{}'", options.speaker_column),
+                       .where = options.source.string(),
+                       .fix = "give --speaker-column a name from the header"});
+    }
+    return read_rows(content, *layout, options);
+  }
+
+  const auto in_row = [&](const Cells& cells) { return columns_of_row(cells, options); };
+  const auto layout = find_layout(content, /*is_header=*/false, in_row);
+  if (layout && (layout->width == 2 || layout->separator == '|')) {
+    return read_rows(content, *layout, options);
+  }
+  const bool named_as_table =
+      options.source.extension() == ".csv" || options.source.extension() == ".tsv";
+  if (!named_as_table) return read_name_list(options);
+  throw UserError(
+      {.what = fmt::format("found no header with an audio column and a text column; the table "
+                           "begins '{}'",
+                           content.substr(0, std::min<size_t>(content.find('\n'), 200))),
+       .where = options.source.string(),
+       .fix = "head them 'path' and 'text', or name them with --audio-column and --text-column"});
+}
+
+}  // namespace fairtrain::prepare

@@ -1,0 +1,266 @@
+"""fairtrain-prepare: from recordings as people have them to a data folder."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from running import BIN, CORPUS, run
+
+TEXTS = ["Red trains, fall.", 'He said "wait"!', "Don\u2019t stop; go-on"]
+WORDS = ["RED TRAINS FALL", "HE SAID WAIT", "DON'T STOP GO ON"]
+NAMES = ["a 0.flac", "a 1.flac", "a 2.flac"]
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A folder with the recordings NAMES."""
+    folder = tmp_path / "source"
+    folder.mkdir()
+    for number, name in enumerate(NAMES):
+        shutil.copy(CORPUS / f"audio/train_{number:02}.flac", folder / name)
+    return folder
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def lines(file):
+    return file.read_text().splitlines()
+
+
+def rows(folder, subset="train"):
+    """Each utterance's file and words. The sample counts must be the files'."""
+    root, *entries = lines(folder / f"{subset}.tsv")
+    found = []
+    for entry, words in zip(entries, lines(folder / f"{subset}.wrd"), strict=True):
+        name, samples = entry.split("\t")
+        assert soundfile.info(Path(root) / name).frames == int(samples)
+        found.append((Path(root) / name, words))
+    return found
+
+
+def prepare_whole(source, out, *flags, **options):
+    return run("prepare", source, "--out", out, "--valid-percent", 0, *flags, **options)
+
+
+def write_table(folder, texts):
+    """A table whose recordings are all links to the first."""
+    table = "path\ttext\tspeaker\n"
+    for number, text in enumerate(texts):
+        (folder / f"{number}.flac").symlink_to(NAMES[0])
+        table += f"{number}.flac\t{text}\ts{number % 10}\n"
+    (folder / "table.tsv").write_text(table)
+    return folder / "table.tsv"
+
+
+def quoted(text):
+    return '"' + text.replace('"', '""') + '"'
+
+
+def table_of(header, row, end="\n"):
+    body = [row.format(n=n, t=t, q=quoted(t), s=n[:-5]) for n, t in zip(NAMES, TEXTS, strict=True)]
+    return end.join(header + body) + end
+
+
+TABLES = {
+    "metadata.csv": table_of(["file_name,transcription"], "{n},{q}"),
+    "common_voice.tsv": table_of(["client_id\tpath\tsentence\tage"], "x\t{n}\t{t}\t"),
+    "excel.csv": table_of(["\ufeffMy corpus;", ";", "Text;File name"], "{q} ; {n} ", "\r\n")
+    + ";\n",
+    "no_header.tsv": table_of([], "{n}\t{t}"),
+    "ljspeech.csv": table_of([], "{s}|unused|{t}"),
+    "nemo.json": "\n".join(
+        json.dumps({"audio_filepath": name, "duration": 0.1, "text": text})
+        for name, text in zip(NAMES, TEXTS, strict=True)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_table_gives_the_same_folder(name, source, out):
+    (source / name).write_bytes(TABLES[name].encode())
+    result = prepare_whole(source, out)
+    assert rows(out) == [(source / n, words) for n, words in zip(NAMES, WORDS, strict=True)]
+    assert lines(out / "train.ltr")[1] == "H E | S A I D | W A I T |"
+    assert lines(out / "dict.ltr.txt")[0] == "| 10"
+    assert "hours" in result.out and "1-2 s" in result.out
+    run("prepare", "--check", out)
+
+
+def test_common_voice_quotes_nothing_and_keeps_audio_in_clips(source, out):
+    shutil.move(source, source.parent / "clips")
+    table = source.parent / "train.tsv"
+    table.write_text(f'path\tsentence\n{NAMES[0]}\t"Go on\n{NAMES[1]}\the said."\n')
+    prepare_whole(table, out)
+    assert lines(out / "train.wrd") == ["GO ON", "HE SAID"]
+    assert "replace the source" in prepare_whole(table, table.parent, "--overwrite", status=2).err
+
+
+def test_text_beside_audio(source, out):
+    for name, text in zip(NAMES[:2], TEXTS, strict=False):
+        (source / name).with_suffix(".txt").write_text(text.replace(" ", "\n", 1))
+    result = prepare_whole(source, out)
+    assert [words for _, words in rows(out)] == WORDS[:2]
+    assert f"no transcript: 1\n  {source / NAMES[2]}" in result.out
+
+
+def test_a_list_of_names(source, out, tmp_path):
+    shutil.copy(source / NAMES[0], source / "one.flac")
+    (tmp_path / "prompts.txt").write_text("; A title\n\none: Yes, one.\nbeep: [a tone]\n")
+    result = prepare_whole(tmp_path / "prompts.txt", out, "--audio", source)
+    assert rows(out) == [(source / "one.flac", "YES ONE")]
+    assert "prompts.txt:4: [a tone]" in result.out
+
+
+def test_librispeech_gives_the_usual_labels_split_by_speaker(speech, out):
+    folder = speech / "librispeech"
+    run("prepare", folder, "--out", out, "--valid-percent", 20)
+    ours = lines(out / "train.ltr") + lines(out / "valid.ltr")
+    assert sorted(ours) == sorted(lines(folder / "dev.ltr"))
+    train, valid = ({file.parts[-3] for file, _ in rows(out, s)} for s in ("train", "valid"))
+    assert valid and not train & valid
+
+
+def test_kaldi_segments_are_cut_into_files(source, out):
+    (source / "wav.scp").write_text(f"rec {source / NAMES[1]}\n")
+    (source / "segments").write_text("u1 rec 0.25 0.75\nu2 rec 1 -1\nu3 rec 5 6\nu4 rec 0 1\n")
+    (source / "text").write_text("u1 one <noise>\nu2 two\nu3 three\n")
+    result = prepare_whole(source, out)
+    whole, _ = soundfile.read(source / NAMES[1], dtype="int16")
+    cuts = {"ONE": whole[4000:12000], "TWO": whole[16000:]}
+    assert [words for _, words in rows(out)] == list(cuts)
+    for file, words in rows(out):
+        assert file.parent == out / "audio"
+        assert np.array_equal(soundfile.read(file, dtype="int16")[0], cuts[words])
+    assert "lies beyond" in result.out and "segments:4: u4" in result.out
+
+
+def test_nemo_offsets_and_another_sample_rate(source, out):
+    entry = {"audio_filepath": NAMES[1], "offset": 0.5, "duration": 1, "text": "go"}
+    (source / "m.jsonl").write_text(json.dumps(entry))
+    prepare_whole(source, out, "--sample-rate", 8000)
+    info = soundfile.info(rows(out)[0][0])
+    assert (info.samplerate, info.frames) == (8000, 8000)
+
+
+def test_a_piped_command_is_refused_and_not_run(source, out):
+    (source / "wav.scp").write_text(f"rec touch {source / 'ran'} |\n")
+    (source / "text").write_text("rec one\n")
+    error = prepare_whole(source, out, status=2).err
+    assert "piped command" in error and "wav.scp:1" in error
+    assert not (source / "ran").exists() and not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"path,text\na 0.flac,one, two\n", "3 cells"),
+        (b"clip,said\na 0.flac,one\n", "--audio-column"),
+        (b"path,text\na 0.flac,caf\xe9\n", "not in UTF-8"),
+        ("path,text\n".encode("utf-16"), "UTF-16"),
+        (b"path,text\ngone.flac,one\n", "--audio"),
+    ],
+)
+def test_a_bad_table_is_explained(content, message, source, out):
+    (source / "t.csv").write_bytes(content)
+    assert message in prepare_whole(source, out, status=2).err
+
+
+def test_text_is_normalised_and_numerals_are_reported(source, out):
+    cases = {
+        "cafe\u0301\u00a0ﬁn — привет": "CAFÉ FIN ПРИВЕТ",
+        "'tis \u2018a b\u2019 soft\u00adware": "'TIS A B SOFTWARE",
+        "the boys' [noise] a|b": "THE BOYS' A B",
+        "pay $3.50.": "PAY $3.50",
+    }
+    table = write_table(source, cases)
+    assert "1 transcripts have numerals" in prepare_whole(table, out).err
+    assert lines(out / "train.wrd") == list(cases.values())
+    flags = ("--overwrite", "--numerals", "skip", "--case", "lower", "--punctuation", "keep")
+    prepare_whole(table, out, *flags)
+    assert lines(out / "train.wrd")[::2] == ["café fin — привет", "the boys' [noise] a b"]
+    assert "table.tsv:5: pay $3.50." in (out / "left_out.txt").read_text()
+
+
+def test_the_split_follows_the_seed_and_keeps_speakers_apart(source, tmp_path):
+    table = write_table(source, ["go"] * 40)
+
+    def speakers(name, seed):
+        flags = ("--seed", seed, "--valid-percent", 20, "--test-percent", 10)
+        run("prepare", table, "--out", tmp_path / name, *flags)
+        subsets = (rows(tmp_path / name, subset) for subset in ("train", "valid", "test"))
+        return [{int(file.stem) % 10 for file, _ in subset} for subset in subsets]
+
+    first = speakers("first", 1)
+    assert [len(subset) for subset in first] == [7, 2, 1]
+    assert first == speakers("again", 1) != speakers("other", 2)
+
+
+def test_files_are_replaced_only_on_request_and_none_goes_stale(source, out):
+    table = write_table(source, ["go", "stop"])
+    run("prepare", table, "--out", out)
+    before = {file.name: file.read_bytes() for file in out.iterdir()}
+    assert "--overwrite" in prepare_whole(table, out, status=2).err
+    run("prepare", table, "--out", out, "--subset", "extra", "--case", "lower")
+    assert before == {name: (out / name).read_bytes() for name in before}
+
+    prepare_whole(table, out, "--overwrite", "--units", "phones")
+    left = {file.name for file in out.iterdir() if file.stem != "extra"}
+    assert left == {"train.tsv", "train.wrd", "train.phn", "dict.phn.txt"}
+
+
+def test_phones_come_from_a_lexicon(source, out):
+    (source / "lexicon").write_text("red  R EH1 D\nRED R IY D\ngo G OW\n")
+    table = write_table(source, ["Go, red!", "go blue"])
+    result = prepare_whole(table, out, "--units", "phones", "--lexicon", source / "lexicon")
+    assert lines(out / "train.phn") == ["G OW R EH1 D"]
+    assert "table.tsv:3: BLUE" in result.out
+
+
+BAD_FORMATS = {
+    "100-samples.wav": "shorter than one frame",
+    "all-zero-bytes.wav": "not readable as audio",
+    "all-zero-samples.wav": "silence",
+    "empty.wav": "is empty",
+    "header-only.wav": "cut short",
+    "text.wav": "not readable as audio",
+    "truncated.flac": "cut short",
+}
+
+
+@pytest.mark.parametrize("checking", [False, True])
+def test_good_formats_load_and_bad_ones_are_named(checking, speech, tmp_path, out):
+    files = sorted(speech.glob("formats/*/*"))
+    table = tmp_path / "all.tsv"
+    if checking:
+        table.write_text("/\n" + "".join(f"{file}\t32640\n" for file in files))
+        result = run("prepare", "--check", tmp_path, status=2)
+        assert f"{len(BAD_FORMATS)} audio files cannot be used" in result.err
+    else:
+        table.write_text("".join(f"{file}\twhere\n" for file in reversed(files)))
+        result = prepare_whole(table, out)
+        assert len(lines(out / "train.wrd")) == len(files) - len(BAD_FORMATS)
+    for name, reason in BAD_FORMATS.items():
+        (line,) = (line for line in result.out.splitlines() if f"/bad/{name}" in line)
+        assert reason in line and "all.tsv:" in line
+
+
+def test_check_finds_what_headers_do_not_show(corpus):
+    assert "fit for training" in run("prepare", "--check", corpus).out
+    damaged = bytearray((corpus / "audio/train_01.flac").read_bytes())
+    damaged[len(damaged) // 3 : len(damaged) // 2] = bytes(len(damaged) // 2 - len(damaged) // 3)
+    (corpus / "audio/train_01.flac").write_bytes(damaged)
+    (corpus / "valid.ltr").write_text((corpus / "valid.ltr").read_text().lower())
+    result = run("prepare", "--check", corpus, status=2)
+    assert "train.tsv:3" in result.out and "differ in case" in result.err
+
+
+def test_it_loads_no_libtorch():
+    libraries = subprocess.check_output(["ldd", BIN / "fairtrain-prepare"], text=True)
+    assert "libsndfile" in libraries and "libtorch" not in libraries
