@@ -7,6 +7,7 @@
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
+#include <c10/util/ScopeExit.h>
 #include <malloc.h>
 
 #include "fairtrain/base/machine.h"
@@ -62,10 +63,20 @@ class HostMemory final : public Memory {
 
   int64_t free_bytes() const override { return free_host_bytes(); }
   int64_t peak_bytes() const override { return most_bytes_held; }
-  void cap_growth(std::optional<int64_t> bytes) override {
-    ceiling = bytes ? bytes_held + *bytes : kNoCeiling;
-  }
   void release_cache() override { malloc_trim(0); }
+
+  /// The host also holds batches read ahead and a checkpoint being written, which come and go. So
+  /// only what a pass adds is limited.
+  void set_limit(int64_t /*total*/, int64_t per_pass) override { per_pass_ = per_pass; }
+
+  void run_limited(const std::function<void()>& pass) override {
+    ceiling = bytes_held + per_pass_;
+    const auto lift = c10::make_scope_exit([] { ceiling = kNoCeiling; });
+    pass();
+  }
+
+ private:
+  int64_t per_pass_ = 0;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
-#include <optional>
 
 #include <c10/core/Device.h>
 
@@ -20,9 +20,11 @@ class Memory {
   /// The most that this process's tensors have taken at once.
   virtual int64_t peak_bytes() const = 0;
 
-  /// Until it is lifted with nothing, the calling thread's work may add at most `bytes` to what
-  /// tensors take now, and fails as out of memory beyond that.
-  virtual void cap_growth(std::optional<int64_t> bytes) = 0;
+  /// Tensors may take `total` bytes, of which one pass may take `per_pass`.
+  virtual void set_limit(int64_t total, int64_t per_pass) = 0;
+
+  /// Runs a pass on the calling thread. It fails as out of memory where it would exceed the limit.
+  virtual void run_limited(const std::function<void()>& pass) = 0;
 
   /// Hands cached blocks back, after running out.
   virtual void release_cache() = 0;

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstring>
+#include <thread>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -28,6 +29,16 @@ std::optional<double> take_number(std::string_view& text) {
   if (error != std::errc()) return std::nullopt;
   text.remove_prefix(end - text.data());
   return number;
+}
+
+/// The system drops a lock when its holder dies, however that happens. A holder that was killed a
+/// moment ago may still be ending, so it gets a few seconds. Sets errno on failure.
+bool lock(int descriptor) {
+  for (int tries_left = 30; flock(descriptor, LOCK_EX | LOCK_NB) != 0; --tries_left) {
+    if (errno != EWOULDBLOCK || tries_left == 0) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return true;
 }
 
 std::string this_process() {
@@ -64,8 +75,7 @@ void CheckpointFolder::claim() {
   lock_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_ < 0) throw unwritable();
 
-  // The system drops the lock when its holder dies, however that happens.
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0) {
+  if (!lock(lock_)) {
     if (errno == EWOULDBLOCK) {
       throw UserError(
           {.what = fmt::format("another run is using checkpoint.save_dir: {}", read_file(file)),

@@ -28,8 +28,8 @@ std::string faulty_parameter(const Parameters& parameters, const at::Tensor& fla
 }  // namespace
 
 std::string Learner::first_fault(const Batch& utterance, int64_t updates_done, int64_t place) {
-  Parameters& parameters = parts_.model.parameters();
-  parameters.begin_update(updates_done);
+  const Parameters& parameters = parts_.model.parameters();
+  parts_.replicas.begin_update(updates_done);
   std::string fault;
   Step step = begin_step(updates_done, place, utterance);
   step.inspector = [&fault](std::string_view layer, const at::Tensor& output) {

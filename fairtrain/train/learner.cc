@@ -30,7 +30,7 @@ Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) 
 
 distributed::Gradients Learner::compute_gradients(const Update& update, int64_t updates_done) {
   while (true) {
-    parts_.model.parameters().begin_update(updates_done);
+    parts_.replicas.begin_update(updates_done);
     Tally tally = new_tally();
     if (!accumulate(update, updates_done, tally)) tally.add(kOutOfMemory, 1);
     parts_.signals.vote(tally);

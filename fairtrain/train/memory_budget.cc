@@ -75,6 +75,7 @@ MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fix
   const int64_t longest = subset.dataset->sizes()[subset.microbatches.front().front()];
   if (model.activation_bytes({longest}, longest).as_configured > room_)
     refuse(limit, fixed, model, subset, ranks);
+  memory.set_limit(limit, room_);
   if (too_large > 0) {
     log::notice(
         "{} of {} batches will be split to fit in memory; the updates keep their utterances",
@@ -101,13 +102,10 @@ std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
 
 bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
                            const std::function<void()>& pass) {
-  memory_.cap_growth(room_);
   try {
-    pass();
-    memory_.cap_growth(std::nullopt);
+    memory_.run_limited(pass);
     return true;
   } catch (const std::exception& error) {
-    memory_.cap_growth(std::nullopt);
     if (!is_out_of_memory(error)) throw;
   }
 

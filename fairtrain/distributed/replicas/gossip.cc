@@ -21,6 +21,7 @@ class Gossip : public Replicas {
   int64_t extra_bytes() const override { return spare_.nbytes(); }
   bool differ() const override { return true; }
 
+  void begin_update(int64_t updates_done) override { parameters_.begin_update(updates_done); }
   void backward(const at::Tensor& loss, bool /*last*/) override { loss.backward(); }
 
   Gradients mean_gradients(const Tally& tally, double loss_scale) override {

@@ -61,6 +61,10 @@ class OverlappedExchange : public GradientExchange {
 
   int64_t extra_bytes() const override { return parameters_.weights().nbytes(); }
 
+  void prepare() override {
+    if (training_ != parameters_.training()) make_reducer();
+  }
+
   void backward(const at::Tensor& loss, bool last) override {
     if (!last) return loss.backward();
     begin();
@@ -80,7 +84,6 @@ class OverlappedExchange : public GradientExchange {
 
  private:
   void begin() {
-    if (training_ != parameters_.training()) make_reducer();
     std::ranges::fill(ready_, 0);
     reducer_->prepare_for_backward({});
     begun_ = true;

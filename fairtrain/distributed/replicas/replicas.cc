@@ -51,6 +51,11 @@ class Synchronous : public Replicas {
   int64_t extra_bytes() const override { return exchange_->extra_bytes(); }
   bool differ() const override { return false; }
 
+  void begin_update(int64_t updates_done) override {
+    parameters_.begin_update(updates_done);
+    exchange_->prepare();
+  }
+
   void backward(const at::Tensor& loss, bool last) override { exchange_->backward(loss, last); }
 
   Gradients mean_gradients(const Tally& tally, double loss_scale) override {

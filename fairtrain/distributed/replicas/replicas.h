@@ -38,8 +38,8 @@ struct Gradients {
   bool overflowed;       ///< On any rank.
 };
 
-/// How the ranks' copies of a model cooperate. Every method but share(), extra_bytes() and
-/// backward() is a collective.
+/// How the ranks' copies of a model cooperate. mean_gradients() and the methods after it
+/// are collectives.
 class Replicas {
  public:
   virtual ~Replicas() = default;
@@ -47,8 +47,14 @@ class Replicas {
   /// The elements that this rank's optimizer looks after.
   virtual Extent share() const = 0;
 
+  /// Whether ranks have weights and optimizer state of their own.
+  virtual bool differ() const = 0;
+
   /// The device memory that this takes beside the parameters.
   virtual int64_t extra_bytes() const = 0;
+
+  /// Readies the parameters for an update, or for making one again.
+  virtual void begin_update(int64_t updates_done) = 0;
 
   /// Adds to the gradients. `last` promises that no other pass follows in this update.
   virtual void backward(const at::Tensor& loss, bool last) = 0;
@@ -69,9 +75,6 @@ class Replicas {
 
   /// Where ranks differ, a copy of each rank's tensor on the first rank's host. Otherwise nothing.
   virtual std::vector<at::Tensor> collect_each(const at::Tensor& own) = 0;
-
-  /// Whether ranks have weights and optimizer state of their own.
-  virtual bool differ() const = 0;
 };
 
 /// Collective. Gives every rank the first one's weights.

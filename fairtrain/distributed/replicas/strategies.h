@@ -14,6 +14,9 @@ class GradientExchange {
 
   virtual int64_t extra_bytes() const = 0;
 
+  /// After Parameters::begin_update.
+  virtual void prepare() {}
+
   /// See Replicas::backward.
   virtual void backward(const at::Tensor& loss, bool last) = 0;
 
