@@ -15,6 +15,13 @@ SPEECH = Path(os.environ.get("FAIRTRAIN_SPEECH", ROOT.parent / "shared/speech"))
 # No test is timed. This only keeps a fault from hanging the suite.
 DEADLINE_SECONDS = 600
 
+WORLD = "distributed_training.distributed_world_size"
+HALF = ["common.fp16=true", "common.half_on_cpu=true"]
+DROPOUTS = ["dropout", "dropout_input", "attention_dropout", "activation_dropout", "final_dropout"]
+NO_DROPOUT = [f"model.{name}=0" for name in DROPOUTS]
+# The logged keys that depend on the clock.
+TIMED = {"wps", "ups", "train_wall", "wall", "audio_seconds_per_second", "data_wait_percent"}
+
 
 @dataclass
 class Result:
@@ -99,8 +106,7 @@ class Run:
 
     def results(self):
         """Every line of metrics.jsonl, less what depends on the clock."""
-        timed = {"wps", "ups", "train_wall", "wall", "audio_seconds_per_second", "data_wait_percent"}
-        return [{k: v for k, v in row.items() if k not in timed} for row in self.metrics()]
+        return [{k: v for k, v in row.items() if k not in TIMED} for row in self.metrics()]
 
     def checkpoint(self, name="checkpoint_last.pt"):
         return load_checkpoint(self.checkpoints / name)

@@ -46,7 +46,9 @@ def test_a_higher_score_may_be_the_better(new_run):
 def test_patience_counts_across_a_restart(new_run):
     run = new_run(TWO_UPDATES_AN_EPOCH, "optimization.lr=0", "checkpoint.patience=3")
     run.train("optimization.max_update=4")
-    assert "no better score in the last 3 validations" in run.train("optimization.max_update=50").out
+    assert (
+        "no better score in the last 3 validations" in run.train("optimization.max_update=50").out
+    )
     assert [row["num_updates"] for row in run.metrics("valid")] == [2, 4, 6, 8]
 
 

@@ -6,11 +6,10 @@ import shutil
 import pytest
 import torch
 from comparing import error_over_travel
-from running import CORPUS, MODELS, REFERENCE, load_checkpoint, read_metrics, run
+from running import CORPUS, HALF, MODELS, REFERENCE, TIMED, load_checkpoint, read_metrics, run
 from safetensors.torch import load_file
 
 TRAJECTORIES = sorted(file.stem for file in (REFERENCE / "trajectories").glob("*.json"))
-TIMED = {"wps", "ups", "train_wall", "wall", "audio_seconds_per_second", "data_wait_percent"}
 
 
 def follow(name, folder, *overrides):
@@ -104,10 +103,12 @@ def test_a_fairseq_fp16_run_is_carried_on_from_its_flat_optimizer_state(new_run,
     optimizer["param_groups"][0]["params"] = [0]
     torch.save(content, tmp_path / "flat.pt")
 
-    half = ["common.fp16=true", "common.half_on_cpu=true", "common.fp16_init_scale=16"]
+    half = [*HALF, "common.fp16_init_scale=16"]
     separate, joined = (new_run(*half, "optimization.max_update=158") for _ in range(2))
     separate.train(f"checkpoint.restore_file={tmp_path / 'separate.pt'}")
-    result = joined.train(f"checkpoint.restore_file={tmp_path / 'flat.pt'}", "common.fp16_init_scale=1")
+    result = joined.train(
+        f"checkpoint.restore_file={tmp_path / 'flat.pt'}", "common.fp16_init_scale=1"
+    )
     assert joined.results() == separate.results()
     assert [row["num_updates"] for row in joined.metrics("train_inner")] == [157, 158]
     assert "Adam's weight_decay stays 0, as in the fairseq run" in result.out

@@ -4,10 +4,8 @@ import re
 
 import pytest
 from comparing import assert_same_to_rounding
-from running import read_until
-from test_precision import NO_DROPOUT
+from running import NO_DROPOUT, WORLD, read_until
 
-WORLD = "distributed_training.distributed_world_size"
 ONE_BATCH = ["dataset.batch_size=24", "optimization.max_update=3", *NO_DROPOUT]
 WIDER = [
     "model.w2v_path=null",
@@ -35,7 +33,10 @@ def limit(mib):
         [],
         ["model.feature_grad_mult=0", "model.attention_dropout=0"],
         ["model.feature_grad_mult=0", "model.checkpoint_activations=true"],
-        ["model.w2v_args.model.extractor_mode=layer_norm", "model.w2v_args.model.layer_norm_first=true"],
+        [
+            "model.w2v_args.model.extractor_mode=layer_norm",
+            "model.w2v_args.model.layer_norm_first=true",
+        ],
     ],
 )
 def test_the_plan_is_within_15_percent_of_the_peak(overrides, new_run):
@@ -54,19 +55,26 @@ def test_a_split_batch_makes_the_same_update(padding, new_run, starting_weights)
 
 
 @pytest.mark.parametrize("backend", ["c10d", "legacy_ddp"])
-def test_ranks_redo_an_update_together_when_one_runs_out(backend, new_run, corpus, starting_weights):
+def test_ranks_redo_an_update_together_when_one_runs_out(backend, new_run, corpus):
     """CTC's tables grow with the transcript, and these are far denser than the estimate assumes."""
-    options = [*NO_DROPOUT, f"task.data={corpus}", "dataset.batch_size=16", f"{WORLD}=2"]
-    options += [f"distributed_training.ddp_backend={backend}", "optimization.max_update=4"]
-    roomy = new_run(*options)
-    needed = mebibytes(roomy.train().out, "in all")
-    for share in (1.0, 0.9, 0.8, 0.7, 0.6, 0.5):
-        tight = new_run(*options, limit(needed * share))
-        if "is made again, in smaller pieces" in tight.train().out:
-            break
-    else:
-        pytest.fail("memory never ran out")
-    assert_same_to_rounding(tight, roomy, starting_weights)
+    rows = (corpus / "train.tsv").read_text().splitlines()[1:]
+    pairs = [int(row.split("\t")[1]) // 90 for row in rows]
+    (corpus / "train.ltr").write_text("".join("E S " * count + "\n" for count in pairs))
+    shape = {"conv_feature_layers": "'[(8,40,40)]'", "encoder_layers": 2, "encoder_embed_dim": 16}
+    shape |= {"encoder_ffn_embed_dim": 16, "encoder_attention_heads": 2, "conv_pos": 4}
+    options = [
+        *(f"model.w2v_args.model.{key}={value}" for key, value in shape.items()),
+        *("model.w2v_path=null", "model.freeze_finetune_updates=0", *NO_DROPOUT),
+        *(f"task.data={corpus}", "dataset.batch_size=16", "optimization.max_update=3"),
+        *(f"{WORLD}=2", f"distributed_training.ddp_backend={backend}"),
+        "distributed_training.bucket_cap_mb=0",
+    ]
+    start, roomy, tight = (new_run(*options) for _ in range(3))
+    start.train("optimization.max_update=1", "optimization.lr=0")
+    planned = mebibytes(roomy.train().out, "in all")
+    text = tight.train(limit(planned * 1.2)).out
+    assert "memory ran out on 1 of 2 ranks; update 1 is made again" in text
+    assert_same_to_rounding(tight, roomy, start.weights())
 
 
 def test_what_cannot_fit_is_refused_with_remedies_that_are_enough(new_run):

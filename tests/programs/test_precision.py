@@ -1,16 +1,12 @@
 """16-bit training, and what happens when numbers stop being finite."""
 
-import numpy as np
+import itertools
+
 import pytest
 import soundfile
 import torch
+from running import HALF, NO_DROPOUT
 
-HALF = ["common.fp16=true", "common.half_on_cpu=true"]
-# Dropout draws differently in each precision.
-NO_DROPOUT = [
-    f"model.{name}=0"
-    for name in ("dropout", "dropout_input", "attention_dropout", "activation_dropout", "final_dropout")
-]
 DEVICES = [
     pytest.param(["common.half_on_cpu=true"], id="cpu"),
     pytest.param(
@@ -56,11 +52,13 @@ def test_two_nccl_ranks_equal_one(backend, new_run):
 def test_an_overflow_is_skipped_and_the_scale_recovers(new_run):
     run = new_run(*HALF, "common.fp16_init_scale=1048576", "common.fp16_scale_window=3")
     result = run.train("optimization.max_update=12")
-    assert "gradient overflow detected, ignoring gradient, setting loss scale to: 524288" in result.out
+    assert (
+        "gradient overflow detected, ignoring gradient, setting loss scale to: 524288" in result.out
+    )
     updates = run.metrics("train_inner")
     assert [row["num_updates"] for row in updates] == list(range(1, 13))
     scales = [row["loss_scale"] for row in updates]
-    assert any(later == 2 * earlier for earlier, later in zip(scales, scales[1:], strict=False))
+    assert any(later == 2 * earlier for earlier, later in itertools.pairwise(scales))
     state = run.checkpoint()["fairtrain"]["optimizer"]["state"]
     assert state["w2v_encoder.proj.weight"]["step"] == 12
     assert state["w2v_encoder.w2v_model.encoder.layers.0.fc1.weight"]["step"] == 10
@@ -106,4 +104,4 @@ def test_a_loss_that_is_not_a_number_stops_an_fp32_run(new_run):
     error = run.train("optimization.lr=1e30", "optimizer.weight_decay=0", status=1).err
     assert "the loss or its gradients are not finite" in error
     assert "first in " in error
-    assert all(np.isfinite(weight.numpy()).all() for weight in run.weights().values())
+    assert all(weight.isfinite().all() for weight in run.weights().values())

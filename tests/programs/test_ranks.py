@@ -3,9 +3,8 @@
 import pytest
 import torch
 from comparing import assert_identical, assert_same_to_rounding, error_over_travel
-from running import ROOT, Run, read_metrics, run
+from running import ROOT, WORLD, Run, read_metrics, run
 
-WORLD = "distributed_training.distributed_world_size"
 BACKEND = "distributed_training.ddp_backend"
 SHARDED = "distributed_training.zero_sharding=os"
 
@@ -49,7 +48,9 @@ def test_a_sharded_optimizer_makes_the_same_updates(precision, new_run):
     whole.train()
     sharded.train()
     assert_identical(sharded, whole)
-    ours, theirs = (each.checkpoint()["fairtrain"]["optimizer"]["state"] for each in (sharded, whole))
+    ours, theirs = (
+        each.checkpoint()["fairtrain"]["optimizer"]["state"] for each in (sharded, whole)
+    )
     assert list(ours) == list(theirs)
     assert all(torch.equal(ours[name]["exp_avg_sq"], theirs[name]["exp_avg_sq"]) for name in ours)
 
@@ -104,7 +105,12 @@ def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
     run(
         "train",
         *("--config-dir", ROOT / "configs/finetune", "--config-name", "base"),
-        *(f"{WORLD}=8", "dataset.max_tokens=200000", "optimization.max_update=2", "common.cpu=true"),
+        *(
+            f"{WORLD}=8",
+            "dataset.max_tokens=200000",
+            "optimization.max_update=2",
+            "common.cpu=true",
+        ),
         cwd=tmp_path,
     )
     (folder,) = tmp_path.glob("outputs/base-*/checkpoints")

@@ -8,15 +8,15 @@ import time
 
 import pytest
 from comparing import assert_identical
-from running import MODELS, ROOT, Run, load_checkpoint, read_until
+from running import HALF, MODELS, NO_DROPOUT, ROOT, WORLD, Run, load_checkpoint, read_until
 
-WORLD = "distributed_training.distributed_world_size"
 # A first scale that overflows, and a window short enough to overflow again.
-HALF = [
-    *("common.fp16=true", "common.half_on_cpu=true"),
-    *("common.fp16_init_scale=8192", "common.fp16_scale_window=2"),
+OVERFLOWING = [*HALF, "common.fp16_init_scale=8192", "common.fp16_scale_window=2"]
+LONG = [
+    "optimization.max_update=40",
+    "common.log_interval=3",
+    "dataset.validate_interval_updates=7",
 ]
-LONG = ["optimization.max_update=40", "common.log_interval=3", "dataset.validate_interval_updates=7"]
 
 
 def finish(process):
@@ -27,13 +27,13 @@ def finish(process):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     """Two ranks in fp16, with averages and validations that straddle any stop."""
-    straight = Run(tmp_path_factory.mktemp("unbroken"), f"{WORLD}=2", *HALF, *LONG)
+    straight = Run(tmp_path_factory.mktemp("unbroken"), f"{WORLD}=2", *OVERFLOWING, *LONG)
     assert straight.train().out.count("gradient overflow detected") > 3
     return straight
 
 
 def test_stopping_at_any_update_changes_no_bit(new_run):
-    straight, stopped = (new_run(f"{WORLD}=3", *HALF) for _ in range(2))
+    straight, stopped = (new_run(f"{WORLD}=3", *OVERFLOWING) for _ in range(2))
     straight.train("optimization.max_update=7")
     for update in range(1, 8):
         stopped.train(f"optimization.max_update={update}")
@@ -163,12 +163,10 @@ def test_format_version_1_resumes(new_run):
     """The file is never made again: every release must go on from it as the first one did."""
     run = new_run("model.w2v_path=null")
     run.checkpoints.mkdir(parents=True)
-    shutil.copy(ROOT / "tests/data/checkpoints/version_1.pt", run.checkpoints / "checkpoint_last.pt")
-    noise = ["dropout", "dropout_input", "attention_dropout", "activation_dropout", "final_dropout"]
-    run.train(*(f"model.{name}=0" for name in noise))
+    shutil.copy(
+        ROOT / "tests/data/checkpoints/version_1.pt", run.checkpoints / "checkpoint_last.pt"
+    )
+    run.train(*NO_DROPOUT)
     assert [row["num_updates"] for row in run.metrics("train_inner")] == [4, 5, 6]
-    assert run.losses() == pytest.approx(VERSION_1_LOSSES, rel=1e-4)
+    assert run.losses() == pytest.approx([13.48595, 14.914276, 13.823162], rel=1e-4)
     assert run.checkpoint()["fairtrain"]["optimizer"]["state"]["w2v_encoder.proj.bias"]["step"] == 6
-
-
-VERSION_1_LOSSES = []
