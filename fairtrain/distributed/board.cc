@@ -89,8 +89,7 @@ struct Board::Courier {
   bool leaving = false;
   Seconds time_to_leave{};
   bool done = false;
-  /// Unless the store says otherwise: better said twice than never.
-  bool first_of_console = true;
+  std::optional<bool> first_of_console;
 };
 
 Board::Board(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<Activity> activity)
@@ -130,15 +129,24 @@ std::optional<Verdict> Board::propose(const Verdict& verdict) {
   return courier_->view.verdict;
 }
 
-bool Board::leave() {
+bool Board::sign_off() {
   courier_->change([&] {
     // After a failure some ranks may never come. After a success all will, however slowly.
     courier_->time_to_leave = courier_->view.verdict ? courier_->patience() : kTimeToLeaveInPeace;
     courier_->leaving = true;
   });
   std::unique_lock lock(courier_->mutex);
+  courier_->changed.wait_for(lock, courier_->patience(), [&] {
+    return courier_->first_of_console.has_value() || courier_->done;
+  });
+  courier_->changed.wait_for(lock, 1.5 * period(), [&] { return courier_->done; });
+  // If the store does not say: better said twice than never.
+  return courier_->first_of_console.value_or(true);
+}
+
+void Board::linger() {
+  std::unique_lock lock(courier_->mutex);
   courier_->changed.wait_for(lock, courier_->time_to_leave, [&] { return courier_->done; });
-  return courier_->first_of_console;
 }
 
 }  // namespace fairtrain::distributed

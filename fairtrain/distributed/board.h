@@ -40,10 +40,13 @@ class Board {
   /// store does not answer.
   std::optional<Verdict> propose(const Verdict& verdict);
 
-  /// Waits a moment for the other ranks to leave too, because the store ends with rank 0, and a
-  /// launcher kills what is left when one rank exits. Returns whether this rank was the first of
-  /// its console.
-  bool leave();
+  /// Stops posting, and gives the other ranks just the time to read the verdict and fall silent:
+  /// mpirun kills what is left two seconds after a rank's death. Returns whether this rank was the
+  /// first of its console.
+  bool sign_off();
+
+  /// Then waits a while for all to sign off, because the store ends with rank 0.
+  void linger();
 
  private:
   struct Courier;

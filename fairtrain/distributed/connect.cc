@@ -26,7 +26,13 @@ using c10d::ProcessGroupGloo;
 c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const Wiring& wiring) {
   c10::intrusive_ptr<ProcessGroupGloo::Options> options;
   if (const char* chosen = std::getenv("GLOO_SOCKET_IFNAME"); chosen && *chosen != '\0') {
-    options = ProcessGroupGloo::Options::create_default(kC10dTimeout);
+    try {
+      options = ProcessGroupGloo::Options::create_default(kC10dTimeout);
+    } catch (const std::exception&) {
+      throw UserError({.what = fmt::format("there is no interface '{}' with an address", chosen),
+                       .where = "GLOO_SOCKET_IFNAME",
+                       .fix = "unset it, or name one that fairtrain-doctor lists"});
+    }
   } else {
     // Gloo would take what the host name resolves to, which is often loopback or the wrong network.
     options = ProcessGroupGloo::Options::create(kC10dTimeout);

@@ -128,11 +128,8 @@ void settle_nccl(const Job& job, const Joined& joined, const Wiring& wiring, Tri
   const auto interface =
       job.plan.one_machine ? std::nullopt : std::optional(nccl_interface_with(wiring.address));
 
-  TrialLimits limits{.to_connect = Seconds(60 + 0.5 * wiring.size),
-                     .to_exchange = Seconds(15 + 0.5 * wiring.size)};
-  if (const Seconds most(job.options.heartbeat_timeout_seconds); most > Seconds(0)) {
-    limits = {std::min(limits.to_connect, most), std::min(limits.to_exchange, most)};
-  }
+  const TrialLimits limits{.to_connect = Seconds(60 + 0.5 * wiring.size),
+                           .to_exchange = Seconds(15 + 0.5 * wiring.size)};
   trials.settle(wiring, joined.roster, *joined.store, base, nccl_fallbacks(interface), limits);
 }
 

@@ -92,7 +92,8 @@ void Watchdog::finish() {
   if (!board_) return;
   const Board::View view = look();
   if (const auto verdict = find_death(view)) exit_now(conclude(*verdict));
-  board_->leave();
+  board_->sign_off();
+  board_->linger();
 }
 
 int Watchdog::fail(const std::exception& error) {
@@ -220,7 +221,8 @@ int Watchdog::conclude(const Verdict& own) {
     const Verdict& verdict = agreed ? *agreed : own;
     status_ = verdict.status;
     close_log(verdict);
-    announce_(verdict, agreed ? board_->leave() : speaks_without_store());
+    announce_(verdict, agreed ? board_->sign_off() : speaks_without_store());
+    if (agreed) board_->linger();
     alarm(0);
   });
   return status_;

@@ -45,6 +45,10 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def mpirun(ranks):
+    return [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", ranks]
+
+
 def eventually(condition, complaint):
     """Polls until `condition` gives something, and returns that."""
     deadline = time.monotonic() + DEADLINE_SECONDS
@@ -152,8 +156,16 @@ class Machine:
         enter = ["ip", "netns", "exec", self.namespace, "unshare", "--uts", "--mount"]
         return [*enter, "sh", "-c", script, "sh", self.host, self.hosts_file, *arguments]
 
-    def drop_all_packets(self):
-        rules = "table inet cut { chain in { type filter hook input priority 0; iif wire drop; }; }"
+    def drop_packets(self, except_port=0):
+        """From now on, as a firewall does: with no answer to the sender."""
+        rules = f"""table inet firewall {{
+            chain in {{
+                type filter hook input priority 0
+                tcp dport {except_port} accept
+                tcp sport {except_port} accept
+                iif wire drop
+            }}
+        }}"""
         subprocess.run(self([need("nft"), rules]), check=True)
 
 

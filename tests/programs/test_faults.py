@@ -19,6 +19,7 @@ from launching import (
     eventually,
     free_port,
     is_alive,
+    mpirun,
     one_machine_of,
     starter,
     train,
@@ -115,6 +116,11 @@ def test_a_rank_outside_the_world(start, new_run, address):
     assert "rank 2 is outside the world size of 2" in error
 
 
+def test_an_interface_that_does_not_exist(start, new_run):
+    job = start(train(new_run(f"{WORLD}=2")), GLOO_SOCKET_IFNAME="nowhere0")
+    assert "no interface 'nowhere0'" in job.error(2)
+
+
 def test_two_machines_claim_rank_0(start, new_run, tmp_path):
     arguments = train(new_run(*one_machine_of(2, 0, "alpha:29500")))
     with two_machines(tmp_path) as machines:
@@ -194,6 +200,12 @@ def test_a_killed_rank_is_named_on_both_machines(victim, start, new_run, tmp_pat
             assert f"rank {victim} on {machines[victim // 2].host} was killed" in each.error()
 
 
+def test_a_killed_rank_is_named_before_mpirun_ends_the_others(start, new_run):
+    job = start([*mpirun(3), *train(new_run(PATIENT, *ENDLESS))])
+    os.kill(job.pids()[2], signal.SIGKILL)
+    assert re.search(r"error: rank 2 on \S+ was killed", job.finish(128 + signal.SIGKILL))
+
+
 def test_a_death_is_noticed_outside_any_collective(start_pair, corpus):
     """As under NCCL, no connection of the back end tells: rank 0 waits for its data."""
     first, second = start_pair(PATIENT, f"task.data={corpus}", *ENDLESS)
@@ -252,9 +264,22 @@ def test_a_machine_cut_off_by_the_network(start, new_run, tmp_path):
         first = start(alpha(train(job, *one_machine_of(2, 0, "alpha:29500"))))
         second = start(beta(train(job, *one_machine_of(2, 1, "alpha:29500"))))
         first.wait_for(TRAINING)
-        beta.drop_all_packets()
+        beta.drop_packets()
         assert "no heartbeat from rank 1 on beta for 5 s: frozen, or cut off" in first.error()
         assert "no heartbeat from rank 0 on alpha for 5 s: frozen, or cut off" in second.error()
+
+
+def test_a_firewall_that_lets_only_the_meeting_port_through(start, new_run, tmp_path):
+    job = new_run(IMPATIENT)
+    with two_machines(tmp_path) as machines:
+        for machine in machines:
+            machine.drop_packets(except_port=29500)
+        ranks = [
+            start(machine(train(job, *one_machine_of(2, rank, "alpha:29500"))))
+            for rank, machine in enumerate(machines)
+        ]
+        for rank in ranks:
+            assert re.search(r"data does not pass(?s:.*)connecting(?s:.*)firewall", rank.error())
 
 
 def test_a_job_that_was_suspended_as_a_whole_carries_on(start, new_run):

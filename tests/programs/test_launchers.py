@@ -15,6 +15,7 @@ from launching import (
     eventually,
     free_port,
     is_alive,
+    mpirun,
     need,
     one_machine_of,
     starter,
@@ -60,10 +61,6 @@ def slurm_step(nodes, tasks, task):
         "SLURM_PROCID": task,
         "SLURM_LOCALID": task % (tasks // nodes),
     }
-
-
-def mpirun(ranks):
-    return [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", ranks]
 
 
 def test_a_localhost_address_starts_every_rank(start, new_run, losses):
