@@ -91,7 +91,7 @@ CommonOptions CommonOptions::declare(config::Section& common) {
       .memory_limit_gb = common.incidental().optional<double>(
           "memory_limit_gb",
           "GiB that a rank's tensors may take. By default what its device has free.",
-          config::in_range(0, 1 << 20)),
+          config::in_range(0, 1U << 20U)),
   };
 }
 

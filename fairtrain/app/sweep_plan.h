@@ -36,7 +36,7 @@ struct SweepPlan {
 };
 
 /// Opens no file. Throws one UserError with what is wrong in any job.
-SweepPlan plan_sweep(const std::vector<config::Job>& jobs, const std::string& config_name,
+SweepPlan plan_sweep(const std::vector<config::Job>& composed, const std::string& config_name,
                      const Catalog& catalog);
 
 /// `jobs` with `hydra.sweep.dir` at its default if it was not set: the same for the same sweep.

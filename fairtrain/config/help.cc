@@ -66,6 +66,7 @@ std::string default_of(const Option& option) {
 std::string meaning(const Option& option, const Declarations& declarations) {
   if (option.components.empty()) return option.help;
   std::vector<std::string> names;
+  names.reserve(option.components.size());
   for (const ComponentInfo& owner : option.components) names.push_back(owner.name);
   const Option* choice = declarations.find(option.components.front().group + "._name");
   if (choice != nullptr && choice->choices == names) return option.help;
