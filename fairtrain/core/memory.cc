@@ -65,8 +65,8 @@ class HostMemory final : public Memory {
   int64_t peak_bytes() const override { return most_bytes_held; }
   void release_cache() override { malloc_trim(0); }
 
-  /// The host also holds batches read ahead and a checkpoint being written, which come and go. So
-  /// only what a pass adds is limited.
+  /// The host may also hold a checkpoint that is being written, so only what a pass adds is
+  /// limited.
   void set_limit(int64_t /*total*/, int64_t per_pass) override { per_pass_ = per_pass; }
 
   void run_limited(const std::function<void()>& pass) override {

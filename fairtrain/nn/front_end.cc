@@ -87,7 +87,11 @@ int64_t FrontEnd::activation_bytes(const std::vector<int64_t>& samples, bool tra
   const double widest =
       static_cast<double>(stack_.layers.front().channels) / stack_.layers.front().stride;
   const double passing = at_once * widest * (norm_ == Norm::kEveryLayer ? 2.2 : 1.7);
-  return std::llround((trains ? passing / 2 + total * kept : passing) * weight.element_size());
+  const double values = trains ? passing / 2 + total * kept : passing;
+  // The first layer's windows, in fp32 with their padding. They matter only beside few channels.
+  const ConvShape& first = stack_.layers.front();
+  const int64_t windows = (trains ? total : at_once) / first.stride * (first.kernel + 8);
+  return std::llround(values * weight.element_size()) + windows * int64_t{sizeof(float)};
 }
 
 }  // namespace fairtrain::nn
