@@ -3,7 +3,7 @@
 # Where the LibTorch wheel and the Python tools go: outside the checkout, shared by all of them.
 FAIRTRAIN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairtrain
 VENV := $(FAIRTRAIN_CACHE)/venv
-SETUP := LIBTORCH="$(LIBTORCH)" tools/setup.sh "$(VENV)"
+SETUP := LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
@@ -15,6 +15,7 @@ programs: configure
 configure:
 	@$(SETUP) build
 	cmake --preset default --log-level=WARNING $(CMAKE_FLAGS) \
+	  -DKENLM="$(or $(KENLM),$(VENV)/src/kenlm)" \
 	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
 
 demo: programs

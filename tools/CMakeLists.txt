@@ -15,6 +15,9 @@ fairtrain_program(train app)
 fairtrain_program(eval app)
 fairtrain_program(transcribe app)
 fairtrain_program(doctor distributed)
+if(TARGET kenlm-build-binary)
+  add_dependencies(programs kenlm-build-binary)
+endif()
 
 configure_file(fairtrain-train.py "${PROJECT_BINARY_DIR}/bin/fairtrain-train.py" COPYONLY)
 

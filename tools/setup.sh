@@ -4,7 +4,7 @@
 #   tools/setup.sh VENV build|test|lint
 #
 # System packages come from apt. Python packages go into VENV, LibTorch's wheel among them unless
-# $LIBTORCH names another LibTorch.
+# $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless $KENLM names others.
 set -euo pipefail
 
 venv=$1
@@ -15,7 +15,8 @@ case $purpose in
   build)
     packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
       libgloo-dev libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
-      nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libutf8proc-dev mold)
+      nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libutf8proc-dev mold
+      zlib1g-dev)
     ;;
   test) packages=(openmpi-bin iproute2 nftables) ;;
   lint) packages=(python3-venv git) ;;
@@ -57,5 +58,21 @@ install_python_packages() {
   cp "$requirements" "$stamp"
 }
 
+fetch_kenlm() {
+  [[ $purpose == build && -z ${KENLM:-} ]] || return 0
+  local pinned folder="$venv/src/kenlm"
+  pinned="$(dirname "$0")/requirements/kenlm.txt"
+  cmp -s "$pinned" "$folder/fetched" && return
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  echo "Fetching KenLM's sources into $folder"
+  rm -rf "$folder"
+  "$venv/bin/pip" download --quiet --no-cache-dir --no-deps --no-binary kenlm \
+    --requirement "$pinned" --dest "$folder"
+  tar --extract --file "$folder"/kenlm-*.tar.gz --directory "$folder" --strip-components 1 \
+    --no-same-owner --touch
+  cp "$pinned" "$folder/fetched"
+}
+
 install_system_packages
 install_python_packages
+fetch_kenlm

@@ -1,12 +1,12 @@
 #include "fairtrain/app/recognizer.h"
 
+#include <ATen/ops/empty.h>
 #include <c10/core/GradMode.h>
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/models/wav2vec2/transfer.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/waveforms.h"
-#include "fairtrain/text/words.h"
 
 namespace fairtrain::app {
 namespace {
@@ -57,26 +57,27 @@ int64_t Recognizer::batch_samples() const {
   return (device_.is_cpu() ? 30 : 200) * input_.sample_rate;
 }
 
-std::vector<std::string> Recognizer::transcribe(std::vector<std::vector<float>> waveforms) const {
-  std::vector<std::string> texts(waveforms.size());
+int64_t Recognizer::frame_samples() const {
+  constexpr int64_t kMany = 1'000'000'000;
+  return kMany / input_.frames(kMany);
+}
+
+Packed Recognizer::log_probabilities(std::span<const std::vector<float>> waveforms) const {
+  std::vector<int64_t> lengths;
   Batch batch;
   std::vector<std::vector<float>> audible;
-  for (size_t i = 0; i < waveforms.size(); ++i) {
-    if (input_.frames(std::ssize(waveforms[i])) == 0) continue;
-    batch.ids.push_back(static_cast<int64_t>(i));
-    audible.push_back(std::move(waveforms[i]));
+  for (const std::vector<float>& waveform : waveforms) {
+    if (lengths.emplace_back(input_.frames(std::ssize(waveform))) == 0) continue;
+    batch.ids.push_back(batch.size());
+    audible.push_back(waveform);
   }
-  if (audible.empty()) return texts;
+  if (audible.empty()) return {at::empty({0, dictionary_.size()}), lengths};
   batch.streams.emplace(kAudio, tasks::pad_waveforms(audible, device_));
 
   const c10::NoGradGuard no_gradients;
   const Packed logits = require_capability<FrameClassifier>(*model_, "transcription")
                             .classify_frames(batch.to(device_), Step{});
-  const auto decodes = ops::ctc_greedy(logits);
-  for (size_t row = 0; row < decodes.size(); ++row) {
-    texts[batch.ids[row]] = text::join_symbols(dictionary_, decodes[row], post_process_);
-  }
-  return texts;
+  return {ops::ctc_log_probabilities(logits).values, lengths};
 }
 
 }  // namespace fairtrain::app

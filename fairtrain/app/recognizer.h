@@ -11,8 +11,8 @@
 
 namespace fairtrain::app {
 
-/// A fine-tuned model with its own dictionary, from audio files to words, decoding greedily. It
-/// runs in fp32, and an utterance's result does not depend on the others.
+/// A fine-tuned model with its own dictionary. It runs in fp32, and an utterance's result does not
+/// depend on the others.
 class Recognizer {
  public:
   /// Reads a checkpoint or a Hugging Face folder. For an old checkpoint that has no dictionary,
@@ -21,12 +21,18 @@ class Recognizer {
              const std::filesystem::path& data_folder = {});
 
   const AudioInput& audio_input() const { return input_; }
+  const text::Dictionary& dictionary() const { return dictionary_; }
+  const std::string& post_process() const { return post_process_; }
 
-  /// The samples in all that one call of transcribe() should be given to keep the device busy.
+  /// From the start of one frame to that of the next.
+  int64_t frame_samples() const;
+
+  /// The samples in all that a batch should have to keep the device busy.
   int64_t batch_samples() const;
 
-  /// Waveforms come from tasks::read_waveform. One that is shorter than a frame has no words.
-  std::vector<std::string> transcribe(std::vector<std::vector<float>> waveforms) const;
+  /// Every symbol's at every frame, on the host. Waveforms come from tasks::read_waveform; one that
+  /// is too short has no frames.
+  Packed log_probabilities(std::span<const std::vector<float>> waveforms) const;
 
  private:
   at::Device device_;

@@ -154,8 +154,8 @@ int run_training(const Recipe& recipe, Group& group) {
     scaler = {options.loss_scale, grouping.microbatches_per_update(1)};
   }
   report::Reporter reporter(options.report);
-  train::Monitor monitor({*made.criterion, *recipe.schedule, scaler, reporter}, options.ranking,
-                         options.optimization.clip_norm > 0);
+  train::Monitor monitor({*made.criterion, *recipe.schedule, scaler, reporter, model.parameters()},
+                         options.ranking, options.optimization.clip_norm > 0);
   train::OptimizerState optimizer_state(model.parameters(), optimizer, *replicas, group);
   const train::DataState data_state(made.training);
   train::RunState state(
@@ -170,6 +170,7 @@ int run_training(const Recipe& recipe, Group& group) {
   if (group.leads()) {
     train::set_aside_damaged(made.start);
     reporter.open_metrics(folder.path(), metrics_lines);
+    reporter.open_events(workplace.run_folder(), progress.updates);
   }
   workplace.record(made.config);
 

@@ -17,6 +17,7 @@ class Workplace {
 
   const Runtime& runtime() const { return runtime_; }
   Memory& memory() { return *memory_; }
+  const std::filesystem::path& run_folder() const { return run_folder_; }
   const train::CheckpointFolder& checkpoints() const { return checkpoints_; }
 
   /// The bytes that this rank's tensors may take, given the host copy that saving needs.

@@ -28,6 +28,10 @@ class Criterion {
 
   /// The keys of a validation by which checkpoints may be ranked.
   virtual std::vector<std::string> scores() const = 0;
+
+  /// If a validation's statistics are those of a model that has not begun to learn: what shows it,
+  /// and the usual causes. Else empty.
+  virtual std::string diagnose(const report::Totals& /*totals*/) const { return ""; }
 };
 
 }  // namespace fairtrain

@@ -26,6 +26,11 @@ void Tally::add(std::string_view name, const at::Tensor& amount) {
   on_device_[index_of(name)].add_(amount.detach().reshape({}));
 }
 
+void Tally::add_example(report::Example example) {
+  constexpr size_t kKept = 3;
+  if (examples_.size() < kKept) examples_.push_back(std::move(example));
+}
+
 at::Tensor Tally::sums() const { return on_device_.add(upload(on_host_, on_device_.device())); }
 
 report::Totals Tally::read(const at::Tensor& sums) const {

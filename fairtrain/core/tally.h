@@ -6,6 +6,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "fairtrain/report/record.h"
 #include "fairtrain/report/totals.h"
 
 namespace fairtrain {
@@ -23,6 +24,10 @@ class Tally {
   /// `amount` has one element.
   void add(std::string_view name, const at::Tensor& amount);
 
+  /// Keeps the first few. Unlike the sums, they stay with this rank.
+  void add_example(report::Example example);
+  const std::vector<report::Example>& examples() const { return examples_; }
+
   /// The sums as fp64 on the device, in the order of the names.
   at::Tensor sums() const;
 
@@ -35,6 +40,7 @@ class Tally {
   std::vector<std::string> names_;
   std::vector<double> on_host_;
   at::Tensor on_device_;
+  std::vector<report::Example> examples_;
 };
 
 }  // namespace fairtrain

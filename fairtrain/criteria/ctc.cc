@@ -3,6 +3,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "fairtrain/criteria/search_options.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/text/error_rate.h"
 #include "fairtrain/text/words.h"
@@ -14,6 +15,7 @@ struct CtcOptions {
   bool zero_infinity;
   bool sentence_avg;
   std::string post_process;
+  std::optional<decode::SearchOptions> search;
 
   static CtcOptions declare(const config::Reader& reader) {
     config::Section section = reader.section("criterion");
@@ -26,6 +28,7 @@ struct CtcOptions {
                                     "Divide the loss by the utterances, not by their symbols."),
         .post_process = section.choice("post_process", "letter", text::post_process_names(),
                                        "How symbols join into words, for the word error rate."),
+        .search = declare_search(section),
     };
   }
 };
@@ -35,13 +38,17 @@ class Ctc : public Criterion {
   Ctc(CtcOptions options, const Model& model, const Task& task)
       : options_(std::move(options)),
         classifier_(require_capability<FrameClassifier>(model, "criterion ctc")),
-        dictionary_(task.dictionary(kTarget)) {}
+        dictionary_(task.dictionary(kTarget)) {
+    if (options_.search) searcher_.emplace(dictionary_, options_.post_process, options_.search);
+  }
 
   std::vector<std::string> statistics() const override {
-    return {"loss",     std::string(kSampleSize),
-            "ntokens",  "nsentences",
-            "c_errors", "c_total",
-            "w_errors", "w_total"};
+    return {"loss",        std::string(kSampleSize),
+            "ntokens",     "nsentences",
+            "c_errors",    "c_total",
+            "w_errors",    "w_total",
+            "wv_errors",   "frames",
+            "blank_frames"};
   }
 
   at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
@@ -69,39 +76,61 @@ class Ctc : public Criterion {
     }
     if (totals["c_total"] > 0) record.add("uer", 100 * totals["c_errors"] / totals["c_total"], 3);
     if (totals["w_total"] > 0) {
-      // The two differ only when a language model decodes.
-      for (const char* name : {"wer", "raw_wer"}) {
-        record.add(name, 100 * totals["w_errors"] / totals["w_total"], 3);
-      }
+      record.add("wer", 100 * totals["w_errors"] / totals["w_total"], 3);
+      record.add("raw_wer", 100 * totals["wv_errors"] / totals["w_total"], 3);
     }
+    if (totals["frames"] > 0) record.details.push_back({"blank_percent", blank_percent(totals), 1});
   }
 
   std::vector<std::string> scores() const override {
     return {"loss", "nll_loss", "uer", "wer", "raw_wer"};
   }
 
+  std::string diagnose(const report::Totals& totals) const override {
+    // Little speech in long recordings also leaves most frames blank, but not most symbols unsaid.
+    if (totals["frames"] - totals["blank_frames"] >= 0.05 * totals["c_total"]) return "";
+    return fmt::format(
+        "the model still gives almost nothing but blanks ({:.1f}% of frames). The usual causes: "
+        "optimization.lr is too high or too low; transcripts are on the wrong lines of the label "
+        "file; model.mask_prob is too high for short clips; model.w2v_path names no pre-trained "
+        "model, or one made with another task.normalize; or an update holds too little audio",
+        blank_percent(totals));
+  }
+
  private:
+  static double blank_percent(const report::Totals& totals) {
+    return 100 * totals["blank_frames"] / totals["frames"];
+  }
+
   void count_errors(const Packed& logits, const Padded& targets, Tally& tally) const {
-    const auto hypotheses = ops::ctc_greedy(logits);
+    const auto greedy = ops::ctc_greedy(logits);
+    std::vector<std::vector<decode::Word>> searched;
+    if (searcher_) searched = ops::ctc_decode(ops::ctc_log_probabilities(logits), *searcher_);
     const at::Tensor references = targets.values.cpu().contiguous();
-    text::ErrorCount symbols, words;
-    for (size_t row = 0; row < hypotheses.size(); ++row) {
+    for (size_t row = 0; row < greedy.size(); ++row) {
       const std::span<const int64_t> reference(
           references.data_ptr<int64_t>() + row * references.size(1), targets.lengths[row]);
-      symbols += text::symbol_errors(hypotheses[row], reference);
-      words +=
-          text::word_errors(text::join_symbols(dictionary_, hypotheses[row], options_.post_process),
-                            text::join_symbols(dictionary_, reference, options_.post_process));
+      const text::ErrorCount symbols = text::symbol_errors(greedy[row], reference);
+      tally.add("c_errors", symbols.errors);
+      tally.add("c_total", symbols.total);
+
+      std::string said = text::join_symbols(dictionary_, reference, options_.post_process);
+      const std::string raw = text::join_symbols(dictionary_, greedy[row], options_.post_process);
+      std::string heard = searcher_ ? decode::join_words(searched[row]) : raw;
+      const text::ErrorCount words = text::word_errors(heard, said);
+      tally.add("w_errors", words.errors);
+      tally.add("w_total", words.total);
+      tally.add("wv_errors", text::word_errors(raw, said).errors);
+      tally.add_example({std::move(said), std::move(heard)});
     }
-    tally.add("c_errors", symbols.errors);
-    tally.add("c_total", symbols.total);
-    tally.add("w_errors", words.errors);
-    tally.add("w_total", words.total);
+    tally.add("frames", logits.values.size(0));
+    tally.add("blank_frames", logits.values.argmax(1).eq(text::Dictionary::kBlank).sum());
   }
 
   CtcOptions options_;
   const FrameClassifier& classifier_;
   const text::Dictionary& dictionary_;
+  std::optional<decode::Decoder> searcher_;
 };
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace fairtrain::criteria {
 
-/// Adds the criterion `ctc`. In validation it also counts the errors of greedy decodes.
+/// Adds the criterion `ctc`. In validation it also counts the errors, greedy or with a language
+/// model.
 void register_ctc(Catalog& catalog);
 
 }  // namespace fairtrain::criteria

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
+#include "fairtrain/decode/decoder.h"
 
 /// Connectionist temporal classification on packed logits, [frames, symbols]. The blank is symbol
 /// 0.
@@ -15,5 +16,15 @@ at::Tensor ctc_loss(const Packed& logits, const Padded& targets, bool zero_infin
 
 /// Each utterance's greedy decode. Waits for the device.
 std::vector<std::vector<int64_t>> ctc_greedy(const Packed& logits);
+
+/// In fp32 on the host. Waits for the device.
+Packed ctc_log_probabilities(const Packed& logits);
+
+/// A view of the values that ctc_log_probabilities gave.
+decode::Emissions emissions_of(const at::Tensor& log_probabilities);
+
+/// Each utterance's words, from what ctc_log_probabilities gave. Uses LibTorch's thread count.
+std::vector<std::vector<decode::Word>> ctc_decode(const Packed& log_probabilities,
+                                                  const decode::Decoder& decoder);
 
 }  // namespace fairtrain::ops

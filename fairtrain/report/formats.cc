@@ -56,14 +56,29 @@ std::string simple_line(const Record& record) {
   return line;
 }
 
+std::vector<std::string> detail_lines(const Record& record) {
+  std::vector<std::string> lines;
+  lines.reserve(record.details.size() + 2 * record.examples.size());
+  for (const Field& field : record.details) {
+    lines.push_back(fmt::format("{}: {} {}", record.split, field.name, rounded(field)));
+  }
+  for (const Example& example : record.examples) {
+    lines.push_back(fmt::format("{}: REF: {}", record.split, example.reference));
+    lines.push_back(fmt::format("{}: HYP: {}", record.split, example.hypothesis));
+  }
+  return lines;
+}
+
 std::string metrics_line(const Record& record) {
   std::string line = fmt::format(R"({{"split": {}, "num_updates": {}, "epoch": {})",
                                  json_string(record.split), record.updates, record.epoch);
-  for (const Field& field : record.fields) {
-    if (field.name == "num_updates") continue;
-    line += fmt::format(
-        ", {}: {}", json_string(field.name),
-        std::isfinite(field.value) ? config::to_json(config::Value(field.value)) : "null");
+  for (const auto* fields : {&record.fields, &record.details}) {
+    for (const Field& field : *fields) {
+      if (field.name == "num_updates") continue;
+      line += fmt::format(
+          ", {}: {}", json_string(field.name),
+          std::isfinite(field.value) ? config::to_json(config::Value(field.value)) : "null");
+    }
   }
   return line + "}";
 }

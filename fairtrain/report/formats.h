@@ -13,6 +13,9 @@ std::string json_line(const Record& record);
 /// fairseq's `simple` log format.
 std::string simple_line(const Record& record);
 
+/// The record's details and examples, for people.
+std::vector<std::string> detail_lines(const Record& record);
+
 /// A line of metrics.jsonl. A number that is not finite is null.
 std::string metrics_line(const Record& record);
 

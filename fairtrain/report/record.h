@@ -14,6 +14,12 @@ struct Field {
   std::optional<int> decimals;  ///< Rounding on the console; files get the whole value.
 };
 
+/// What a model made of one utterance.
+struct Example {
+  std::string reference;
+  std::string hypothesis;
+};
+
 /// The content of one log line.
 struct Record {
   enum class Kind {
@@ -29,6 +35,9 @@ struct Record {
   int64_t update_in_epoch = 0;
   int64_t updates_per_epoch = 0;
   std::vector<Field> fields;
+  /// What fairseq does not log. On the console these get lines of their own.
+  std::vector<Field> details;
+  std::vector<Example> examples;
 
   void add(std::string name, double value, std::optional<int> decimals = std::nullopt) {
     fields.push_back({std::move(name), value, decimals});

@@ -28,6 +28,9 @@ ReportOptions ReportOptions::declare(config::Section& common) {
       .progress_bar = !no_bar && format != Format::kNone,
       .log_file = section.optional<std::string>(
           "log_file", "A further copy of the log. A relative path lies in the run's folder."),
+      .tensorboard_folder = section.optional<std::string>(
+          "tensorboard_logdir",
+          "A folder for TensorBoard's event files. A relative path lies in the run's folder."),
   };
 }
 
@@ -35,8 +38,14 @@ void Reporter::open_metrics(const std::filesystem::path& folder, int64_t lines) 
   metrics_.emplace(folder, lines);
 }
 
+void Reporter::open_events(const std::filesystem::path& run_folder, int64_t updates_done) {
+  const std::string folder = options_.tensorboard_folder.value_or("");
+  if (!folder.empty()) events_.emplace(run_folder / folder, updates_done);
+}
+
 void Reporter::report(const Record& record) {
   if (metrics_) metrics_->append(record);
+  if (events_) events_->append(record);
   print(record);
 }
 
@@ -49,6 +58,7 @@ void Reporter::print(const Record& record) {
   if (options_.format == Format::kNone) return;
   log::write(log::Level::kInfo, record.split,
              options_.format == Format::kJson ? json_line(record) : simple_line(record));
+  for (const std::string& line : detail_lines(record)) log::info("{}", line);
 }
 
 void Reporter::show_progress(int64_t epoch, int64_t updates, double done) {

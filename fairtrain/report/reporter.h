@@ -6,6 +6,7 @@
 #include <string>
 
 #include "fairtrain/config/section.h"
+#include "fairtrain/report/event_file.h"
 #include "fairtrain/report/metrics_file.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/report/record.h"
@@ -18,17 +19,21 @@ struct ReportOptions {
   Format format;
   bool progress_bar;
   std::optional<std::string> log_file;
+  std::optional<std::string> tensorboard_folder;
 
   static ReportOptions declare(config::Section& common);
 };
 
-/// Takes a run's records to the console and to metrics.jsonl.
+/// Takes a run's records to the console, to metrics.jsonl and to TensorBoard.
 class Reporter {
  public:
   explicit Reporter(ReportOptions options) : options_(std::move(options)) {}
 
   /// Starts writing metrics.jsonl in `folder`, after its first `lines` lines. One rank does.
   void open_metrics(const std::filesystem::path& folder, int64_t lines);
+
+  /// Starts writing TensorBoard's files, if the options ask for them. One rank does.
+  void open_events(const std::filesystem::path& run_folder, int64_t updates_done);
 
   int64_t metrics_lines() const { return metrics_ ? metrics_->lines() : 0; }
 
@@ -43,6 +48,7 @@ class Reporter {
  private:
   ReportOptions options_;
   std::optional<MetricsFile> metrics_;
+  std::optional<EventFiles> events_;
   ProgressBar bar_;
   std::string latest_loss_;
 };

@@ -1,5 +1,6 @@
 #include "fairtrain/train/monitor.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "fairtrain/base/log.h"
@@ -87,7 +88,8 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
     Record record{.kind = Record::Kind::kValidation,
                   .split = validation.subset,
                   .updates = progress.updates,
-                  .epoch = progress.epoch};
+                  .epoch = progress.epoch,
+                  .examples = validation.examples};
     parts_.criterion.summarize(totals, validation.batches, record);
     record.add("wps", totals["ntokens"] / validation.seconds, 1);
     record.add("wpb", totals["ntokens"] / validation.batches, 1);
@@ -109,7 +111,24 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
     }
     parts_.reporter.report(record);
   }
+  if (!validations.empty() && should_have_learned(progress)) {
+    const std::string trouble = parts_.criterion.diagnose(validations.front().totals);
+    if (!trouble.empty()) {
+      log::notice("at update {}, well past the warm-up and any freeze, {}", progress.updates,
+                  trouble);
+    }
+  }
   return first_score;
+}
+
+bool Monitor::should_have_learned(const Progress& progress) const {
+  constexpr int64_t kGraceUpdates = 1000;
+  const int64_t then = progress.updates - kGraceUpdates;
+  const auto rate = [&](int64_t updates) { return parts_.schedule.rate(updates, progress.epoch); };
+  if (then < 0 || rate(then + 1) > rate(then)) return false;
+  return std::ranges::none_of(parts_.parameters.leaves(), [&](const Parameters::Leaf& leaf) {
+    return leaf.first_update > then && leaf.first_update != Parameters::kNever;
+  });
 }
 
 void Monitor::show_progress(const Progress& progress, double share_done) {

@@ -24,6 +24,7 @@ class Monitor {
     const schedule::Schedule& schedule;
     const optim::LossScaler& scaler;
     report::Reporter& reporter;
+    const Parameters& parameters;
   };
 
   Monitor(Parts parts, Ranking ranking, bool clips)
@@ -47,6 +48,8 @@ class Monitor {
 
  private:
   report::Record training_record(const report::Totals& totals, const Progress& progress) const;
+  /// Whether the warm-up and the freeze ended long ago.
+  bool should_have_learned(const Progress& progress) const;
 
   Parts parts_;
   Ranking ranking_;

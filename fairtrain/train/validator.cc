@@ -28,7 +28,8 @@ Validation Validator::validate(const Subset& subset, int64_t updates_done) {
   parts_.group.all_reduce(sums);
   const report::Totals totals = tally->read(sums);
   parts_.signals.count_votes(totals);
-  return {subset.name, totals, std::ssize(subset.microbatches), stopwatch.seconds()};
+  return {subset.name, totals, std::ssize(subset.microbatches), stopwatch.seconds(),
+          tally->examples()};
 }
 
 bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& tally) {

@@ -19,6 +19,7 @@ struct Validation {
   report::Totals totals;
   int64_t batches;
   double seconds;
+  std::vector<report::Example> examples;  ///< This rank's.
 };
 
 /// Scores the model on the validation subsets. Each utterance counts once, on whichever rank.

@@ -31,3 +31,11 @@ def speech():
     if not SPEECH.is_dir():
         pytest.skip(f"no real speech in {SPEECH}")
     return SPEECH
+
+
+@pytest.fixture(scope="session")
+def dictated(tmp_path_factory):
+    """The checkpoint of dictating.py's model."""
+    from dictating import make_model
+
+    return make_model(tmp_path_factory.mktemp("dictated"))

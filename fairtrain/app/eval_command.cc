@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/app/commands.h"
+#include "fairtrain/app/transcriber.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/data/transcripts.h"
+#include "fairtrain/report/progress_bar.h"
+#include "fairtrain/report/scorecard.h"
+#include "fairtrain/text/fields.h"
+
+namespace fairtrain::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The lines of SUBSET.LABELS. By default those of SUBSET.wrd, or without that file SUBSET.ltr.
+std::vector<std::string> read_references(const fs::path& folder, const std::string& subset,
+                                         std::string labels, const data::Manifest& manifest) {
+  const auto file_of = [&](const std::string& kind) { return folder / (subset + "." + kind); };
+  if (labels.empty()) {
+    labels = !fs::exists(file_of("wrd")) && fs::exists(file_of("ltr")) ? "ltr" : "wrd";
+  }
+  std::vector<std::string> references = data::read_labels(file_of(labels), manifest);
+  for (std::string& line : references) {
+    if (labels == "ltr") {
+      std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });
+      std::ranges::replace(line, '|', ' ');
+    }
+    line = fmt::format("{}", fmt::join(text::split_fields(line), " "));
+  }
+  if (std::ranges::all_of(references, &std::string::empty)) {
+    throw UserError({.what = fmt::format("every transcript of '{}' is empty", subset),
+                     .where = file_of(labels).string(),
+                     .fix = "fairtrain-transcribe needs no transcripts"});
+  }
+  return references;
+}
+
+}  // namespace
+
+int eval_command(const std::vector<std::string>& argv) {
+  constexpr auto kRequired = CommandLine::Need::kRequired;
+  TranscriberFlags flags;
+  std::string folder, subset, labels, out;
+  int64_t worst = 3;
+  bool json = false;
+  CommandLine line("fairtrain-eval", "Scores a fine-tuned model on a subset.",
+                   "fairtrain-eval checkpoints/checkpoint_best.pt --data /data/manifests "
+                   "--subset dev --lm words.arpa");
+  line.option("--data", folder, "The folder with SUBSET.tsv and SUBSET.wrd.", kRequired);
+  line.option("--subset", subset, "The manifest's name, less '.tsv'.", kRequired);
+  line.option("--labels", labels, "The ending of the references' file. By default wrd, else ltr.");
+  line.flag("--json", json, "Print just one JSON object, with rates in percent.");
+  line.option("--worst", worst, "Show so many utterances with the most errors. Default 3.");
+  line.option("--out", out, "A folder for SUBSET.hyp.trn and SUBSET.ref.trn, which sclite reads.");
+  flags.declare(line);
+  if (!line.parse(argv)) return 0;
+  log::set_console(log::Console::kStderr);
+  if (worst < 0) throw UserError({fmt::format("--worst is {}", worst), "", "give 0 or more"});
+
+  data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
+  const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
+  if (!out.empty()) make_folders(out);
+  const Transcriber transcriber(flags, folder);
+  manifest.audit(transcriber.sample_rate());
+
+  report::Scorecard card;
+  {
+    report::ProgressBar bar;
+    transcriber.run({
+        .count = manifest.size(),
+        .file = [&](int64_t row) { return manifest.audio_path(row); },
+        .take =
+            [&](int64_t row, const decode::Transcript& heard) {
+              card.add(manifest.audio_path(row), heard.text(), references[row]);
+            },
+        .fail = [](const UserError& error) { throw error; },
+        .show_progress = [&](double done) { bar.show(subset, done); },
+    });
+  }
+  fmt::print("{}\n", json ? card.json() : card.worst(worst) + card.summary());
+  if (!out.empty()) card.write_trn(out, subset);
+  return 0;
+}
+
+}  // namespace fairtrain::app

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/app/commands.h"
+#include "fairtrain/app/transcriber.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/report/progress_bar.h"
+
+namespace fairtrain::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto kFormats = std::to_array<std::string_view>({"text", "json", "srt", "vtt"});
+constexpr auto kAudioEndings = std::to_array<std::string_view>(
+    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".aif", ".aiff", ".au", ".caf"});
+
+struct Recording {
+  fs::path file;
+  fs::path name;  ///< Its path within the folder that was given, or else its file name.
+};
+
+bool looks_like_audio(const fs::path& file) {
+  std::string ending = file.extension();
+  for (char& letter : ending) letter = std::tolower(static_cast<unsigned char>(letter));
+  return std::ranges::count(kAudioEndings, ending) > 0;
+}
+
+/// The audio files at any depth, sorted, less hidden ones.
+std::vector<fs::path> audio_files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored;
+               looks_like_audio(entry->path()) && !entry->is_directory(ignored)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) {
+    throw UserError({"cannot list all of the folder: " + error.message(), folder.string(),
+                     "check its permissions"});
+  }
+  if (files.empty()) {
+    throw UserError({"the folder holds no audio files", folder.string(),
+                     fmt::format("name the files themselves if they do not end in {}",
+                                 fmt::join(kAudioEndings, ", "))});
+  }
+  std::ranges::sort(files, {}, [](const fs::path& file) -> auto& { return file.native(); });
+  return files;
+}
+
+std::vector<Recording> find_recordings(const std::vector<std::string>& paths) {
+  std::vector<Recording> recordings;
+  for (const std::string& path : paths) {
+    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+      recordings.push_back({path, fs::path(path).filename()});
+      continue;
+    }
+    for (const fs::path& file : audio_files_in(path)) {
+      recordings.push_back({file, file.lexically_relative(path)});
+    }
+  }
+  return recordings;
+}
+
+/// Each recording's file under `folder`, whose parent folders are made.
+std::vector<fs::path> plan_outputs(const std::vector<Recording>& recordings, const fs::path& folder,
+                                   const std::string& format) {
+  std::vector<fs::path> outputs;
+  std::map<fs::path, fs::path> sources;
+  for (const Recording& recording : recordings) {
+    const fs::path& output = outputs.emplace_back(
+        (folder / recording.name).replace_extension(format == "text" ? "txt" : format));
+    if (const auto [other, fresh] = sources.emplace(output, recording.file); !fresh) {
+      throw UserError(
+          {.what = fmt::format("two recordings would both be written to {}", output.string()),
+           .where = fmt::format("{} and {}", other->second.string(), recording.file.string()),
+           .fix = "rename one, or transcribe each into a folder of its own"});
+    }
+    make_folders(output.parent_path());
+  }
+  return outputs;
+}
+
+std::string render(const std::string& format, const fs::path& file,
+                   const decode::Transcript& transcript) {
+  if (format == "json") return decode::to_json(file, transcript);
+  if (format == "srt") return decode::to_srt(transcript);
+  if (format == "vtt") return decode::to_vtt(transcript);
+  return transcript.text() + '\n';
+}
+
+}  // namespace
+
+int transcribe_command(const std::vector<std::string>& argv) {
+  TranscriberFlags flags;
+  std::vector<std::string> paths;
+  std::string format = "text", out;
+  CommandLine line("fairtrain-transcribe", "Prints PATH<TAB>TEXT for each audio file.",
+                   "fairtrain-transcribe checkpoints/checkpoint_best.pt talk.mp3 interviews/ "
+                   "--format srt --out subtitles");
+  flags.declare(line);
+  line.option("audio", paths, "Audio files of any rate and length, or folders of them.",
+              CommandLine::Need::kRequired);
+  line.option("--format", format, "text (the default), or with times: json, srt or vtt.");
+  line.option("--out", out, "A folder that gets a file for each recording, in that format.");
+  if (!line.parse(argv)) return 0;
+  log::set_console(log::Console::kStderr);
+
+  if (std::ranges::count(kFormats, format) == 0) {
+    throw UserError({fmt::format("unknown format '{}'", format), "--format",
+                     fmt::format("use one of: {}", fmt::join(kFormats, ", "))});
+  }
+  const std::vector<Recording> recordings = find_recordings(paths);
+  if (out.empty() && recordings.size() > 1 && (format == "srt" || format == "vtt")) {
+    throw UserError({fmt::format("{} recordings cannot share one subtitle file", recordings.size()),
+                     "--format " + format, "add --out DIR, which gets a file for each"});
+  }
+  const std::vector<fs::path> outputs =
+      out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format);
+
+  const Transcriber transcriber(flags);
+  // One bad file does not cost the others their transcripts.
+  std::vector<Problem> problems;
+  report::ProgressBar bar;
+  const auto take = [&](int64_t i, const decode::Transcript& transcript) {
+    const fs::path& file = recordings[i].file;
+    const std::string content = render(format, file, transcript);
+    if (!out.empty()) write_file(outputs[i], content);
+    log::set_status_line("");
+    if (out.empty() && format != "text") {
+      fmt::print("{}", content);
+    } else {
+      fmt::print("{}\t{}\n", file.string(), transcript.text());
+    }
+    std::fflush(stdout);
+  };
+  transcriber.run({
+      .count = std::ssize(recordings),
+      .file = [&](int64_t i) { return recordings[i].file; },
+      .take = take,
+      .fail = [&](const UserError& error) { problems.push_back(error.problems().front()); },
+      .show_progress = [&](double done) { bar.show("transcribing", done); },
+  });
+  if (!problems.empty()) throw UserError::all(std::move(problems));
+  return 0;
+}
+
+}  // namespace fairtrain::app

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/app/recognizer.h"
+#include "fairtrain/base/command_line.h"
+#include "fairtrain/decode/decoder.h"
+#include "fairtrain/decode/subtitles.h"
+
+namespace fairtrain::app {
+
+/// What fairtrain-eval and fairtrain-transcribe have in common.
+struct TranscriberFlags {
+  static constexpr int64_t kUnsetBeam = std::numeric_limits<int64_t>::min();
+
+  std::string model;
+  std::string language_model;
+  std::string lexicon;
+  int64_t beam = kUnsetBeam;
+  decode::Weights weights;
+  double window_seconds = 40;
+  double batch_seconds = 0;
+  bool cpu = false;
+
+  /// The model is the first positional argument.
+  void declare(CommandLine& line);
+
+  /// Nothing for a greedy decode. Throws UserError if any flag is out of range.
+  std::optional<decode::SearchOptions> search() const;
+};
+
+/// From audio files of any length to timed words.
+class Transcriber {
+ public:
+  /// The files to transcribe, and who hears of each. The calls come in the files' order.
+  struct Job {
+    int64_t count;
+    std::function<std::filesystem::path(int64_t)> file;
+    std::function<void(int64_t, const decode::Transcript&)> take;
+    /// For a file that cannot be read. It may throw, which ends the job.
+    std::function<void(const UserError&)> fail;
+    /// Told the finished share of the files.
+    std::function<void(double)> show_progress;
+  };
+
+  /// `data_folder` is as for Recognizer. Throws UserError.
+  explicit Transcriber(const TranscriberFlags& flags,
+                       const std::filesystem::path& data_folder = {});
+
+  int64_t sample_rate() const { return recognizer_.audio_input().sample_rate; }
+
+  /// A file that fits the window goes through the model whole, and a longer one in windows that
+  /// overlap. No result depends on another file.
+  void run(const Job& job) const;
+
+ private:
+  struct Waiting {
+    std::vector<int64_t> items;
+    std::vector<std::vector<float>> waveforms;
+    int64_t samples = 0;
+  };
+
+  void transcribe_batch(Waiting waiting, const Job& job) const;
+  decode::Transcript transcribe_windows(const std::filesystem::path& file,
+                                        const std::function<void(double)>& show_progress) const;
+  decode::Transcript with_times(std::vector<decode::Word> words, int64_t samples) const;
+
+  std::optional<decode::SearchOptions> search_;
+  Recognizer recognizer_;
+  decode::Decoder decoder_;
+  int64_t window_samples_;
+  int64_t batch_samples_;
+};
+
+}  // namespace fairtrain::app

@@ -1,0 +1,108 @@
+#include "fairtrain/audio/stream.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <sndfile.h>
+#include <soxr.h>
+
+#include "fairtrain/audio/audio.h"
+#include "fairtrain/base/error.h"
+
+namespace fairtrain::audio {
+
+/// Decodes, mixes and resamples block by block.
+class Stream::Source {
+ public:
+  Source(const std::filesystem::path& file, int64_t sample_rate)
+      : file_(file), header_(probe(file)), size_(resampled_length(header_, sample_rate)) {
+    SF_INFO info{};
+    sound_.reset(sf_open(file.c_str(), SFM_READ, &info));
+    if (!sound_) fail("the audio file can no longer be opened");
+    if (header_.sample_rate == sample_rate) return;
+    const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
+    resampler_.reset(
+        soxr_create(header_.sample_rate, sample_rate, 1, nullptr, nullptr, &quality, nullptr));
+    if (!resampler_) fail(fmt::format("cannot resample from {} Hz", header_.sample_rate));
+  }
+
+  int64_t size() const { return size_; }
+
+  /// Returns false once there is no more.
+  bool append_block(std::vector<float>& samples) {
+    const std::vector<float> block = next_block();
+    if (!resampler_) {
+      samples.insert(samples.end(), block.begin(), block.end());
+      return !block.empty();
+    }
+    // With no input, the resampler gives up what it still holds.
+    std::vector<float> resampled(kBlockSamples);
+    size_t taken = 0, made = 0;
+    do {
+      size_t used = 0;
+      const soxr_error_t error =
+          soxr_process(resampler_.get(), block.empty() ? nullptr : block.data() + taken,
+                       block.size() - taken, &used, resampled.data(), resampled.size(), &made);
+      if (error != nullptr) fail(fmt::format("cannot resample the audio: {}", error));
+      samples.insert(samples.end(), resampled.begin(), resampled.begin() + made);
+      taken += used;
+    } while (taken < block.size());
+    return !block.empty() || made > 0;
+  }
+
+ private:
+  static constexpr int64_t kBlockSamples = 1 << 14;
+  /// An MP3 may state a length that is two of its frames too long.
+  static constexpr int64_t kSlackSamples = 2304;
+
+  [[noreturn]] void fail(std::string what) const {
+    throw UserError({std::move(what), file_.string(), "copy or convert it again from its source"});
+  }
+
+  std::vector<float> next_block() {
+    const int64_t channels = header_.channels;
+    std::vector<float> interleaved(kBlockSamples * channels);
+    std::vector<float> mono(sf_readf_float(sound_.get(), interleaved.data(), kBlockSamples));
+    const float* next = interleaved.data();
+    for (float& sample : mono) {
+      sample = std::accumulate(next, next + channels, 0.0F) / channels;
+      next += channels;
+      if (!std::isfinite(sample)) fail("the audio file has a sample that is not a finite number");
+    }
+    decoded_ += std::ssize(mono);
+    if (mono.empty() && decoded_ + kSlackSamples < header_.samples) {
+      fail(fmt::format("the audio file is damaged: only {} of its {} samples decode", decoded_,
+                       header_.samples));
+    }
+    return mono;
+  }
+
+  std::filesystem::path file_;
+  Header header_;
+  int64_t size_;
+  int64_t decoded_ = 0;
+  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound_{nullptr, sf_close};
+  std::unique_ptr<soxr, void (*)(soxr_t)> resampler_{nullptr, soxr_delete};
+};
+
+Stream::Stream(const std::filesystem::path& file, int64_t sample_rate)
+    : source_(std::make_unique<Source>(file, sample_rate)) {}
+
+Stream::~Stream() = default;
+
+int64_t Stream::size() const { return source_->size(); }
+
+std::vector<float> Stream::read(int64_t first, int64_t count) {
+  FT_CHECK(first >= first_held_, "sample {} has been dropped", first);
+  const int64_t needed = first + count - first_held_;
+  while (std::ssize(held_) < needed) {
+    // The stated length wins where rounding leaves the decoded one short.
+    if (!source_->append_block(held_)) held_.resize(needed);
+  }
+  held_.erase(held_.begin(), held_.begin() + (first - first_held_));
+  first_held_ = first;
+  return {held_.begin(), held_.begin() + count};
+}
+
+}  // namespace fairtrain::audio

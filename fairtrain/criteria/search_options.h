@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "fairtrain/config/section.h"
+#include "fairtrain/decode/decoder.h"
+
+namespace fairtrain::criteria {
+
+/// fairseq's `wer_*` options. Nothing unless they name a language model.
+std::optional<decode::SearchOptions> declare_search(config::Section& criterion);
+
+}  // namespace fairtrain::criteria

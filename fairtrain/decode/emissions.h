@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fairtrain::decode {
+
+/// A view of a CTC model's output: natural log-probabilities, [frames, symbols]. Symbol 0 is the
+/// blank.
+struct Emissions {
+  std::span<const float> values;
+  int64_t symbols = 1;
+
+  int64_t frames() const { return std::ssize(values) / symbols; }
+  std::span<const float> operator[](int64_t frame) const {
+    return values.subspan(frame * symbols, symbols);
+  }
+  Emissions slice(int64_t first, int64_t count) const {
+    return {values.subspan(first * symbols, count * symbols), symbols};
+  }
+};
+
+/// A word and where it lies, among symbols or frames. `end` is one past the last.
+struct Word {
+  std::string text;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// The words with a space between each two.
+std::string join_words(std::span<const Word> words);
+
+}  // namespace fairtrain::decode

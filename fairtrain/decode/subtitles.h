@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace fairtrain::decode {
+
+struct TimedWord {
+  std::string text;
+  double start_seconds;
+  double end_seconds;
+};
+
+/// What was heard in one recording.
+struct Transcript {
+  std::vector<TimedWord> words;
+  double seconds = 0;
+
+  std::string text() const;
+};
+
+/// One line: an object with `path`, `text`, `duration` and `words`.
+std::string to_json(const std::string& path, const Transcript& transcript);
+
+/// Subtitle files. A cue holds a few words, and ends at a pause.
+std::string to_srt(const Transcript& transcript);
+std::string to_vtt(const Transcript& transcript);
+
+}  // namespace fairtrain::decode

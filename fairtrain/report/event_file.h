@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "fairtrain/base/files.h"
+#include "fairtrain/report/record.h"
+
+namespace fairtrain::report {
+
+/// Writes records as TensorBoard's event files, with a subfolder for each split and the update as
+/// the step. Each start of a run adds new files.
+class EventFiles {
+ public:
+  /// `first_update` is the count at which the run starts. TensorBoard then forgets what earlier
+  /// starts logged beyond it, since those updates will be made again.
+  EventFiles(std::filesystem::path folder, int64_t first_update);
+
+  void append(const Record& record);
+
+ private:
+  AppendFile& file_of(const std::string& split, int64_t update);
+
+  std::filesystem::path folder_;
+  int64_t first_update_;
+  std::map<std::string, AppendFile> files_;
+};
+
+}  // namespace fairtrain::report
