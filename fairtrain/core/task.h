@@ -22,10 +22,10 @@ class Dataset {
   /// The utterances to use; those that had to be skipped are left out.
   virtual const std::vector<int64_t>& ids() const = 0;
 
-  /// Every row's length in samples, at the model's rate.
+  /// Every row's expected length in samples, at the model's rate. A batch has the true ones.
   virtual std::span<const int64_t> sizes() const = 0;
 
-  /// Reads utterances into host memory that suits a copy to `device`. Called from several threads.
+  /// Reads utterances for a copy to `device`, on any thread. Drops those, even all, that prove bad.
   virtual Batch collate(std::span<const int64_t> ids, at::Device device) const = 0;
 
   /// The utterance's file and manifest line, for messages.

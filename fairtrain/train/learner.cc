@@ -10,6 +10,7 @@ namespace fairtrain::train {
 
 Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) {
   const distributed::Gradients gradients = compute_gradients(update, updates_done);
+  if (nothing_was_usable(update, gradients.totals)) return {.totals = gradients.totals};
   if (!parts_.scaler.observe(gradients.overflowed)) explain_divergence(update, updates_done);
   if (gradients.overflowed) {
     log::info("NOTE: gradient overflow detected, ignoring gradient, setting loss scale to: {}",
@@ -26,6 +27,15 @@ Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) 
           .counted = counted,
           .gradient_norm = gradients.reported_norm,
           .clipped = clip_norm_ > 0 && gradients.reported_norm > clip_norm_};
+}
+
+bool Learner::nothing_was_usable(const Update& update, const report::Totals& totals) {
+  constexpr int64_t kMostInARow = 100;
+  empty_in_a_row_ = totals[kUsed] == 0 ? empty_in_a_row_ + 1 : 0;
+  if (empty_in_a_row_ < kMostInARow) return empty_in_a_row_ > 0;
+  throw UserError({.what = fmt::format("{} updates in a row had no usable utterance", kMostInARow),
+                   .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
+                   .fix = "check that the audio is still there, with fairtrain-prepare --check"});
 }
 
 distributed::Gradients Learner::compute_gradients(const Update& update, int64_t updates_done) {
@@ -53,6 +63,9 @@ bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tall
     const Batch& batch = microbatch.batch.get();
     tally.add(kDataSeconds, waiting.seconds() / parts_.group.size());
     own_seconds += waiting.seconds();
+    tally.add(kUsed, batch.size());
+    tally.add(kSkipped, std::ssize(update.plan.microbatches[microbatch.place]) - batch.size());
+    if (batch.size() == 0) continue;
 
     const std::vector<Batch> pieces = parts_.budget.split(batch);
     for (const Batch& piece : pieces) {
@@ -87,7 +100,7 @@ Step Learner::begin_step(int64_t updates_done, int64_t place, const Batch& piece
 
 Tally Learner::new_tally() const {
   std::vector<std::string> names = parts_.criterion.statistics();
-  for (const std::string_view name : {kAudioSeconds, kDataSeconds, kOutOfMemory}) {
+  for (const std::string_view name : {kAudioSeconds, kDataSeconds, kUsed, kSkipped, kOutOfMemory}) {
     names.emplace_back(name);
   }
   return {Signals::with_votes(std::move(names)), parts_.group.device()};

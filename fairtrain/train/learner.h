@@ -44,6 +44,8 @@ class Learner {
   Outcome learn(const Update& update, int64_t updates_done, double rate);
 
  private:
+  /// Whether every rank had to skip all of its utterances. Throws UserError if that goes on.
+  bool nothing_was_usable(const Update& update, const report::Totals& totals);
   distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
   /// Returns false if memory ran out.
   bool accumulate(const Update& update, int64_t updates_done, Tally& tally);
@@ -57,6 +59,7 @@ class Learner {
   Parts parts_;
   double clip_norm_;
   RandomKey key_;
+  int64_t empty_in_a_row_ = 0;
 };
 
 }  // namespace fairtrain::train

@@ -84,6 +84,7 @@ MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fix
 }
 
 std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
+  if (batch.size() == 0) return {};
   const Padded& audio = batch.stream(kAudio);
   const auto fits = [&](int64_t first, int64_t count) {
     const auto begin = audio.lengths.begin() + first;

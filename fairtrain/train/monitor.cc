@@ -23,6 +23,10 @@ report::Totals to_totals(const Node& node) {
   return totals;
 }
 
+void add_skipped(const report::Totals& totals, Record& record) {
+  if (totals[kSkipped] > 0) record.add("skipped", static_cast<int64_t>(totals[kSkipped]));
+}
+
 }  // namespace
 
 void Monitor::count(const Outcome& outcome, double seconds) {
@@ -32,6 +36,8 @@ void Monitor::count(const Outcome& outcome, double seconds) {
     totals.add("updates", 1);
     totals.add("gnorm", outcome.gradient_norm);
     totals.add("clipped", outcome.clipped ? 1 : 0);
+  } else {
+    totals.add(kSkipped, outcome.totals[kSkipped]);
   }
   totals.add("seconds", seconds);
   interval_ += totals;
@@ -46,6 +52,7 @@ Record Monitor::training_record(const report::Totals& totals, const Progress& pr
   record.add("ups", updates / seconds, 2);
   record.add("wpb", totals["ntokens"] / updates, 1);
   record.add("bsz", totals["nsentences"] / updates, 1);
+  add_skipped(totals, record);
   record.add("num_updates", progress.updates);
   record.add("lr", parts_.schedule.rate(progress.updates, progress.epoch));
   record.add("gnorm", totals["gnorm"] / updates, 3);
@@ -94,6 +101,7 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
     record.add("wps", totals["ntokens"] / validation.seconds, 1);
     record.add("wpb", totals["ntokens"] / validation.batches, 1);
     record.add("bsz", totals["nsentences"] / validation.batches, 1);
+    add_skipped(totals, record);
     record.add("num_updates", progress.updates);
 
     const std::optional<double> score = record.find(ranking_.metric);

@@ -11,6 +11,10 @@ inline constexpr std::string_view kAudioSeconds = "audio_seconds";
 inline constexpr std::string_view kDataSeconds = "data_seconds";
 /// The ranks on which memory ran out.
 inline constexpr std::string_view kOutOfMemory = "out_of_memory";
+/// Utterances that turned out to be unusable when they were read.
+inline constexpr std::string_view kSkipped = "skipped";
+/// Those that were read and used.
+inline constexpr std::string_view kUsed = "used";
 
 class Stopwatch {
  public:

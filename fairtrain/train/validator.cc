@@ -17,7 +17,8 @@ std::vector<Validation> Validator::validate(int64_t updates_done) {
 
 Validation Validator::validate(const Subset& subset, int64_t updates_done) {
   const Stopwatch stopwatch;
-  const std::vector<std::string> names = Signals::with_votes(parts_.criterion.statistics());
+  std::vector<std::string> names = Signals::with_votes(parts_.criterion.statistics());
+  names.emplace_back(kSkipped);
   std::optional<Tally> tally;
   do {
     tally.emplace(names, parts_.group.device());
@@ -43,7 +44,9 @@ bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& ta
     }
     parts_.group.advance("reading data", updates_done);
     const Step step{.update = updates_done, .key = key_.child(place)};
-    for (const Batch& piece : parts_.budget.split(ahead.front().get())) {
+    const Batch& batch = ahead.front().get();
+    tally.add(kSkipped, std::ssize(subset.microbatches[place]) - batch.size());
+    for (const Batch& piece : parts_.budget.split(batch)) {
       parts_.group.advance("validating", updates_done);
       const auto pass = [&] {
         parts_.criterion.loss(piece.to(parts_.group.device()), step, tally);
