@@ -14,6 +14,7 @@ using distributed::Fact;
 /// Paths may differ between machines; what they lead to is compared instead.
 constexpr std::array kPathKeys{"task.data",
                                "task.label_dir",
+                               "task.tokenizer_bpe_model",
                                "model.w2v_path",
                                "checkpoint.restore_file",
                                "checkpoint.continue_once",

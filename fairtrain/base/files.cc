@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/lines.h"
+#include "fairtrain/base/pulse.h"
 
 namespace fairtrain {
 namespace {
@@ -32,9 +34,8 @@ void sync(const fs::path& path) {
   if (failure != 0) fail_to_write(path, std::strerror(failure));
 }
 
-}  // namespace
-
-std::string read_file(const fs::path& file) {
+/// Calls `visit` with one block of the file after another.
+void read_blocks(const fs::path& file, const std::function<void(std::string_view)>& visit) {
   const auto fail = [&] {
     return UserError({.what = fmt::format("cannot read a file: {}", std::strerror(errno)),
                       .where = file.string(),
@@ -43,32 +44,57 @@ std::string read_file(const fs::path& file) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
                                                                std::fclose);
   if (!stream) throw fail();
-  std::string content;
   std::array<char, 65536> block;
   while (const size_t count = std::fread(block.data(), 1, block.size(), stream.get())) {
-    content.append(block.data(), count);
+    visit({block.data(), count});
+    pulse::beat();
   }
   if (std::ferror(stream.get()) != 0) throw fail();
+}
+
+/// The length of the byte-order mark with which a file begins, if any.
+size_t mark_bytes(std::string_view start, const fs::path& file) {
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
+    throw UserError(
+        {.what = "this text file is in UTF-16", .where = file.string(), .fix = "save it as UTF-8"});
+  }
+  return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& file) {
+  std::string content;
+  read_blocks(file, [&](std::string_view block) { content += block; });
   return content;
+}
+
+void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {
+  std::string begun;  // The part of a line that earlier blocks held.
+  int64_t number = 0, start = 0, read = 0;
+  bool after_return = false;
+  read_blocks(file, [&](std::string_view rest) {
+    const size_t skipped = read == 0 ? mark_bytes(rest, file) : 0;
+    read += std::ssize(rest);
+    rest.remove_prefix(skipped);
+    while (!rest.empty()) {
+      if (std::exchange(after_return, false) && rest.front() == '\n') rest.remove_prefix(1);
+      if (begun.empty()) start = read - std::ssize(rest);
+      std::string_view text = rest.substr(0, rest.find('\n'));
+      text = text.substr(0, text.find('\r'));
+      if (text.size() == rest.size()) return static_cast<void>(begun += text);
+      after_return = rest[text.size()] == '\r';
+      rest.remove_prefix(text.size() + 1);
+      visit({begun.empty() ? text : std::string_view(begun += text), ++number, start});
+      begun.clear();
+    }
+  });
+  if (!begun.empty()) visit({begun, ++number, start});
 }
 
 void for_each_line(const fs::path& file,
                    const std::function<void(std::string_view, int64_t)>& visit) {
-  const std::string content = read_file(file);
-  std::string_view rest = content;
-  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF")) {
-    throw UserError(
-        {.what = "this text file is in UTF-16", .where = file.string(), .fix = "save it as UTF-8"});
-  }
-  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  for (int64_t number = 1; !rest.empty(); ++number) {
-    size_t end = 0;
-    while (end < rest.size() && rest[end] != '\n' && rest[end] != '\r') ++end;
-    visit(rest.substr(0, end), number);
-    rest.remove_prefix(end);
-    if (rest.starts_with('\r')) rest.remove_prefix(1);
-    if (rest.starts_with('\n')) rest.remove_prefix(1);
-  }
+  scan_lines(file, [&](const Line& line) { visit(line.text, line.number); });
 }
 
 fs::path bundled_path(std::string_view name) {

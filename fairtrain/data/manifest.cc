@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/random.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::data {
@@ -19,12 +19,9 @@ struct Row {
 
 /// The count is the last field of the trimmed line, so a path may hold spaces.
 std::optional<Row> parse_row(std::string_view line) {
-  const size_t gap = line.find_last_of(text::kWhitespace);
-  if (gap == std::string_view::npos) return std::nullopt;
-  const std::string_view name = text::trim(line.substr(0, gap));
-  const std::optional<int64_t> samples = text::parse_count(line.substr(gap + 1));
-  if (!samples || name.find('\t') != std::string_view::npos) return std::nullopt;
-  return Row{.name = name, .samples = *samples};
+  const auto row = text::split_off_count(line);
+  if (!row || row->first.find('\t') != std::string_view::npos) return std::nullopt;
+  return Row{.name = row->first, .samples = row->second};
 }
 
 /// Tells "a.wav 16000" from a folder such as "recordings 2".
@@ -39,10 +36,10 @@ Manifest Manifest::read(const fs::path& tsv) {
   Manifest manifest;
   manifest.file_ = tsv;
   std::string root;
-  for_each_line(tsv, [&](std::string_view line, int64_t number) {
-    line = text::trim(line);
+  manifest.lines_.emplace(tsv, [&](std::string_view line, int64_t number) {
     if (number == 1) {
-      root = line;
+      // A spreadsheet pads the root's line to two cells.
+      root = line.substr(0, line.size() - (line.ends_with(',') || line.ends_with(';') ? 1 : 0));
     } else if (!line.empty()) {
       if (number != manifest.size() + 2) {
         throw UserError({.what = "the manifest has a blank line among its rows",
@@ -52,7 +49,6 @@ Manifest Manifest::read(const fs::path& tsv) {
       manifest.add_row(line);
     }
   });
-  manifest.names_.shrink_to_fit();
   manifest.root_ = manifest.find_root(root);
   if (manifest.size() == 0) {
     throw UserError({.what = "the manifest lists no audio files",
@@ -67,10 +63,12 @@ void Manifest::add_row(std::string_view line) {
   if (!row) {
     throw UserError({.what = fmt::format("expected a path and a sample count, found '{}'", line),
                      .where = where(size()),
-                     .fix = "write each row as 'path<TAB>samples'"});
+                     .fix = size() > 0 ? "write each row as 'path<TAB>samples'"
+                                       : "write the audio folder on line 1, with no title or "
+                                         "header, and each row as 'path<TAB>samples'"});
   }
-  names_ += row->name;
-  name_bounds_.push_back(names_.size());
+  const std::string_view file_name = row->name.substr(row->name.rfind('/') + 1);
+  names_digest_ = RandomKey(names_digest_).child(std::hash<std::string_view>()(file_name)).bits();
   samples_.push_back(row->samples);
 }
 
@@ -100,9 +98,9 @@ fs::path Manifest::find_root(std::string_view stated) const {
                           "directory"});
 }
 
-std::string_view Manifest::name(int64_t row) const {
-  const size_t start = name_bounds_.at(row);
-  return std::string_view(names_).substr(start, name_bounds_.at(row + 1) - start);
+std::string Manifest::name(int64_t row) const {
+  const std::string line = lines_->line(row + 1);
+  return std::string(parse_row(line).value().name);
 }
 
 fs::path Manifest::audio_path(int64_t row) const { return root_ / name(row); }
@@ -111,16 +109,12 @@ std::string Manifest::where(int64_t row) const {
   return fmt::format("{}:{}", file_.string(), row + 2);
 }
 
-std::vector<std::string> read_labels(const fs::path& file, const Manifest& manifest) {
-  std::vector<std::string> labels;
-  labels.reserve(manifest.size());
+LineFile open_labels(const fs::path& file, const Manifest& manifest) {
   int64_t last_with_text = 0;
-  for_each_line(file, [&](std::string_view line, int64_t number) {
-    line = text::trim(line);
-    if (number <= manifest.size()) labels.emplace_back(line);
+  LineFile labels(file, [&](std::string_view line, int64_t number) {
     if (!line.empty()) last_with_text = number;
   });
-  if (std::ssize(labels) < manifest.size() || last_with_text > manifest.size()) {
+  if (labels.size() < manifest.size() || last_with_text > manifest.size()) {
     throw UserError(
         {.what = fmt::format("{} utterances but {} transcripts", manifest.size(), last_with_text),
          .where = fmt::format("{} and {}", manifest.file().string(), file.string()),
@@ -133,6 +127,13 @@ std::vector<std::string> read_labels(const fs::path& file, const Manifest& manif
         file.string(), last_with_text + 1);
   }
   return labels;
+}
+
+std::vector<std::string> read_labels(const fs::path& file, const Manifest& manifest) {
+  const LineFile labels = open_labels(file, manifest);
+  std::vector<std::string> lines(manifest.size());
+  for (int64_t row = 0; row < manifest.size(); ++row) lines[row] = labels.line(row);
+  return lines;
 }
 
 }  // namespace fairtrain::data

@@ -2,15 +2,32 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "fairtrain/data/line_file.h"
+
 namespace fairtrain::data {
 
+struct AuditRules {
+  /// Of a manifest with more rows than this, only a sample is audited.
+  int64_t full_limit = INT64_MAX;
+  bool skip_unreadable = false;
+  /// How the user asks to skip unreadable files, if there is a way.
+  std::string_view skip_option;
+};
+
+/// Rows, in rising order.
+struct Audit {
+  std::vector<int64_t> checked;
+  std::vector<int64_t> unreadable;
+};
+
 /// A fairseq audio manifest: a root folder, then `path<TAB>samples` for each utterance. Rows are
-/// numbered from 0. A row costs its path and 16 bytes.
+/// numbered from 0. A row of a large one costs 20 bytes.
 class Manifest {
  public:
   /// A relative root is tried against the manifest's folder, then the working directory. Opens no
@@ -21,7 +38,8 @@ class Manifest {
 
   std::filesystem::path audio_path(int64_t row) const;
 
-  /// As the manifest states it, or after `audit` the length that audio::load gives.
+  /// As the manifest states it. After `audit`, the length that audio::load gives, or for a row that
+  /// was not checked the stated one at the model's rate.
   int64_t samples(int64_t row) const { return samples_.at(row); }
 
   /// The same for every row.
@@ -32,27 +50,34 @@ class Manifest {
 
   const std::filesystem::path& file() const { return file_; }
 
-  /// Probes every file, with several threads, and replaces each length by the true one at
-  /// `sample_rate`. Logs one notice if any file needs converting or has its length mis-stated.
-  /// Throws one UserError that counts the unreadable files and lists the first of them.
-  void audit(int64_t sample_rate);
+  /// Identifies the files' names, whichever folders they lie in.
+  uint64_t names_digest() const { return names_digest_; }
+
+  /// Probes the files, with several threads, and replaces each length by the true one at
+  /// `sample_rate`. A sample suffices only if it shows that the stated lengths are fit for
+  /// batching. Logs one notice if any file needs converting or has its length mis-stated. Unless
+  /// they are to be skipped, throws one UserError that lists the unreadable files.
+  Audit audit(int64_t sample_rate, const AuditRules& rules = {});
 
  private:
   Manifest() = default;
 
   void add_row(std::string_view line);
-  std::string_view name(int64_t row) const;
+  std::string name(int64_t row) const;
   std::filesystem::path find_root(std::string_view stated) const;
 
   std::filesystem::path file_;
   std::filesystem::path root_;
-  std::string names_;                   ///< Every row's path, end to end.
-  std::vector<size_t> name_bounds_{0};  ///< Row r's path lies between entries r and r + 1.
+  std::optional<LineFile> lines_;
   std::vector<int64_t> samples_;
+  uint64_t names_digest_ = 0;
 };
 
-/// The transcripts of a `.ltr` or `.wrd` file, trimmed, one for each row of `manifest`. Throws
-/// UserError if the counts differ. Blank lines beyond the last row are ignored.
+/// A label file, with a line for each row of `manifest`. Throws UserError if the counts differ.
+/// Blank lines beyond the last row are ignored.
+LineFile open_labels(const std::filesystem::path& file, const Manifest& manifest);
+
+/// The same, with every transcript in memory, trimmed.
 std::vector<std::string> read_labels(const std::filesystem::path& file, const Manifest& manifest);
 
 }  // namespace fairtrain::data

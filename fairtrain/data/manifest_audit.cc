@@ -1,93 +1,130 @@
 // Manifest::audit: checks a manifest against the headers of its audio files.
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <map>
 #include <mutex>
-#include <thread>
+#include <numeric>
 
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/random.h"
 #include "fairtrain/data/manifest.h"
+#include "fairtrain/data/parallel.h"
 
 namespace fairtrain::data {
 namespace {
 
-/// Calls `visit` once for each row, from several threads.
-template <class Visit>
-void visit_in_parallel(int64_t rows, const Visit& visit) {
-  // More than the cores of a small machine, since the threads mostly wait for the disk.
-  const int64_t threads = std::clamp<int64_t>(std::thread::hardware_concurrency(), 4, 16);
-  std::atomic<int64_t> next = 0;
-  std::vector<std::future<void>> workers(std::min(threads, rows));
-  for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      for (int64_t row = next++; row < rows; row = next++) visit(row);
-    });
-  }
-  for (auto& worker : workers) worker.get();
-}
+/// Enough to find a fault that one file in 400 has, 99 times in 100.
+constexpr int64_t kSampleRows = 2000;
+constexpr size_t kMostListed = 100;
 
-/// Counts unreadable files and keeps the problems of the first rows, whichever thread finds them.
-class Unreadable {
- public:
-  explicit Unreadable(const Manifest& manifest) : manifest_(manifest) {}
-
-  void add(int64_t row, Problem problem) {
-    problem.where = fmt::format("{} ({})", manifest_.where(row), problem.where);
-    const std::scoped_lock lock(mutex_);
-    ++count_;
-    first_.emplace(row, std::move(problem));
-    if (first_.size() > kMostListed) first_.erase(std::prev(first_.end()));
-  }
-
-  void throw_if_any() const {
-    if (count_ == 0) return;
-    std::vector<Problem> problems;
-    problems.reserve(first_.size() + 1);
-    for (const auto& [row, problem] : first_) {
-      problems.push_back({.what = problem.what, .where = problem.where, .fix = ""});
-    }
-    problems.push_back(
-        {.what = fmt::format("{} of {} audio files cannot be read{}", count_, manifest_.size(),
-                             count_ > kMostListed ? "; the first are listed above" : ""),
-         .where = manifest_.file().string(),
-         .fix = "repair them, or remove their lines from the manifest and from its label files"});
-    throw UserError::all(std::move(problems));
-  }
-
- private:
-  static constexpr size_t kMostListed = 20;
-
-  const Manifest& manifest_;
-  std::mutex mutex_;
-  size_t count_ = 0;
-  std::map<int64_t, Problem> first_;
+/// What the headers of some rows say.
+struct Survey {
+  std::vector<int64_t> rows;
+  std::vector<std::optional<audio::Header>> headers;  ///< None for an unreadable file.
+  std::map<int64_t, Problem> first_problems;          ///< By row.
 };
 
-}  // namespace
+/// One row from each of `count` equal stretches: the same on every rank and in every run.
+std::vector<int64_t> spread_rows(int64_t count, int64_t total) {
+  Random random{RandomKey(total)};
+  std::vector<int64_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t first = i * total / count, end = (i + 1) * total / count;
+    rows[i] = first + random.below(end - first);
+  }
+  return rows;
+}
 
-void Manifest::audit(int64_t sample_rate) {
-  Unreadable unreadable(*this);
-  std::atomic<int64_t> resampled = 0;
-  std::atomic<int64_t> mixed = 0;
-  std::atomic<int64_t> misstated = 0;
-  visit_in_parallel(size(), [&](int64_t row) {
+Survey probe(const Manifest& manifest, int64_t count) {
+  Survey survey{.rows = spread_rows(count, manifest.size())};
+  survey.headers.resize(count);
+  std::mutex mutex;
+  visit_in_parallel(count, [&](int64_t i) {
+    const int64_t row = survey.rows[i];
+    const std::filesystem::path file = manifest.audio_path(row);
     try {
-      const audio::Header header = audio::probe(audio_path(row));
-      const int64_t length = audio::resampled_length(header, sample_rate);
-      if (header.sample_rate != sample_rate) ++resampled;
-      if (header.channels > 1) ++mixed;
-      if (samples_[row] != header.samples && samples_[row] != length) ++misstated;
-      samples_[row] = length;
+      survey.headers[i] = audio::probe(file);
     } catch (const UserError& error) {
-      unreadable.add(row, error.problems().front());
+      const std::scoped_lock lock(mutex);
+      auto& problems = survey.first_problems;
+      problems[row] = {.what = error.problems().front().what,
+                       .where = fmt::format("{} ({})", manifest.where(row), file.string())};
+      if (problems.size() > kMostListed) problems.erase(std::prev(problems.end()));
     }
   });
-  unreadable.throw_if_any();
+  return survey;
+}
 
+void refuse_unreadable(const Survey& survey, const Manifest& manifest, const AuditRules& rules) {
+  const size_t count = std::ranges::count_if(survey.headers, std::logical_not());
+  if (count == 0 || rules.skip_unreadable) return;
+  std::vector<Problem> problems;
+  problems.reserve(survey.first_problems.size() + 1);
+  for (const auto& [row, problem] : survey.first_problems) problems.push_back(problem);
+  const bool sampled = std::ssize(survey.rows) < manifest.size();
+  problems.push_back(
+      {.what = fmt::format("{} of {} {}audio files cannot be read{}", count, survey.rows.size(),
+                           sampled ? "sampled " : "",
+                           sampled || count > kMostListed
+                               ? "; fairtrain-prepare --check lists all that there are"
+                               : ""),
+       .where = manifest.file().string(),
+       .fix = fmt::format(
+           "repair them, or remove their lines from the manifest and from its label files{}{}",
+           rules.skip_option.empty() ? "" : ", or set ", rules.skip_option)});
+  throw UserError::all(std::move(problems));
+}
+
+int64_t convert(int64_t samples, int64_t from_rate, int64_t to_rate) {
+  // No recording is this long, and the product below must not overflow.
+  constexpr int64_t kMostSamples = 1'000'000'000'000;
+  return audio::resampled_length({std::min(samples, kMostSamples), from_rate, 1}, to_rate);
+}
+
+/// The rate at which a manifest counts its samples, and how many surveyed rows that fits.
+struct Counting {
+  int64_t rate;
+  size_t fitting = 0;
+  size_t readable = 0;
+
+  bool trusted() const { return 100 * fitting >= 99 * readable; }
+};
+
+Counting find_counting(const Survey& survey, const Manifest& manifest, int64_t sample_rate) {
+  Counting best{.rate = sample_rate};
+  std::map<int64_t, size_t> fitting;
+  for (size_t i = 0; i < survey.rows.size(); ++i) {
+    if (!survey.headers[i]) continue;
+    const audio::Header& header = *survey.headers[i];
+    const int64_t stated = manifest.samples(survey.rows[i]);
+    const auto near = [&](int64_t length) { return std::abs(stated - length) <= length / 100; };
+    ++best.readable;
+    if (near(audio::resampled_length(header, sample_rate))) {
+      ++fitting[sample_rate];
+    } else if (near(header.samples)) {
+      ++fitting[header.sample_rate];
+    }
+  }
+  for (const auto& [rate, count] : fitting) {
+    if (count > best.fitting) best = {rate, count, best.readable};
+  }
+  return best;
+}
+
+void report_conversions(const Survey& survey, const Manifest& manifest, int64_t sample_rate) {
+  int64_t resampled = 0, mixed = 0, misstated = 0;
+  for (size_t i = 0; i < survey.rows.size(); ++i) {
+    if (!survey.headers[i]) continue;
+    const audio::Header& header = *survey.headers[i];
+    const int64_t stated = manifest.samples(survey.rows[i]);
+    if (header.sample_rate != sample_rate) ++resampled;
+    if (header.channels > 1) ++mixed;
+    if (stated != header.samples && stated != audio::resampled_length(header, sample_rate)) {
+      ++misstated;
+    }
+  }
   std::string changes;
   const auto mention = [&](int64_t count, std::string_view change) {
     if (count > 0) changes += fmt::format(", {} {}", count, change);
@@ -95,7 +132,47 @@ void Manifest::audit(int64_t sample_rate) {
   mention(resampled, fmt::format("will be resampled to {} Hz", sample_rate));
   mention(mixed, "will be mixed down to mono");
   mention(misstated, "had a wrong sample count (the true one is used)");
-  if (!changes.empty()) log::notice("{}: of {} audio files{}", file_.string(), size(), changes);
+  if (changes.empty()) return;
+  log::notice("{}: of {} {}audio files{}", manifest.file().string(), survey.rows.size(),
+              std::ssize(survey.rows) < manifest.size() ? "sampled " : "", changes);
+}
+
+}  // namespace
+
+Audit Manifest::audit(int64_t sample_rate, const AuditRules& rules) {
+  const bool samples = size() > rules.full_limit;
+  Survey survey = probe(*this, samples ? std::min(kSampleRows, rules.full_limit) : size());
+  refuse_unreadable(survey, *this, rules);
+  Counting counting = find_counting(survey, *this, sample_rate);
+  if (samples && counting.trusted()) {
+    log::info("{}: audited {} of {} rows; the others are checked as they are read", file_.string(),
+              survey.rows.size(), size());
+  } else if (samples) {
+    log::notice(
+        "{}: the sample counts of {} of {} sampled rows are wrong or at mixed rates. Batches need "
+        "true lengths, so all {} files are audited; correct counts at the model's rate spare that",
+        file_.string(), counting.readable - counting.fitting, counting.readable, size());
+    survey = probe(*this, size());
+    refuse_unreadable(survey, *this, rules);
+    counting = find_counting(survey, *this, sample_rate);
+  }
+  report_conversions(survey, *this, sample_rate);
+  for (const auto& [row, problem] : survey.first_problems) {
+    log::notice("{}: {}", problem.where, problem.what);
+  }
+
+  if (counting.rate != sample_rate) {
+    for (int64_t& length : samples_) length = convert(length, counting.rate, sample_rate);
+  }
+  Audit audit{.checked = std::move(survey.rows)};
+  for (size_t i = 0; i < audit.checked.size(); ++i) {
+    if (survey.headers[i]) {
+      samples_[audit.checked[i]] = audio::resampled_length(*survey.headers[i], sample_rate);
+    } else {
+      audit.unreadable.push_back(audit.checked[i]);
+    }
+  }
+  return audit;
 }
 
 }  // namespace fairtrain::data

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/pulse.h"
+#include "fairtrain/text/fields.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::data {
 namespace {
@@ -35,14 +37,13 @@ void report_unknown(const Counts& unknown, size_t total, const fs::path& file,
     log::notice("{}: {}. They count as <unk>", file.string(), what);
     return;
   }
-  std::string other_case = ranked.front().first;
-  for (char& letter : other_case) {
-    const auto code = static_cast<unsigned char>(letter);
-    letter = static_cast<char>(std::islower(code) != 0 ? std::toupper(code) : std::tolower(code));
-  }
+  const auto known_in = [&](text::Normalization::Case letter_case) {
+    return dictionary.find(text::with_case(ranked.front().first, letter_case)).has_value();
+  };
+  using enum text::Normalization::Case;
   throw UserError({.what = what,
                    .where = file.string(),
-                   .fix = dictionary.find(other_case)
+                   .fix = known_in(kUpper) || known_in(kLower)
                               ? "the labels and the dictionary differ in case; convert one of them"
                               : "add them to the dictionary, and check that the labels' symbols "
                                 "are separated by spaces"});
@@ -51,35 +52,54 @@ void report_unknown(const Counts& unknown, size_t total, const fs::path& file,
 }  // namespace
 
 Transcripts::Transcripts(const fs::path& file, const Manifest& manifest,
-                         const text::Dictionary& dictionary) {
-  Counts unknown;
-  for (const std::string& line : read_labels(file, manifest)) {
-    const std::vector<int64_t> indices = dictionary.encode(line);
-    if (std::ranges::count(indices, text::Dictionary::kUnknown) > 0) {
-      std::istringstream symbols(line);
-      for (std::string symbol; symbols >> symbol;) {
-        if (!dictionary.find(symbol)) ++unknown[symbol];
-      }
+                         text::Dictionary dictionary, std::optional<text::PieceModel> pieces)
+    : lines_(open_labels(file, manifest)),
+      dictionary_(std::move(dictionary)),
+      pieces_(std::move(pieces)) {}
+
+std::string Transcripts::symbols(int64_t row) const {
+  return pieces_ ? pieces_->split(lines_.line(row)) : lines_.line(row);
+}
+
+std::vector<int32_t> Transcripts::encode(int64_t row, std::string_view line) const {
+  std::vector<int32_t> transcript;
+  for (const int64_t index : dictionary_.encode(line)) {
+    if (index == text::Dictionary::kBlank) {
+      throw UserError({.what = "a transcript contains <s>, which is CTC's blank",
+                       .where = fmt::format("{}:{}", lines_.path().string(), row + 1),
+                       .fix = "remove it"});
     }
-    for (const int64_t index : indices) {
-      if (index == text::Dictionary::kBlank) {
-        throw UserError({.what = "a transcript contains <s>, which is CTC's blank",
-                         .where = fmt::format("{}:{}", file.string(), bounds_.size()),
-                         .fix = "remove it"});
-      }
-      // As in fairseq, padding and end symbols are no part of a target.
-      if (index != text::Dictionary::kPad && index != text::Dictionary::kEnd) {
-        symbols_.push_back(static_cast<int32_t>(index));
-      }
+    // As in fairseq, padding and end symbols are no part of a target.
+    if (index != text::Dictionary::kPad && index != text::Dictionary::kEnd) {
+      transcript.push_back(static_cast<int32_t>(index));
     }
-    bounds_.push_back(symbols_.size());
   }
-  if (symbols_.empty()) {
+  return transcript;
+}
+
+std::vector<int64_t> Transcripts::audit(std::span<const int64_t> rows) const {
+  Counts unknown;
+  size_t total = 0;
+  std::vector<int64_t> frames;
+  for (const int64_t row : rows) {
+    const std::string line = symbols(row);
+    const std::vector<int32_t> transcript = encode(row, line);
+    if (std::ranges::count(transcript, text::Dictionary::kUnknown) > 0) {
+      for (const std::string_view symbol : text::split_fields(line)) {
+        if (!dictionary_.find(symbol)) ++unknown[std::string(symbol)];
+      }
+    }
+    total += transcript.size();
+    frames.push_back(frames_needed(transcript));
+    pulse::beat();
+  }
+  if (total == 0) {
     throw UserError({.what = "every transcript is empty",
-                     .where = file.string(),
+                     .where = lines_.path().string(),
                      .fix = "write each utterance's symbols on its line"});
   }
-  if (!unknown.empty()) report_unknown(unknown, symbols_.size(), file, dictionary);
+  if (!unknown.empty()) report_unknown(unknown, total, lines_.path(), dictionary_);
+  return frames;
 }
 
 int64_t frames_needed(std::span<const int32_t> transcript) {

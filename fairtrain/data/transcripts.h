@@ -2,30 +2,43 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "fairtrain/data/manifest.h"
 #include "fairtrain/text/dictionary.h"
+#include "fairtrain/text/pieces.h"
 
 namespace fairtrain::data {
 
-/// A label file's lines as symbol indices, one transcript for each row of a manifest.
+/// A label file's lines as symbol indices, one transcript for each row of a manifest. A line is
+/// encoded when it is asked for, by any thread.
 class Transcripts {
  public:
-  /// A symbol that the dictionary lacks becomes <unk>. Any such symbols are reported, and more than
-  /// 1% of them are a UserError, as is a file that does not match the manifest.
+  /// With `pieces` the file holds words, and they cut them into symbols. Throws UserError if the
+  /// file does not match the manifest.
   Transcripts(const std::filesystem::path& file, const Manifest& manifest,
-              const text::Dictionary& dictionary);
+              text::Dictionary dictionary, std::optional<text::PieceModel> pieces = {});
 
-  std::span<const int32_t> operator[](int64_t row) const {
-    return std::span(symbols_).subspan(bounds_[row], bounds_[row + 1] - bounds_[row]);
-  }
+  /// A symbol that the dictionary lacks becomes <unk>. Throws UserError.
+  std::vector<int32_t> operator[](int64_t row) const { return encode(row, symbols(row)); }
+
+  /// Reports the symbols of these rows that the dictionary lacks; more than 1% are a UserError.
+  /// Returns the frames that each row needs.
+  std::vector<int64_t> audit(std::span<const int64_t> rows) const;
+
+  /// Identifies a row's text.
+  uint32_t hash(int64_t row) const { return lines_.hash(row); }
 
  private:
-  std::vector<int32_t> symbols_;
-  std::vector<size_t> bounds_{0};
+  std::string symbols(int64_t row) const;
+  std::vector<int32_t> encode(int64_t row, std::string_view line) const;
+
+  LineFile lines_;
+  text::Dictionary dictionary_;
+  std::optional<text::PieceModel> pieces_;
 };
 
 /// The fewest frames in which CTC can spell `transcript`: a blank must part repeated symbols.

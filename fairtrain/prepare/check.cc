@@ -1,6 +1,7 @@
 // fairtrain-prepare --check
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "fairtrain/base/error.h"
@@ -45,14 +46,16 @@ void check_labels(const fs::path& file, const data::Manifest& manifest, const Ro
                   Findings& findings) {
   const std::string kind = file.extension().string().substr(1);
   // Words are scored, or cut into pieces, rather than looked up.
-  if (kind == "wrd") return static_cast<void>(data::read_labels(file, manifest));
+  if (kind == "wrd") return static_cast<void>(data::open_labels(file, manifest));
   const auto dictionary =
       text::Dictionary::read(file.parent_path() / fmt::format("dict.{}.txt", kind));
-  const data::Transcripts transcripts(file, manifest, dictionary);
+  std::vector<int64_t> all(manifest.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<int64_t> needs = data::Transcripts(file, manifest, dictionary).audit(all);
   if (kind == "km") return;  // A label for each frame, not a transcript.
   for (int64_t row = 0; row < manifest.size(); ++row) {
     if (rows[row] == nullptr) continue;
-    const int64_t needed = data::frames_needed(transcripts[row]);
+    const int64_t needed = needs[row];
     if (const int64_t frames = usual_frames(rows[row]->header); needed > frames) {
       findings.harmless.push_back({"a transcript too long for its audio, which training skips",
                                    fmt::format("{}:{}", file.string(), row + 1),

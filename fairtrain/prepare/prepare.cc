@@ -92,12 +92,15 @@ Corpus gather(const Options& options) {
   if (!options.lexicon.empty()) spell_in_phones(corpus, options.lexicon, options.normalization);
   if (options.units == Units::kLetters) spell_in_letters(corpus);
   omit_unlistable(corpus);
+  const bool has_transcripts = !corpus.utterances.empty();
   decode_recordings(corpus, "decoding", {options.out / "audio", options.sample_rate});
   if (corpus.utterances.empty()) {
     fmt::print(stderr, "{}", list_omissions(corpus.omissions, kOmissionsShown));
     throw UserError({.what = "the source has no usable utterance",
                      .where = options.source.source.string(),
-                     .fix = "if its audio files were not found, name their folder with --audio"});
+                     .fix = has_transcripts
+                                ? "if its audio was not found, name the folder with --audio"
+                                : "give each recording a transcript with words in it"});
   }
   return corpus;
 }

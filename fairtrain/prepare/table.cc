@@ -85,7 +85,8 @@ std::optional<Layout> find_layout(std::string_view rest, bool is_header,
 Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
   std::error_code absent;
   if (cells.size() < 2 || cells.size() > 3) return {};
-  if (!fs::is_regular_file(locate_audio(cells[0], options), absent)) return {};
+  const fs::path file = locate_audio(cells[0], options);
+  if (!has_audio_extension(file) && !fs::is_regular_file(file, absent)) return {};
   return {.audio = 0, .text = cells.size() - 1};
 }
 

@@ -1,17 +1,43 @@
 #include "fairtrain/tasks/audio_tasks.h"
 
 #include "fairtrain/tasks/transcribed_audio.h"
+#include "fairtrain/text/words.h"
 
 namespace fairtrain::tasks {
 namespace {
 
 using config::at_least;
 
-TranscribedAudioOptions declare_shared(config::Section& task) {
+std::optional<std::string> declare_piece_model(const config::Reader& reader) {
+  config::Section task = reader.section("task");
+  auto file = task.optional<std::string>(
+      "tokenizer_bpe_model", "A SentencePiece model, which cuts labels that are words into units.");
+  if (file) {
+    const std::string joining =
+        reader.section("criterion")
+            .choice("post_process", "letter", text::post_process_names(), "How symbols join.");
+    task.require(
+        joining == "sentencepiece", "tokenizer_bpe_model",
+        "SentencePiece units cannot be joined into words by criterion.post_process=" + joining,
+        "set criterion.post_process=sentencepiece");
+  }
+  return file;
+}
+
+TranscribedAudioOptions declare_shared(const config::Reader& reader) {
+  config::Section task = reader.section("task");
   const auto data = task.required<std::string>("data", "The folder with the manifests.");
   return {
       .data = data,
       .label_folder = data,
+      .piece_model = declare_piece_model(reader),
+      // Incidental, so that a run which a bad file has stopped resumes with it.
+      .skip_unreadable = task.incidental().option(
+          "skip_unreadable_audio", false,
+          "Skip and count audio files that cannot be read, at the start or later, and go on."),
+      .full_audit_limit = task.option<int64_t>(
+          "full_audit_limit", 100'000,
+          "Of a manifest with more rows, only a sample is audited at the start.", at_least(1)),
       .shortest_kept = task.optional<int64_t>(
           "min_sample_size", "Skip utterances with fewer samples than this.", at_least(0)),
       .crop_size = task.optional<int64_t>(
@@ -27,7 +53,7 @@ TaskBuilder builder_of(TranscribedAudioOptions options) {
 
 TaskBuilder declare_wav2vec2_task(const config::Reader& reader) {
   config::Section task = reader.section("task");
-  TranscribedAudioOptions options = declare_shared(task);
+  TranscribedAudioOptions options = declare_shared(reader);
   const auto labels =
       task.optional<std::string>("labels", "The label files' extension, such as ltr or phn.");
   task.require(labels.has_value(), "labels",
@@ -39,7 +65,7 @@ TaskBuilder declare_wav2vec2_task(const config::Reader& reader) {
 
 TaskBuilder declare_hubert_task(const config::Reader& reader) {
   config::Section task = reader.section("task");
-  TranscribedAudioOptions options = declare_shared(task);
+  TranscribedAudioOptions options = declare_shared(reader);
   task.require(task.option("fine_tuning", false, "The labels are transcripts. Must be true."),
                "fine_tuning", "task.fine_tuning is false, and fairtrain does not pre-train HuBERT",
                "to fine-tune on transcripts, set task.fine_tuning=true");

@@ -23,18 +23,20 @@ Dictionary Dictionary::read(const std::filesystem::path& file) {
   Dictionary dictionary;
   for_each_line(file, [&](std::string_view line, int64_t number) {
     const auto where = [&] { return fmt::format("{}:{}", file.string(), number); };
-    const std::vector<std::string_view> fields = split_fields(line);
-    if (fields.empty()) return;
-    const bool overwrites = fields.back() == kOverwriteFlag;
-    if (fields.size() != (overwrites ? 3 : 2) || !parse_count(fields[1])) {
+    std::string_view entry = trim(line);
+    if (entry.empty()) return;
+    const bool overwrites = entry.ends_with(kOverwriteFlag);
+    if (overwrites) entry = trim(entry.substr(0, entry.size() - kOverwriteFlag.size()));
+    const auto row = split_off_count(entry);
+    if (!row || split_fields(row->first).size() != 1) {
       throw UserError({.what = fmt::format("expected a symbol and a count, found '{}'", trim(line)),
                        .where = where(),
                        .fix = "write each row like 'E 1024'; the count may be any whole number"});
     }
-    if (const auto first = dictionary.find(fields[0]); first && !overwrites) {
-      throw UserError(repeated_symbol(fields[0], *first, where()));
+    if (const auto first = dictionary.find(row->first); first && !overwrites) {
+      throw UserError(repeated_symbol(row->first, *first, where()));
     }
-    dictionary.append(fields[0]);
+    dictionary.append(row->first);
   });
   if (dictionary.size() == kSpecials) {
     throw UserError({.what = "the dictionary is empty",

@@ -40,4 +40,19 @@ std::optional<int64_t> parse_count(std::string_view field) {
   return count;
 }
 
+std::optional<std::pair<std::string_view, int64_t>> split_off_count(std::string_view line) {
+  size_t digits = line.size();
+  while (digits > 0 && line[digits - 1] >= '0' && line[digits - 1] <= '9') --digits;
+  const std::optional<int64_t> count = parse_count(line.substr(digits));
+  if (!count || digits < 2) return std::nullopt;
+  const char gap = line[digits - 1];
+  const std::string_view before = trim(line.substr(0, digits - 1));
+  if (kWhitespace.find(gap) != std::string_view::npos) return std::pair(before, *count);
+  // In 'a.wav 16,000' the comma is not the separator.
+  const bool inside_number = parse_count(before.substr(before.find_last_of(kWhitespace) + 1)) &&
+                             before.find_first_of(kWhitespace) != std::string_view::npos;
+  if ((gap != ',' && gap != ';') || inside_number) return std::nullopt;
+  return std::pair(before, *count);
+}
+
 }  // namespace fairtrain::text

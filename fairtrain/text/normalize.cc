@@ -123,7 +123,8 @@ Normalized normalize(std::string_view transcript, const Normalization& rules) {
       continue;
     }
     // Of the invisible marks only the joiners are part of a spelling, as in Persian.
-    if (category(points[i]) == "Cf" && !is_one_of(points[i], U"\u200C\u200D")) continue;
+    const bool joins = is_one_of(points[i], U"\u200C\u200D") && i > 0 && is_letter(points[i - 1]);
+    if (category(points[i]) == "Cf" && !joins) continue;
     if (space_due) result.words += ' ';
     space_due = false;
     append(result.words, points[i], rules.letter_case);

@@ -1,6 +1,7 @@
 #include "fairtrain/data/manifest.h"
 
 #include <algorithm>
+#include <fstream>
 
 #include "fairtrain/text/dictionary.h"
 #include "fairtrain/text/words.h"
@@ -50,7 +51,7 @@ TEST_F(ManifestTest, ReadsTheSameHoweverTheFileWasSaved) {
   const fs::path audio = folder.write("take 2/b 1.wav", "");
   for (const char* content :
        {"take 2\na.wav\t5\nb 1.wav\t7", "\uFEFFtake 2\r\na.wav\t5\r\nb 1.wav\t7\r\n\r\n",
-        "take 2 \na.wav 5 \nb 1.wav    7\t\n \n\n"}) {
+        "take 2 \na.wav 5 \nb 1.wav    7\t\n \n\n", "take 2,\ra.wav,5\rb 1.wav;7\r"}) {
     const Manifest manifest = read(content);
     EXPECT_THAT(lengths(manifest), ElementsAre(5, 7));
     EXPECT_EQ(manifest.audio_path(1), audio);
@@ -85,7 +86,8 @@ TEST_F(ManifestTest, NamesWhatIsWrongAndTheLine) {
   EXPECT_THAT(error("a.wav 5"), at(1, "no root line"));
   EXPECT_THAT(error("take 2\na.wav\t5"), at(1, "folder 'take 2' does not exist"));
   EXPECT_THAT(error(".\na.wav\t5\n\nb.wav\t7"), at(3, "blank line"));
-  for (const std::string row : {"a.wav", "a.wav\t1.5", "a.wav\t-5", "a.wav\t5\t7"}) {
+  for (const std::string row :
+       {"a.wav", "a.wav\t1.5", "a.wav\t-5", "a.wav\t5\t7", "a.wav 16,000"}) {
     EXPECT_THAT(error(".\n" + row), at(2, "expected a path and a sample count"));
   }
   EXPECT_THAT(error(".\n"), HasSubstr("lists no audio"));
@@ -108,12 +110,42 @@ TEST_F(ManifestTest, AuditCountsUnreadableFilesAndListsTheFirst) {
   folder.write("good.wav", silent_wave(100));
   folder.write("empty.wav", "");
   std::string content = ".\ngood.wav 100\nempty.wav 100\n";
-  for (int i = 0; i < 29; ++i) content += "absent.wav 100\n";
+  for (int i = 0; i < 109; ++i) content += "absent.wav 100\n";
   EXPECT_THAT(
       user_error([&] { read(content).audit(16000); }),
       AllOf(::testing::StartsWith("error: the audio file is empty"), HasSubstr("train.tsv:3 ("),
-            HasSubstr("train.tsv:22 ("), Not(HasSubstr("train.tsv:23 (")), HasSubstr("absent.wav"),
-            HasSubstr("30 of 31 audio files cannot be read")));
+            HasSubstr("train.tsv:102 ("), Not(HasSubstr("train.tsv:103 (")),
+            HasSubstr("absent.wav"), HasSubstr("110 of 111 audio files cannot be read")));
+}
+
+TEST_F(ManifestTest, SampleShowsTheRateAtWhichTheOtherRowsAreCounted) {
+  folder.write("8k.wav", silent_wave(100, 8000));
+  for (const char* row : {"8k.wav 100\n", "8k.wav 200\n"}) {
+    Manifest manifest = read(fmt::format(".\n{0}{0}{0}{0}", row));
+    EXPECT_EQ(manifest.audit(16000, {.full_limit = 2}).checked.size(), 2);
+    EXPECT_THAT(lengths(manifest), ElementsAre(200, 200, 200, 200));
+  }
+}
+
+TEST_F(ManifestTest, SampleWithWrongLengthsLeadsToAFullAudit) {
+  folder.write("a.wav", silent_wave(100));
+  Manifest manifest = read(".\na.wav 1\na.wav 1\na.wav 1\na.wav 1\n");
+  EXPECT_THAT(logged_by([&] { manifest.audit(16000, {.full_limit = 2}); }),
+              HasSubstr("all 4 files are audited"));
+  EXPECT_THAT(lengths(manifest), ElementsAre(100, 100, 100, 100));
+}
+
+TEST_F(ManifestTest, LargeFileIsReadFromDiskAndNoticesAChange) {
+  // Lines of every length put line ends, and the middle of a CRLF, at the ends of blocks.
+  const auto text = [](int64_t index) { return std::string(index % 97, 'a' + index % 26); };
+  constexpr int64_t kLines = 400'000;
+  std::string content = "\uFEFF";
+  for (int64_t index = 0; index < kLines; ++index) content += text(index) + "\r\n";
+  const LineFile lines(folder.write("large", content), [](std::string_view, int64_t) {});
+  ASSERT_EQ(lines.size(), kLines);
+  for (int64_t index = 0; index < kLines; ++index) ASSERT_EQ(lines.line(index), text(index));
+  std::fstream(lines.path()).seekp(5) << 'x';
+  EXPECT_THAT(user_error([&] { lines.line(1); }), HasSubstr("has changed during the run"));
 }
 
 TEST_F(ManifestTest, LabelsAreALinePerRow) {
