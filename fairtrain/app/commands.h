@@ -9,5 +9,6 @@ namespace fairtrain::app {
 int train_command(const std::vector<std::string>& argv);
 int eval_command(const std::vector<std::string>& argv);
 int transcribe_command(const std::vector<std::string>& argv);
+int checkpoint_command(const std::vector<std::string>& argv);
 
 }  // namespace fairtrain::app

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <limits>
 #include <map>
 #include <sstream>
 #include <string>
@@ -9,6 +10,7 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/input.h"
 #include "fairtrain/checkpoint/layout.h"
+#include "fairtrain/checkpoint/outline.h"
 #include "fairtrain/checkpoint/pickle/reader.h"
 #include "fairtrain/checkpoint/safetensors.h"
 #include "fairtrain/checkpoint/storages.h"
@@ -34,7 +36,7 @@ at::Tensor read_bytes(Input& input, int64_t count) {
   return bytes;
 }
 
-Node read_zip(const std::filesystem::path& file) {
+Node read_zip(const std::filesystem::path& file, int64_t largest_storage) {
   const ZipArchive archive(file);
   if (archive.contains("constants.pkl")) fail_unsupported("a TorchScript program");
   if (archive.contains("byteorder") && archive.read("byteorder") != "little") {
@@ -54,7 +56,7 @@ Node read_zip(const std::filesystem::path& file) {
                                archive.size(record), id.bytes()));
     }
     storages[key] = allocate_bytes(id.bytes());
-    archive.read(record, storages[key].data_ptr());
+    if (id.bytes() <= largest_storage) archive.read(record, storages[key].data_ptr());
   }
   return unpack(*document.root, storages);
 }
@@ -91,12 +93,10 @@ Node read_safetensors(Input& input) {
   return tensors;
 }
 
-}  // namespace
-
-Node read(const std::filesystem::path& file) {
+Node read_any(const std::filesystem::path& file, int64_t largest_storage) {
   try {
     const Layout layout = detect_layout(file);
-    if (layout == Layout::kZip) return read_zip(file);
+    if (layout == Layout::kZip) return read_zip(file, largest_storage);
     std::ifstream stream(file, std::ios::binary);
     Input input(stream, std::filesystem::file_size(file));
     return layout == Layout::kLegacy ? read_legacy(input) : read_safetensors(input);
@@ -104,5 +104,13 @@ Node read(const std::filesystem::path& file) {
     throw placed_at(error, file);
   }
 }
+
+}  // namespace
+
+Node read(const std::filesystem::path& file) {
+  return read_any(file, std::numeric_limits<int64_t>::max());
+}
+
+Node read_outline(const std::filesystem::path& file) { return read_any(file, 1024); }
 
 }  // namespace fairtrain::checkpoint

@@ -10,6 +10,7 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/checkpoint/element_type.h"
 #include "fairtrain/checkpoint/file.h"
+#include "fairtrain/checkpoint/foreign.h"
 #include "fairtrain/checkpoint/pickle/reader.h"
 #include "fairtrain/checkpoint/pickle/writer.h"
 #include "fairtrain/checkpoint/storages.h"
@@ -21,6 +22,7 @@ using pickle::Opcode;
 
 /// Pickles a Node. Each tensor gets a storage of its own, keyed by its place in `tensors`.
 struct Packer {
+  std::map<std::string, PythonClass> classes;
   pickle::Writer out;
   std::vector<at::Tensor> tensors;
   int64_t values = 0;
@@ -49,9 +51,22 @@ struct Packer {
     out.emit(Opcode::kMark);
     for (const auto& [key, value] : dict) {
       out.text(key);
-      pack(value);
+      const auto type = classes.find(key);
+      if (type == classes.end()) {
+        pack(value);
+      } else {
+        pack_object(type->second, value);
+      }
     }
     out.emit(Opcode::kSetItems);
+  }
+
+  void pack_object(const PythonClass& type, const Node& attributes) {
+    out.global(type.module, type.name);
+    out.emit(Opcode::kEmptyTuple);
+    out.emit(Opcode::kNewObj);
+    pack(attributes);
+    out.emit(Opcode::kBuild);
   }
 
   void operator()(const at::Tensor& tensor) {
@@ -124,8 +139,9 @@ class ZipWriter {
   caffe2::serialize::PyTorchStreamWriter zip_;
 };
 
-void write_archive(const std::filesystem::path& file, const Node& content) {
-  Packer packer;
+void write_archive(const std::filesystem::path& file, const Node& content,
+                   const std::map<std::string, PythonClass>& classes) {
+  Packer packer{.classes = classes};
   packer.pack(content);
   const std::string pickled = std::move(packer.out).finish();
   const std::string byte_order = "little";
@@ -145,9 +161,15 @@ void write_archive(const std::filesystem::path& file, const Node& content) {
 }  // namespace
 
 void write(const std::filesystem::path& file, const Node& content) {
+  write_with_objects(file, content, {});
+}
+
+void write_with_objects(const std::filesystem::path& file, const Node& content,
+                        const std::map<std::string, PythonClass>& classes) {
   try {
-    write_atomically(
-        file, [&](const std::filesystem::path& partial) { write_archive(partial, content); });
+    write_atomically(file, [&](const std::filesystem::path& partial) {
+      write_archive(partial, content, classes);
+    });
   } catch (const RunError& error) {
     // The temporary file that the error names is gone.
     Problem problem = error.problems().front();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 #include <string>
 #include <vector>
 
@@ -53,7 +54,9 @@ Node read_fairseq(const std::string& name) {
 
 Node read_bytes(const std::string& bytes) {
   const TempFolder folder;
-  return read(folder.write("model.pt", bytes));
+  // Not folder.write, which syncs: this runs thousands of times.
+  std::ofstream(folder.path() / "model.pt", std::ios::binary) << bytes;
+  return read(folder.path() / "model.pt");
 }
 
 std::string refusal(const std::string& bytes) {
@@ -151,18 +154,21 @@ TEST(Read, AFlippedByteIsFoundOrLayInPadding) {
   const Node content = Node::Dict{{"weight", at::arange(64, at::kFloat)}, {"updates", int64_t{7}}};
   write(folder.path() / "whole.pt", content);
   const std::string whole = read_file(folder.path() / "whole.pt");
-  size_t found = 0;
-  for (size_t i = 0; i < whole.size(); ++i) {
-    std::string bytes = whole;
-    bytes[i] = static_cast<char>(static_cast<uint8_t>(bytes[i]) ^ 0x10U);
-    try {
-      EXPECT_TRUE(same(read_bytes(bytes), content)) << i;
-    } catch (const UserError& error) {
-      EXPECT_THAT(error.what(), HasSubstr("damaged")) << i;
-      ++found;
+  // Each bit alone, and all at once: the zip's sizes, flags and methods fail in different ways.
+  for (const unsigned flip : {1U, 2U, 4U, 8U, 16U, 32U, 64U, 128U, 255U}) {
+    size_t found = 0;
+    for (size_t i = 0; i < whole.size(); ++i) {
+      std::string bytes = whole;
+      bytes[i] = static_cast<char>(static_cast<uint8_t>(bytes[i]) ^ flip);
+      try {
+        EXPECT_TRUE(same(read_bytes(bytes), content)) << i << " ^ " << flip;
+      } catch (const UserError& error) {
+        EXPECT_THAT(error.what(), HasSubstr("damaged")) << i << " ^ " << flip;
+        ++found;
+      }
     }
+    EXPECT_GT(found, 64 * sizeof(float));
   }
-  EXPECT_GT(found, 64 * sizeof(float));
 }
 
 TEST(Read, RandomDamageWithoutChecksumsEndsInAUserErrorAtWorst) {

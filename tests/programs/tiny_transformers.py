@@ -1,6 +1,7 @@
 """Tiny random models, saved and run by transformers itself."""
 
 import json
+import math
 
 import soundfile
 import torch
@@ -64,3 +65,17 @@ def transcripts(folder, files=VALID):
     """What transformers' pipeline hears, with single spaces."""
     pipeline = transformers.pipeline("automatic-speech-recognition", str(folder), device="cpu")
     return [" ".join(pipeline(read_audio(file))["text"].split()) for file in files]
+
+
+def loss_in_bits(model, symbols, normalize):
+    """A model's CTC loss per label over the validation set. `symbols` names its output rows."""
+    model.config.ctc_loss_reduction = "sum"
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize)
+    nats = count = 0
+    for file, line in zip(VALID, (CORPUS / "valid.ltr").read_text().splitlines(), strict=True):
+        labels = torch.tensor([[symbols.index(symbol) for symbol in line.split()]])
+        source = extractor(read_audio(file), sampling_rate=16000, return_tensors="pt").input_values
+        with torch.no_grad():
+            nats += model(source, labels=labels).loss.item()
+        count += labels.numel()
+    return nats / count / math.log(2)

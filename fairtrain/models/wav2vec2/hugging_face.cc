@@ -55,6 +55,7 @@ Pretrained read_hugging_face(const std::filesystem::path& folder) {
                   model.source);
     } else {
       model.head = reorder(*stored, rows);
+      model.post_process = hugging_face_post_process(folder, stored->weight.size(0));
     }
   }
   return model;

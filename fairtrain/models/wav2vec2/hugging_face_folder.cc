@@ -94,7 +94,7 @@ void check_restrictions(const Settings& config) {
 
 std::string activation(const Settings& config) {
   std::string name = config.text("hidden_act", "gelu");
-  if (name == "gelu" || name == "relu") return name;
+  if (name == "gelu" || name == "relu" || name == "tanh" || name == "linear") return name;
   if (name == "gelu_python") return "gelu";
   if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh") {
     return "gelu_accurate";
@@ -186,6 +186,15 @@ class Vocabulary {
     return find(usual_spelling);
   }
 
+  /// Whether tokens carry their own spaces, as word pieces do in the folders that we export.
+  bool has_pieces() const {
+    return std::ranges::any_of(symbols_, [](const std::string& symbol) {
+      return symbol.size() > 1 && symbol.find(' ') != std::string::npos;
+    });
+  }
+
+  bool has_phones() const { return tokenizer_.text("tokenizer_class") == kPhoneTokenizer; }
+
  private:
   void add_all(const Settings& tokens) {
     for (const auto& token : tokens.values().items()) {
@@ -229,8 +238,10 @@ bool fetch_weights(hub::Snapshot& snapshot) {
 
 }  // namespace
 
-fs::path download_hugging_face(const std::string& address) {
-  fs::path folder = hub::download(address, [](hub::Snapshot& snapshot) {
+fs::path download_hugging_face(const std::string& address,
+                               const std::function<void(const fs::path&)>& on_config) {
+  fs::path folder = hub::download(address, [&](hub::Snapshot& snapshot) {
+    if (on_config) on_config(snapshot.folder());
     read_hugging_face_config(snapshot.folder());
     for (const char* file :
          {"processor_config.json", "preprocessor_config.json", "vocab.json",
@@ -247,15 +258,20 @@ fs::path download_hugging_face(const std::string& address) {
   return folder;
 }
 
-HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
+std::string hugging_face_model_type(const fs::path& folder) {
   const fs::path file = folder / "config.json";
   if (!is_file(file)) {
     throw UserError({.what = "this folder has no config.json, so it is not a Hugging Face model",
                      .where = folder.string(),
                      .fix = "for a checkpoint, name the file itself, such as checkpoint_best.pt"});
   }
+  return Settings(file).text("model_type");
+}
+
+HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
+  const std::string type = hugging_face_model_type(folder);
+  const fs::path file = folder / "config.json";
   const Settings config(file);
-  const std::string type = config.text("model_type");
   if (type != "wav2vec2" && type != "hubert") {
     refuse_model(fmt::format("the type '{}'", type), file.string());
   }
@@ -290,44 +306,15 @@ std::vector<fs::path> hugging_face_weight_files(const fs::path& folder) {
                    .fix = "download one of them into it"});
 }
 
-std::string fairseq_weight_name(std::string name, bool conv_layer_norm) {
-  struct Renaming {
-    std::string_view scope;  // how the name begins
-    std::string_view from;
-    std::string_view to;
-  };
-  const auto renamings = std::to_array<Renaming>({
-      {"wav2vec2.", "wav2vec2.", ""},
-      {"hubert.", "hubert.", ""},
-      {"feature_extractor.", ".conv.", ".0."},
-      {"feature_extractor.", ".layer_norm.", conv_layer_norm ? ".2.1." : ".2."},
-      {"", "feature_projection.layer_norm.", "layer_norm."},
-      {"", "feature_projection.projection.", "post_extract_proj."},
-      {"", "masked_spec_embed", "mask_emb"},
-      {"encoder.", ".pos_conv_embed.conv.", ".pos_conv.0."},
-      {"encoder.", ".parametrizations.weight.original0", ".weight_g"},
-      {"encoder.", ".parametrizations.weight.original1", ".weight_v"},
-      {"encoder.layers.", ".attention.", ".self_attn."},
-      {"encoder.layers.", ".layer_norm.", ".self_attn_layer_norm."},
-      {"encoder.layers.", ".feed_forward.intermediate_dense.", ".fc1."},
-      {"encoder.layers.", ".feed_forward.output_dense.", ".fc2."},
-      {"quantizer.", ".codevectors", ".vars"},
-      {"", "project_hid.", "final_proj."},
-  });
-  for (const auto& [scope, from, to] : renamings) {
-    const size_t place = name.starts_with(scope) ? name.find(from) : std::string::npos;
-    if (place != std::string::npos) name.replace(place, from.size(), to);
-  }
-  return name;
-}
-
 std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t stored_rows) {
   if (!is_file(folder / "vocab.json")) return {};
   const Vocabulary vocabulary(folder, stored_rows);
 
   std::vector<OutputRow> rows;
   std::set<int64_t> placed;
-  std::set<std::string> names = {"|"};
+  const bool pieces = vocabulary.has_pieces();
+  const std::string boundary(pieces ? kPieceBoundary : "|");
+  std::set<std::string> names = {boundary};
   const auto add = [&](const std::string& symbol, std::optional<int64_t> source) {
     // One token may have several roles; its row goes to the first.
     if (source && !placed.insert(*source).second) source.reset();
@@ -343,15 +330,24 @@ std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t 
   if (!delimiter) delimiter = vocabulary.find(" ");
   for (int64_t row = 0; row < stored_rows; ++row) {
     if (placed.contains(row)) continue;
-    const std::string& symbol = vocabulary.symbol(row);
+    std::string symbol = vocabulary.symbol(row);
+    for (size_t at = 0; pieces && (at = symbol.find(' ')) != std::string::npos;) {
+      symbol.replace(at, 1, kPieceBoundary);
+    }
     if (row == delimiter) {
-      add("|", row);
+      add(boundary, row);
     } else {
       // A row without a token, or whose spelling now means something else, stays in the softmax.
       add(symbol.empty() || names.contains(symbol) ? fmt::format("<row_{}>", row) : symbol, row);
     }
   }
   return rows;
+}
+
+std::string hugging_face_post_process(const fs::path& folder, int64_t stored_rows) {
+  const Vocabulary vocabulary(folder, stored_rows);
+  if (vocabulary.has_pieces()) return "sentencepiece";
+  return vocabulary.has_phones() ? "none" : "letter";
 }
 
 }  // namespace fairtrain::models

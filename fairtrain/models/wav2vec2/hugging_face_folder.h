@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fairtrain/config/value.h"
@@ -11,6 +13,10 @@
 /// All that a Hugging Face folder says besides its tensors, in fairseq's terms. The functions that
 /// read it throw UserError.
 namespace fairtrain::models {
+
+inline constexpr const char* kPhoneTokenizer = "Wav2Vec2PhonemeCTCTokenizer";
+/// How SentencePiece writes a space.
+inline constexpr std::string_view kPieceBoundary = "\u2581";
 
 struct HuggingFaceConfig {
   bool hubert = false;
@@ -21,8 +27,14 @@ struct HuggingFaceConfig {
 };
 
 /// The cache folder of hf://ORG/NAME, with every file that the functions below read. A model that
-/// we cannot run is refused before its weights are fetched.
-std::filesystem::path download_hugging_face(const std::string& address);
+/// we cannot run is refused before its weights are fetched. `on_config` is given the folder
+/// as soon as it has config.json.
+std::filesystem::path download_hugging_face(
+    const std::string& address,
+    const std::function<void(const std::filesystem::path&)>& on_config = {});
+
+/// Its `model_type`, which may be any.
+std::string hugging_face_model_type(const std::filesystem::path& folder);
 
 HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);
 
@@ -31,6 +43,9 @@ std::vector<std::filesystem::path> hugging_face_weight_files(const std::filesyst
 
 /// A weight's name in a fairseq pre-training checkpoint. One that fairseq lacks keeps its own.
 std::string fairseq_weight_name(std::string name, bool conv_layer_norm);
+
+/// The other way, for a weight of the encoder; without the prefix of a model with a head.
+std::string hugging_face_weight_name(std::string name, bool conv_layer_norm);
 
 struct OutputRow {
   std::string symbol;
@@ -41,5 +56,8 @@ struct OutputRow {
 /// folder has no vocabulary.
 std::vector<OutputRow> hugging_face_output_rows(const std::filesystem::path& folder,
                                                 int64_t stored_rows);
+
+/// How those rows' symbols join into words, as `criterion.post_process`.
+std::string hugging_face_post_process(const std::filesystem::path& folder, int64_t stored_rows);
 
 }  // namespace fairtrain::models

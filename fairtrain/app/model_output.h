@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+/// Where fairtrain-checkpoint may write. Everything here throws UserError or RunError.
+namespace fairtrain::app {
+
+/// Checks that a file may be written at `out`, and makes the folders above it.
+void prepare_output_file(const std::filesystem::path& out, bool overwrite);
+
+/// The same for a Hugging Face folder. An empty one may always be replaced, and one with anything
+/// in it besides a model's files never.
+void prepare_output_folder(const std::filesystem::path& out, bool overwrite);
+
+/// Has `fill` write into a new folder beside `out`, which then takes its place in one step.
+void write_folder_atomically(const std::filesystem::path& out,
+                             const std::function<void(const std::filesystem::path&)>& fill);
+
+}  // namespace fairtrain::app

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/checkpoint/node.h"
+
+namespace fairtrain::checkpoint {
+
+/// What a fairtrain or fairseq checkpoint says of its run, whatever the model.
+struct RunSummary {
+  std::optional<std::string> model_name;
+  std::optional<int64_t> updates;
+  std::optional<int64_t> epoch;
+  bool has_optimizer = false;
+
+  std::string metric;  ///< What ranks the run's checkpoints.
+  bool maximize = false;
+  std::optional<double> best_score;  ///< Of the run so far.
+  std::optional<double> score;       ///< Of these weights. Only fairseq stores it.
+  std::string valid_subset;          ///< The one that is scored.
+
+  /// What is absent, or of an unexpected type, is left out.
+  static RunSummary of(const Node& content);
+};
+
+enum class Choice { kLast, kBest };
+
+/// The `count` last or best of the checkpoints that a run left in `folder`, first in that order.
+/// Names for the same update count once. Throws UserError if there are fewer.
+std::vector<std::filesystem::path> choose_checkpoints(const std::filesystem::path& folder,
+                                                      Choice choice, int64_t count);
+
+}  // namespace fairtrain::checkpoint
