@@ -64,13 +64,13 @@ def tidy(file: Path, flags: list[str], settings: bytes, cache: Path) -> bool:
     return True
 
 
-def tidy_all(cache: Path, jobs: int) -> bool:
+def tidy_all(names: list[str], cache: Path, jobs: int) -> bool:
     cache.mkdir(parents=True, exist_ok=True)
     version = subprocess.run(["clang-tidy", "--version"], check=True, capture_output=True).stdout
     settings = version + (ROOT / ".clang-tidy").read_bytes()
     database = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-    files = [ROOT / name for name in project_files("*.cc")]
+    files = [ROOT / name for name in names]
     unbuilt = [str(file) for file in files if file not in commands]
     if unbuilt:
         print("No target builds", *unbuilt)
@@ -88,18 +88,21 @@ def main() -> int:
     parser.add_argument("--format", action="store_true", help="rewrite the layout and stop")
     parser.add_argument("--cache", type=Path, default=ROOT / "build/lint")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("files", nargs="*", help="run clang-tidy alone, on these .cc files")
     args = parser.parse_args()
 
     sources = project_files("*.cc", "*.h", "*.cu")
     if args.format:
         results = [passes("clang-format", "-i", *sources), passes("ruff", "format", "--quiet")]
+    elif args.files:
+        results = [tidy_all(args.files, args.cache, args.jobs)]
     else:
         results = [
             passes("clang-format", "--dry-run", "--Werror", *sources),
             passes("ruff", "format", "--check"),
             passes("ruff", "check"),
             passes("mypy", *project_files("tools/*.py")),
-            tidy_all(args.cache, args.jobs),
+            tidy_all(project_files("*.cc"), args.cache, args.jobs),
         ]
     return 0 if all(results) else 1
 
