@@ -70,6 +70,7 @@ class Parameters {
   /// A prefix for names, and the update from which the parameters added through it train.
   class Scope {
    public:
+    const Runtime& runtime() const { return owner_->runtime_; }
     Scope child(std::string_view name) const;
     /// Parameters stay frozen until `update` at least; kNever for those that nothing uses.
     Scope frozen_until(int64_t update) const;

@@ -10,10 +10,14 @@
 
 namespace fairtrain {
 
-/// Where a model computes, and in which precision.
+/// Whether a GPU runs LibTorch's kernels alone, or ours where there is one.
+enum class Kernels { kReference, kFused };
+
+/// Where a model computes, in which precision, and with which kernels.
 struct Runtime {
   at::Device device = at::kCPU;
   at::ScalarType dtype = at::kFloat;
+  Kernels kernels = Kernels::kReference;
 
   at::TensorOptions options() const { return at::TensorOptions(device).dtype(dtype); }
 };
