@@ -140,8 +140,8 @@ int run_training(const Recipe& recipe, Group& group) {
   const int64_t saved_bytes = checkpoint_bytes(model.parameters(), *replicas, options, group);
   if (group.leads()) folder.require_room(saved_bytes);
   train::MemoryBudget budget(workplace.memory(), workplace.memory_limit(saved_bytes),
-                             fixed_memory(model.parameters(), *replicas), model, made.training,
-                             group.size());
+                             fixed_memory(model.parameters(), *replicas), model, *made.criterion,
+                             made.training, group.size());
   const data::Grouping grouping{.world_size = group.planned_size(),
                                 .update_freq = options.optimization.update_freq,
                                 .skip_remainder = options.optimization.skip_remainder_batch,
@@ -176,7 +176,7 @@ int run_training(const Recipe& recipe, Group& group) {
 
   train::Signals signals(group.leads());
   train::Loader loader(options.dataset.threads, options.dataset.prefetch, group.device());
-  train::Feed feed(dataset, std::move(planner), loader, group);
+  train::Feed feed(dataset, std::move(planner), loader, group, key.child("reading"));
   train::Learner learner(
       {model, *made.criterion, dataset, group, *replicas, optimizer, scaler, budget, signals},
       options.optimization.clip_norm, key.child("updates"));

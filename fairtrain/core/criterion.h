@@ -22,6 +22,9 @@ class Criterion {
   /// The loss summed over the batch, in nats, as an fp32 scalar. Its count goes to kSampleSize.
   virtual at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const = 0;
 
+  /// Whether an utterance's loss depends on the others of its batch, which then cannot be split.
+  virtual bool couples_utterances() const { return false; }
+
   /// Adds fairseq's logged keys, from the statistics of `steps` updates or validation batches.
   virtual void summarize(const report::Totals& totals, double steps,
                          report::Record& record) const = 0;
@@ -32,6 +35,12 @@ class Criterion {
   /// If a validation's statistics are those of a model that has not begun to learn: what shows it,
   /// and the usual causes. Else empty.
   virtual std::string diagnose(const report::Totals& /*totals*/) const { return ""; }
+
+  /// The same for a model that, after so many updates, has collapsed: no score of it is to be
+  /// believed. The statistics may also be those of training.
+  virtual std::string collapse(const report::Totals& /*totals*/, int64_t /*updates*/) const {
+    return "";
+  }
 };
 
 }  // namespace fairtrain

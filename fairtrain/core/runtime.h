@@ -31,6 +31,8 @@ struct Step {
   RandomKey key{0};
   /// The source of dropout, which also differs between the pieces of a split microbatch.
   RandomKey noise{0};
+  /// Memory is short: activations are computed again in the backward pass instead of being kept.
+  bool recompute = false;
   /// Set only while looking for where numbers stop being finite.
   std::function<void(std::string_view layer, const at::Tensor& output)> inspector;
 
@@ -42,7 +44,7 @@ struct Step {
 /// An estimate of a training pass's memory.
 struct ActivationBytes {
   int64_t as_configured;
-  int64_t if_recomputing;  ///< With model.checkpoint_activations.
+  int64_t if_recomputing;  ///< With model.checkpoint_activations, or Step::recompute.
 
   ActivationBytes operator+(int64_t bytes) const {
     return {as_configured + bytes, if_recomputing + bytes};

@@ -26,7 +26,8 @@ class Dataset {
   virtual std::span<const int64_t> sizes() const = 0;
 
   /// Reads utterances for a copy to `device`, on any thread. Drops those, even all, that prove bad.
-  virtual Batch collate(std::span<const int64_t> ids, at::Device device) const = 0;
+  /// Whatever is random, such as crops, follows from `key` and the ids.
+  virtual Batch collate(std::span<const int64_t> ids, RandomKey key, at::Device device) const = 0;
 
   /// The utterance's file and manifest line, for messages.
   virtual std::string describe(int64_t id) const = 0;

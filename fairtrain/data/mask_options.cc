@@ -52,11 +52,15 @@ SpanOptions declare_spans(config::Section& model, const std::string& stem, std::
 }  // namespace
 
 MaskOptions MaskOptions::declare(config::Section& model) {
-  MaskOptions options;
-  options.apply =
-      model.option<bool>("apply_mask", false, "Mask frames and channels while training.");
+  const bool apply = model.option("apply_mask", false, "Mask frames and channels while training.");
+  MaskOptions options = declare_always(model, 0.5);
+  options.apply = apply;
+  return options;
+}
 
-  options.time = declare_spans(model, "mask", "frames", 0.5);
+MaskOptions MaskOptions::declare_always(config::Section& model, double default_probability) {
+  MaskOptions options{.apply = true};
+  options.time = declare_spans(model, "mask", "frames", default_probability);
   options.time.min_spans = 2;
   options.time.same_count_per_row = model.option<bool>(
       "require_same_masks", true,

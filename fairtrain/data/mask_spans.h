@@ -36,7 +36,10 @@ struct MaskOptions {
   SpanOptions channel;
   bool channel_before = false;  ///< Channels are zeroed before frames are replaced, not after.
 
+  /// For fine-tuning, which masks on request.
   static MaskOptions declare(config::Section& model);
+  /// For pre-training, which always masks.
+  static MaskOptions declare_always(config::Section& model, double default_probability);
 };
 
 /// The masked positions of each row, ascending, distributed as fairseq's compute_mask_indices.

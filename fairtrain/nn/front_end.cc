@@ -8,13 +8,15 @@
 
 #include "fairtrain/ops/convolution.h"
 #include "fairtrain/ops/packing.h"
+#include "fairtrain/ops/recompute.h"
 
 namespace fairtrain::nn {
 namespace {
 
-/// On a CPU, utterances go through in groups of about this many samples. The first layer's output
-/// is a hundred times the audio, and nothing is gained there by having all of it at once.
-constexpr int64_t kCpuGroupSamples = 65536;
+/// The first layer's output is a hundred times the audio. So on a CPU, which gains nothing by
+/// having all of it at once, and to recompute, utterances go through in groups of about this many
+/// samples.
+constexpr int64_t kGroupSamples = 65536;
 
 }  // namespace
 
@@ -56,28 +58,46 @@ at::Tensor FrontEnd::convolve(const Padded& audio, std::span<const int64_t> fram
   return ops::take_rows(x, ops::runs(ops::starts_of(windows.blocks), frames));
 }
 
-Packed FrontEnd::operator()(const Padded& audio, const std::vector<int64_t>& frames) const {
-  if (!audio.values.is_cpu()) return {convolve(audio, frames), frames};
+std::vector<at::Tensor> FrontEnd::weights() const {
+  std::vector<at::Tensor> all;
+  for (const Layer& layer : layers_) {
+    all.push_back(layer.weight);
+    if (layer.bias.defined()) all.push_back(layer.bias);
+    if (layer.norm) all.insert(all.end(), {layer.norm->gain, layer.norm->shift});
+  }
+  return all;
+}
+
+Packed FrontEnd::operator()(const Padded& audio, const std::vector<int64_t>& frames,
+                            bool recompute) const {
+  if (!audio.values.is_cpu() && !recompute) return {convolve(audio, frames), frames};
   std::vector<at::Tensor> parts;
   for (size_t first = 0; first < frames.size();) {
     Padded group;
     for (int64_t samples = 0;
-         samples < kCpuGroupSamples && first + group.lengths.size() < frames.size();
+         samples < kGroupSamples && first + group.lengths.size() < frames.size();
          samples += group.lengths.back()) {
       group.lengths.push_back(audio.lengths[first + group.lengths.size()]);
     }
     group.values = audio.values.narrow(0, first, std::ssize(group.lengths));
-    parts.push_back(convolve(group, std::span(frames).subspan(first, group.lengths.size())));
+    const std::vector kept(frames.begin() + first, frames.begin() + first + group.lengths.size());
+    const auto run = [this, lengths = group.lengths, kept](const at::Tensor& samples) {
+      return convolve({samples, lengths}, kept);
+    };
+    parts.push_back(recompute ? ops::recomputed(run, group.values, weights()) : run(group.values));
     first += group.lengths.size();
   }
   return {at::cat(parts), frames};
 }
 
-int64_t FrontEnd::activation_bytes(const std::vector<int64_t>& samples, bool trains) const {
+int64_t FrontEnd::activation_bytes(const std::vector<int64_t>& samples, bool trains,
+                                   bool recompute) const {
   const at::Tensor& weight = layers_.front().weight;
   const int64_t total = std::reduce(samples.begin(), samples.end());
-  const int64_t at_once =
-      weight.is_cpu() ? std::min(total, kCpuGroupSamples + std::ranges::max(samples)) : total;
+  const int64_t at_once = weight.is_cpu() || recompute
+                              ? std::min(total, kGroupSamples + std::ranges::max(samples))
+                              : total;
+  const int64_t held = trains && !recompute ? total : at_once;
   // Per sample: all that the layers keep for the backward pass, and the first layer's output.
   double kept = 0, rows = 1;
   for (size_t i = 0; i < layers_.size(); ++i) {
@@ -87,10 +107,10 @@ int64_t FrontEnd::activation_bytes(const std::vector<int64_t>& samples, bool tra
   const double widest =
       static_cast<double>(stack_.layers.front().channels) / stack_.layers.front().stride;
   const double passing = at_once * widest * (norm_ == Norm::kEveryLayer ? 2.2 : 1.7);
-  const double values = trains ? passing / 2 + total * kept : passing;
+  const double values = trains ? passing / 2 + held * kept : passing;
   // The first layer's windows, in fp32 with their padding. They matter only beside few channels.
   const ConvShape& first = stack_.layers.front();
-  const int64_t windows = (trains ? total : at_once) / first.stride * (first.kernel + 8);
+  const int64_t windows = held / first.stride * (first.kernel + 8);
   return std::llround(values * weight.element_size()) + windows * int64_t{sizeof(float)};
 }
 

@@ -25,10 +25,11 @@ class FrontEnd {
   FrontEnd(const Scope& scope, ConvStack stack, Norm norm, bool with_bias);
 
   /// Reads `audio.lengths[i]` samples of each row and gives the first `frames[i]` of its frames.
-  Packed operator()(const Padded& audio, const std::vector<int64_t>& frames) const;
+  /// With `recompute`, a few utterances at a time run again in the backward pass.
+  Packed operator()(const Padded& audio, const std::vector<int64_t>& frames, bool recompute) const;
 
   /// An estimate of the most that a pass over utterances of so many samples holds.
-  int64_t activation_bytes(const std::vector<int64_t>& samples, bool trains) const;
+  int64_t activation_bytes(const std::vector<int64_t>& samples, bool trains, bool recompute) const;
 
  private:
   struct Layer {
@@ -38,6 +39,7 @@ class FrontEnd {
   };
 
   at::Tensor convolve(const Padded& audio, std::span<const int64_t> frames) const;
+  std::vector<at::Tensor> weights() const;
 
   ConvStack stack_;
   Norm norm_;

@@ -6,37 +6,67 @@
 #include "fairtrain/ops/packing.h"
 
 namespace fairtrain::nn {
+namespace {
 
-at::Tensor apply_masks(const Packed& frames, const at::Tensor& embedding,
-                       const data::MaskOptions& options, const std::vector<int64_t>& whole_lengths,
-                       int64_t first_row, RandomKey key) {
-  at::Tensor x = frames.values;
+using Rows = std::vector<std::vector<int64_t>>;
 
-  // One flag for each position of this piece's rows, end to end.
-  const auto draw = [&](const std::vector<int64_t>& lengths, const data::SpanOptions& spans,
-                        std::string_view name) {
-    const auto masks = data::draw_masks(lengths, spans, key.child(name));
-    std::vector<uint8_t> flags;
-    for (int64_t row = first_row; row < first_row + std::ssize(frames.lengths); ++row) {
-      const size_t start = flags.size();
-      flags.resize(start + lengths[row]);
-      for (const int64_t position : masks[row]) flags[start + position] = 1;
-    }
-    return upload(flags, x.device()).view(at::kBool);
-  };
-  const auto mask_channels = [&] {
-    if (options.channel.probability == 0) return;
-    const std::vector<int64_t> widths(whole_lengths.size(), x.size(1));
-    const at::Tensor flags = draw(widths, options.channel, "channels").view({-1, x.size(1)});
-    x = x.masked_fill(ops::take_rows(flags, ops::owners(frames.lengths)), 0);
-  };
-
-  if (options.channel_before) mask_channels();
-  if (options.time.probability > 0) {
-    x = at::where(draw(whole_lengths, options.time, "time").unsqueeze(1), embedding, x);
+std::vector<int64_t> end_to_end(const Rows& rows, const std::vector<int64_t>& lengths) {
+  const std::vector<int64_t> starts = ops::starts_of(lengths);
+  std::vector<int64_t> positions;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    for (const int64_t position : rows[row]) positions.push_back(starts[row] + position);
   }
-  if (!options.channel_before) mask_channels();
-  return x;
+  return positions;
+}
+
+/// One flag for each position of the rows, end to end.
+at::Tensor flags_of(const Rows& rows, const std::vector<int64_t>& lengths, at::Device device) {
+  std::vector<uint8_t> flags(ops::starts_of(lengths).back());
+  for (const int64_t position : end_to_end(rows, lengths)) flags[position] = 1;
+  return upload(flags, device).view(at::kBool);
+}
+
+}  // namespace
+
+Masks Masks::draw(const data::MaskOptions& options, const std::vector<int64_t>& lengths,
+                  int64_t width, RandomKey key) {
+  Masks masks{.channels_first = options.channel_before};
+  if (options.time.probability > 0) {
+    masks.frames = data::draw_masks(lengths, options.time, key.child("time"));
+  }
+  if (options.channel.probability > 0) {
+    const std::vector<int64_t> widths(lengths.size(), width);
+    masks.channels = data::draw_masks(widths, options.channel, key.child("channels"));
+  }
+  return masks;
+}
+
+Masks Masks::piece(int64_t first, int64_t count) const {
+  const auto part = [&](const Rows& all) {
+    return all.empty() ? all : Rows(all.begin() + first, all.begin() + first + count);
+  };
+  return {part(frames), part(channels), channels_first};
+}
+
+std::vector<int64_t> Masks::packed_rows(const std::vector<int64_t>& lengths) const {
+  return end_to_end(frames, lengths);
+}
+
+at::Tensor Masks::apply(const Packed& x, const at::Tensor& embedding) const {
+  at::Tensor y = x.values;
+  const auto zero_channels = [&] {
+    if (channels.empty()) return;
+    const std::vector<int64_t> widths(channels.size(), y.size(1));
+    const at::Tensor flags = flags_of(channels, widths, y.device()).view({-1, y.size(1)});
+    y = y.masked_fill(ops::take_rows(flags, ops::owners(x.lengths)), 0);
+  };
+
+  if (channels_first) zero_channels();
+  if (!frames.empty()) {
+    y = at::where(flags_of(frames, x.lengths, y.device()).unsqueeze(1), embedding, y);
+  }
+  if (!channels_first) zero_channels();
+  return y;
 }
 
 }  // namespace fairtrain::nn

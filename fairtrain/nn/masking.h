@@ -8,12 +8,24 @@
 
 namespace fairtrain::nn {
 
-/// Hides spans of frames behind `embedding`, and zeroes spans of channels.
-///
-/// The spans are drawn for a whole microbatch with `whole_lengths` frames per utterance, of which
-/// `frames` holds those from `first_row` on. Splitting a microbatch therefore changes no mask.
-at::Tensor apply_masks(const Packed& frames, const at::Tensor& embedding,
-                       const data::MaskOptions& options, const std::vector<int64_t>& whole_lengths,
-                       int64_t first_row, RandomKey key);
+/// What one pass hides, on the host. Each list has a row per utterance, or none at all.
+struct Masks {
+  std::vector<std::vector<int64_t>> frames;    ///< Ascending, counted within the utterance.
+  std::vector<std::vector<int64_t>> channels;  ///< Zeroed in every frame of the utterance.
+  bool channels_first = false;
+
+  /// For a whole microbatch, whose utterances have `lengths` frames of `width` channels.
+  static Masks draw(const data::MaskOptions& options, const std::vector<int64_t>& lengths,
+                    int64_t width, RandomKey key);
+
+  /// Those of some consecutive utterances. Splitting a microbatch therefore changes no mask.
+  Masks piece(int64_t first, int64_t count) const;
+
+  /// The masked frames as rows of packed utterances that have these lengths, ascending.
+  std::vector<int64_t> packed_rows(const std::vector<int64_t>& lengths) const;
+
+  /// Hides the masked frames behind `embedding`, and zeroes the masked channels.
+  at::Tensor apply(const Packed& x, const at::Tensor& embedding) const;
+};
 
 }  // namespace fairtrain::nn

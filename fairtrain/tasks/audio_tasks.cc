@@ -26,20 +26,11 @@ std::optional<std::string> declare_piece_model(const config::Reader& reader) {
 
 TranscribedAudioOptions declare_shared(const config::Reader& reader) {
   config::Section task = reader.section("task");
-  const auto data = task.required<std::string>("data", "The folder with the manifests.");
+  const CorpusOptions corpus = CorpusOptions::declare(task);
   return {
-      .data = data,
-      .label_folder = data,
+      .corpus = corpus,
+      .label_folder = corpus.data,
       .piece_model = declare_piece_model(reader),
-      // Incidental, so that a run which a bad file has stopped resumes with it.
-      .skip_unreadable = task.incidental().option(
-          "skip_unreadable_audio", false,
-          "Skip and count audio files that cannot be read, at the start or later, and go on."),
-      .full_audit_limit = task.option<int64_t>(
-          "full_audit_limit", 100'000,
-          "Of a manifest with more rows, only a sample is audited at the start.", at_least(1)),
-      .shortest_kept = task.optional<int64_t>(
-          "min_sample_size", "Skip utterances with fewer samples than this.", at_least(0)),
       .crop_size = task.optional<int64_t>(
           "max_sample_size",
           "Where fairseq crops. Audio with a transcript is never cropped; a notice counts it.",
@@ -76,8 +67,8 @@ TaskBuilder declare_hubert_task(const config::Reader& reader) {
   options.labels = labels.empty() ? "" : labels.front();
   options.label_folder =
       task.optional<std::string>("label_dir", "The folder with the labels; by default task.data.")
-          .value_or(options.data);
-  options.longest_kept = task.optional<int64_t>(
+          .value_or(options.corpus.data);
+  options.corpus.longest_kept = task.optional<int64_t>(
       "max_keep_size", "Skip utterances with more samples than this.", at_least(1));
   // fairseq's recipes must set these to get what fine-tuning always does here.
   task.option("single_target", false, "Without effect: fine-tuning has one target.");

@@ -5,6 +5,7 @@
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/core/upload.h"
+#include "fairtrain/text/dictionary.h"
 
 namespace fairtrain::tasks {
 
@@ -26,6 +27,19 @@ Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device d
     row += longest;
   }
   return padded;
+}
+
+Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device) {
+  Padded targets;
+  for (const auto& transcript : transcripts) targets.lengths.push_back(std::ssize(transcript));
+  const int64_t longest = std::max<int64_t>(1, std::ranges::max(targets.lengths));
+  targets.values = staging_tensor({std::ssize(transcripts), longest}, at::kLong, device);
+  auto* row = targets.values.data_ptr<int64_t>();
+  for (const auto& transcript : transcripts) {
+    std::fill(std::ranges::copy(transcript, row).out, row + longest, text::Dictionary::kPad);
+    row += longest;
+  }
+  return targets;
 }
 
 }  // namespace fairtrain::tasks

@@ -15,4 +15,7 @@ std::vector<float> read_waveform(const std::filesystem::path& file, const AudioI
 /// The stream kAudio, in host memory that suits a copy to `device`.
 Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device device);
 
+/// A stream of symbols, padded with the dictionary's pad, in the same kind of memory.
+Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device);
+
 }  // namespace fairtrain::tasks

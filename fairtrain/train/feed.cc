@@ -13,23 +13,27 @@ Loader::Loader(int64_t threads, int64_t prefetch, at::Device device)
 
 Loader::~Loader() = default;
 
-std::shared_future<Batch> Loader::request(const Dataset& dataset, data::Microbatch ids) {
+std::shared_future<Batch> Loader::request(const Dataset& dataset, data::Microbatch ids,
+                                          RandomKey key) {
   const auto task = std::make_shared<std::packaged_task<Batch()>>(
-      [&dataset, ids = std::move(ids), device = device_] { return dataset.collate(ids, device); });
+      [&dataset, ids = std::move(ids), key, device = device_] {
+        return dataset.collate(ids, key, device);
+      });
   std::shared_future<Batch> batch = task->get_future();
   pool_->run([task] { (*task)(); });
   return batch;
 }
 
 Feed::Feed(const Dataset& dataset, data::UpdatePlanner planner, Loader& loader,
-           const distributed::Group& group)
-    : dataset_(dataset), planner_(std::move(planner)), loader_(loader), group_(group) {}
+           const distributed::Group& group, RandomKey key)
+    : dataset_(dataset), planner_(std::move(planner)), loader_(loader), group_(group), key_(key) {}
 
 void Feed::request_update() {
   Update update{.plan = planner_.next()};
   const std::vector<data::Microbatch>& planned = update.plan.microbatches;
   for (int64_t place = group_.rank(); place < std::ssize(planned); place += group_.size()) {
-    update.microbatches.push_back({place, loader_.request(dataset_, planned[place])});
+    update.microbatches.push_back(
+        {place, loader_.request(dataset_, planned[place], key_.child(update.plan.epoch))});
   }
   ahead_.push_back(std::move(update));
 }

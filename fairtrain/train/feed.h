@@ -23,7 +23,7 @@ class Loader {
   ~Loader();
 
   /// Starts reading. The future rethrows what reading throws.
-  std::shared_future<Batch> request(const Dataset& dataset, data::Microbatch ids);
+  std::shared_future<Batch> request(const Dataset& dataset, data::Microbatch ids, RandomKey key);
 
   /// How many batches a caller should request ahead of the one that it uses.
   int64_t prefetch() const { return prefetch_; }
@@ -49,7 +49,7 @@ struct Update {
 class Feed {
  public:
   Feed(const Dataset& dataset, data::UpdatePlanner planner, Loader& loader,
-       const distributed::Group& group);
+       const distributed::Group& group, RandomKey key);
 
   Update next();
 
@@ -60,6 +60,7 @@ class Feed {
   data::UpdatePlanner planner_;
   Loader& loader_;
   const distributed::Group& group_;
+  RandomKey key_;
   std::deque<Update> ahead_;
 };
 

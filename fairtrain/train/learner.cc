@@ -95,7 +95,11 @@ Step Learner::begin_step(int64_t updates_done, int64_t place, const Batch& piece
   const RandomKey key = key_.child(updates_done).child(place);
   const RandomKey noise = key.child("dropout").child(piece.first_row);
   seed_device(parts_.group.device(), noise);
-  return {.training = true, .update = updates_done, .key = key, .noise = noise};
+  return {.training = true,
+          .update = updates_done,
+          .key = key,
+          .noise = noise,
+          .recompute = parts_.budget.recomputes(piece)};
 }
 
 Tally Learner::new_tally() const {

@@ -53,11 +53,47 @@ int64_t longest_that_fits(const Model& model, int64_t room, int64_t too_long) {
                    .fix = fmt::format("any of these is enough: {}", fmt::join(remedies, "; "))});
 }
 
+/// Throws unless every batch fits whole once its activations are recomputed.
+void require_whole_batches(int64_t limit, const FixedMemory& fixed, const Model& model,
+                           const Subset& subset) {
+  int64_t largest = 0, too_many_samples = INT64_MAX;
+  for (const data::Microbatch& ids : subset.microbatches) {
+    std::vector<int64_t> lengths = subset.lengths(ids);
+    const int64_t longest = std::ranges::max(lengths);
+    const auto bytes = [&] { return model.activation_bytes(lengths, longest).if_recomputing; };
+    largest = std::max(largest, bytes());
+    for (; !lengths.empty() && fixed.total() + bytes() > limit; lengths.pop_back()) {
+      too_many_samples =
+          std::min(too_many_samples, lengths.size() == 1 ? 0 : longest * std::ssize(lengths));
+    }
+  }
+  if (fixed.total() + largest <= limit) return;
+  throw UserError(
+      {.what = fmt::format("a rank has {}, but the weights, gradients and optimizer state take {} "
+                           "and the largest batch {} more, even with its activations recomputed; "
+                           "this loss couples a batch's utterances, so it cannot be split",
+                           describe_bytes(limit), describe_bytes(fixed.total()),
+                           describe_bytes(largest)),
+       .fix = fmt::format(
+           "{}; or give each rank {}",
+           too_many_samples == 0
+               ? "lower task.max_sample_size and dataset.max_tokens"
+               : fmt::format(
+                     "set dataset.max_tokens={}, and raise optimization.update_freq to match",
+                     too_many_samples - 1),
+           describe_bytes(fixed.total() + largest))});
+}
+
 }  // namespace
 
 MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fixed,
-                           const Model& model, const Subset& subset, int ranks)
-    : memory_(memory), model_(model), room_(limit - fixed.total()), budget_(room_) {
+                           const Model& model, const Criterion& criterion, const Subset& subset,
+                           int ranks)
+    : memory_(memory),
+      model_(model),
+      splits_(!criterion.couples_utterances()),
+      room_(limit - fixed.total()),
+      budget_(room_) {
   int64_t largest = 0, too_large = 0;
   for (const data::Microbatch& ids : subset.microbatches) {
     const std::vector<int64_t> lengths = subset.lengths(ids);
@@ -73,13 +109,16 @@ MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fix
       describe_bytes(fixed.total() + largest), describe_bytes(limit));
 
   const int64_t longest = subset.dataset->sizes()[subset.microbatches.front().front()];
-  if (model.activation_bytes({longest}, longest).as_configured > room_)
+  if (!splits_) {
+    if (too_large > 0) require_whole_batches(limit, fixed, model, subset);
+  } else if (model.activation_bytes({longest}, longest).as_configured > room_) {
     refuse(limit, fixed, model, subset, ranks);
+  }
   memory.set_limit(limit, room_);
   if (too_large > 0) {
-    log::notice(
-        "{} of {} batches will be split to fit in memory; the updates keep their utterances",
-        too_large, subset.microbatches.size());
+    log::notice("{} of {} batches will {} to fit in memory; the updates keep their utterances",
+                too_large, subset.microbatches.size(),
+                splits_ ? "be split" : "recompute their activations");
   }
 }
 
@@ -91,7 +130,7 @@ std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
     return model_.activation_bytes({begin, begin + count}, audio.values.size(1)).as_configured <=
            budget_;
   };
-  if (fits(0, batch.size())) return {batch};
+  if (!splits_ || fits(0, batch.size())) return {batch};
   std::vector<Batch> pieces;
   for (int64_t first = 0; first < batch.size(); first += pieces.back().size()) {
     int64_t count = 1;
@@ -99,6 +138,15 @@ std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
     pieces.push_back(batch.piece(first, count));
   }
   return pieces;
+}
+
+int64_t MemoryBudget::estimate(const Batch& piece) const {
+  const Padded& audio = piece.stream(kAudio);
+  return model_.activation_bytes(audio.lengths, audio.values.size(1)).as_configured;
+}
+
+bool MemoryBudget::recomputes(const Batch& piece) const {
+  return !splits_ && estimate(piece) > budget_;
 }
 
 bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
@@ -111,15 +159,21 @@ bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
   }
 
   memory_.release_cache();
-  if (piece.size() == 1) {
+  if (recomputes(piece)) {
+    throw RunError(
+        {.what = fmt::format("out of memory for a batch that cannot be split, with its "
+                             "activations recomputed and {} to spare",
+                             describe_bytes(room_)),
+         .where = dataset.describe(piece.ids.front()),
+         .fix = "lower dataset.max_tokens, and raise optimization.update_freq to match"});
+  }
+  if (splits_ && piece.size() == 1) {
     throw RunError({.what = fmt::format("out of memory for one utterance alone, with {} to spare",
                                         describe_bytes(room_)),
                     .where = dataset.describe(piece.ids.front()),
                     .fix = "set model.checkpoint_activations=true, or cut the utterance shorter"});
   }
-  const Padded& audio = piece.stream(kAudio);
-  budget_ = std::min(
-      budget_, model_.activation_bytes(audio.lengths, audio.values.size(1)).as_configured / 4 * 3);
+  budget_ = std::min(budget_, estimate(piece) / 4 * 3);
   return false;
 }
 

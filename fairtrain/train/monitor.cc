@@ -66,12 +66,23 @@ Record Monitor::training_record(const report::Totals& totals, const Progress& pr
 }
 
 void Monitor::report_interval(const Progress& progress, const data::PlannedUpdate& update) {
-  Record record = training_record(std::exchange(interval_, {}), progress);
+  const report::Totals totals = std::exchange(interval_, {});
+  Record record = training_record(totals, progress);
   record.kind = Record::Kind::kInterval;
   record.split = "train_inner";
   record.update_in_epoch = update.number_in_epoch;
   record.updates_per_epoch = update.updates_in_epoch;
   parts_.reporter.report(record);
+  watch_for_collapse(totals, progress.updates);
+}
+
+void Monitor::watch_for_collapse(const report::Totals& totals, int64_t updates) {
+  constexpr int64_t kQuietUpdates = 1000;
+  if (updates < quiet_until_) return;
+  const std::string collapse = parts_.criterion.collapse(totals, updates);
+  if (collapse.empty()) return;
+  log::notice("at update {}, {}", updates, collapse);
+  quiet_until_ = updates + kQuietUpdates;
 }
 
 void Monitor::report_epoch(const Progress& progress) {
@@ -106,7 +117,10 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
 
     const std::optional<double> score = record.find(ranking_.metric);
     if (&validation == &validations.front()) {
-      if (score && std::isfinite(*score)) {
+      const std::string collapse = parts_.criterion.collapse(totals, progress.updates);
+      if (!collapse.empty()) {
+        log::notice("the model of update {} is not ranked, since {}", progress.updates, collapse);
+      } else if (score && std::isfinite(*score)) {
         first_score = score;
       } else {
         log::notice("the validation gave no finite '{}', so it cannot rank this model",

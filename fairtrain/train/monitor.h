@@ -37,7 +37,7 @@ class Monitor {
   /// A finished epoch. One that the end of the run cuts short goes to the console alone.
   void report_epoch(const Progress& progress);
 
-  /// Returns the first subset's score, if it is a number.
+  /// Returns the first subset's score, if it is a number and the model has not collapsed.
   std::optional<double> report_validations(const Progress& progress,
                                            const std::vector<Validation>& validations);
 
@@ -51,11 +51,15 @@ class Monitor {
   /// Whether the warm-up and the freeze ended long ago.
   bool should_have_learned(const Progress& progress) const;
 
+  /// Warns of a collapse that training shows, but not at every log line.
+  void watch_for_collapse(const report::Totals& totals, int64_t updates);
+
   Parts parts_;
   Ranking ranking_;
   bool clips_;
   report::Totals interval_;
   report::Totals epoch_;
+  int64_t quiet_until_ = 0;
 };
 
 }  // namespace fairtrain::train

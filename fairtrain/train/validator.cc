@@ -40,7 +40,8 @@ bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& ta
   for (int64_t place = requested; place < batches && requested_stop() == 0; place += stride) {
     for (; requested < batches && std::ssize(ahead) <= parts_.loader.prefetch();
          requested += stride) {
-      ahead.push_back(parts_.loader.request(*subset.dataset, subset.microbatches[requested]));
+      ahead.push_back(parts_.loader.request(*subset.dataset, subset.microbatches[requested],
+                                            key_.child("reading")));
     }
     parts_.group.advance("reading data", updates_done);
     const Step step{.update = updates_done, .key = key_.child(place)};

@@ -36,7 +36,8 @@ Epoch next_epoch(UpdatePlanner& planner) {
 TEST(UpdatePlanner, ShufflesEachEpochAnewAndGroupsByEpoch) {
   UpdatePlanner planner(singles(10), {.world_size = 2, .update_freq = {1, 2}, .ordered_epochs = 1},
                         RandomKey(1));
-  const Epoch first = next_epoch(planner), second = next_epoch(planner), third = next_epoch(planner);
+  const Epoch first = next_epoch(planner), second = next_epoch(planner),
+              third = next_epoch(planner);
   EXPECT_EQ(first.order, singles(10));
   EXPECT_THAT(first.update_sizes, ElementsAre(2, 2, 2, 2, 2));
   EXPECT_THAT(third.update_sizes, ElementsAre(4, 4, 2));

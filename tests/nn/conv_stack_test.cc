@@ -20,8 +20,9 @@ TEST(ConvStack, ReadsEverySpellingOfTheStandardStack) {
 }
 
 TEST(ConvStack, RefusesAllElse) {
-  for (const char* text : {"", "[]", "[(1,2)]", "[(1,2,0)]", "[(1,2,3)] +", "[(1,2,3)] x", "[(1,2,3)",
-                           "[(1,1,1)] * 999999 * 999999 * 999999 * 999999", "[(8,2,2)] * 40"}) {
+  for (const char* text :
+       {"", "[]", "[(1,2)]", "[(1,2,0)]", "[(1,2,3)] +", "[(1,2,3)] x", "[(1,2,3)",
+        "[(1,1,1)] * 999999 * 999999 * 999999 * 999999", "[(8,2,2)] * 40"}) {
     EXPECT_FALSE(ConvStack::parse(text)) << text;
   }
 }

@@ -45,7 +45,8 @@ class Ops : public ::testing::TestWithParam<Setting> {
   }
 
   /// Compares the outputs, and the gradient of every input.
-  static void expect_same(const Op& op, const Op& plain, const std::vector<at::IntArrayRef>& shapes) {
+  static void expect_same(const Op& op, const Op& plain,
+                          const std::vector<at::IntArrayRef>& shapes) {
     Tensors ours, exact;
     for (const at::IntArrayRef shape : shapes) {
       const at::Tensor values = at::randn(shape).to(GetParam().dtype);
@@ -63,14 +64,12 @@ class Ops : public ::testing::TestWithParam<Setting> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, Ops,
-                         ::testing::Values(Setting{at::kCPU, at::kFloat, 5e-6},
-                                           Setting{at::kCPU, at::kHalf, 1e-2},
-                                           Setting{at::kCPU, at::kBFloat16, 6e-2},
-                                           Setting{at::kCUDA, at::kFloat, 5e-6},
-                                           Setting{at::kCUDA, at::kHalf, 1e-2},
-                                           Setting{at::kCUDA, at::kBFloat16, 6e-2}),
-                         name_of);
+INSTANTIATE_TEST_SUITE_P(
+    , Ops,
+    ::testing::Values(Setting{at::kCPU, at::kFloat, 5e-6}, Setting{at::kCPU, at::kHalf, 1e-2},
+                      Setting{at::kCPU, at::kBFloat16, 6e-2}, Setting{at::kCUDA, at::kFloat, 5e-6},
+                      Setting{at::kCUDA, at::kHalf, 1e-2}, Setting{at::kCUDA, at::kBFloat16, 6e-2}),
+    name_of);
 
 /// conv1d on [frames, channels].
 at::Tensor conv(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
@@ -103,7 +102,9 @@ TEST_P(Ops, CentredConvolutionStaysWithinEachUtterance) {
           return at::cat(parts);
         };
         expect_same(
-            [&](const Tensors& t) { return centred_convolution({t[0], lengths}, t[1], t[2], fold); },
+            [&](const Tensors& t) {
+              return centred_convolution({t[0], lengths}, t[1], t[2], fold);
+            },
             plain, {{starts_of(lengths).back(), 12}, {12, 4, kernel}, {12}});
       }
     }
@@ -124,10 +125,10 @@ TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
     Tensors parts;
     for (size_t i = 0; i < lengths.size(); ++i) {
       const at::Tensor x = audio[i].narrow(0, 0, lengths[i]).to(at::kDouble).unsqueeze(1);
-      parts.push_back(t.size() == 2 ? conv(x, t[0], t[1], 5)
-                                    : at::group_norm(conv(x, t[0], {}, 5).t().unsqueeze(0), 6, t[1],
-                                                     t[2])[0]
-                                          .t());
+      parts.push_back(
+          t.size() == 2
+              ? conv(x, t[0], t[1], 5)
+              : at::group_norm(conv(x, t[0], {}, 5).t().unsqueeze(0), 6, t[1], t[2])[0].t());
     }
     return at::cat(parts);
   };
@@ -160,8 +161,9 @@ TEST_P(Ops, AttentionStaysWithinEachUtterance) {
 }
 
 TEST(Ctc, CountsThePathsOfEachUtterance) {
-  // With equal logits for 3 symbols, a path of T frames has the probability 3^-T. Three paths of two
-  // frames spell "1", one of three spells "2 2", one spells nothing, and none of two spells "1 1".
+  // With equal logits for 3 symbols, a path of T frames has the probability 3^-T. Three paths of
+  // two frames spell "1", one of three spells "2 2", one spells nothing, and none of two spells "1
+  // 1".
   const Padded targets{upload(std::vector<int64_t>{1, 0, 2, 2, 0, 0, 1, 1}, at::kCPU).view({4, 2}),
                        {1, 2, 0, 2}};
   const Packed logits{at::zeros({8, 3}).requires_grad_(), {2, 3, 1, 2}};

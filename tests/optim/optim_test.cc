@@ -60,7 +60,9 @@ TEST(Adam, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
     Parameters parameters({.dtype = dtype});
     const std::vector<int64_t> first_updates = {0, 2, Parameters::kNever, 0};
     for (size_t i = 0; i < first_updates.size(); ++i) {
-      parameters.root().frozen_until(first_updates[i]).add(std::to_string(i), {70}, Init::normal(1));
+      parameters.root()
+          .frozen_until(first_updates[i])
+          .add(std::to_string(i), {70}, Init::normal(1));
     }
     parameters.allocate({}, RandomKey(1));
     Adam adam(options, parameters, parameters.extent());
@@ -73,7 +75,8 @@ TEST(Adam, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
         const int64_t step = update - first_updates[entry.leaf] + 1;
         if (step < 1) continue;
         // The last leaf stands for a dropped layer at every other update.
-        if (entry.leaf != 3 || update % 2 == 0) entry.of(parameters.gradients()).copy_(at::randn(70));
+        if (entry.leaf != 3 || update % 2 == 0)
+          entry.of(parameters.gradients()).copy_(at::randn(70));
         const at::Tensor gradient = entry.of(parameters.gradients()).to(at::kDouble).mul(factor);
         const at::Tensor mean = entry.of(means).lerp_(gradient, 1 - options.beta1);
         const at::Tensor square = entry.of(squares).lerp_(gradient.square(), 1 - options.beta2);

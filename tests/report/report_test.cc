@@ -20,7 +20,8 @@ TEST(Formats, AreFairseqs) {
   const Record inner = example(Record::Kind::kInterval, "train_inner");
   EXPECT_EQ(json_line(inner), R"({"epoch": 3, "update": 2.25, "loss": "512.312", )"
                               R"("num_updates": "1200000", "lr": "3e-05"})");
-  EXPECT_EQ(simple_line(inner), "epoch 003:     50 / 200 loss=512.312, num_updates=1200000, lr=3e-05");
+  EXPECT_EQ(simple_line(inner),
+            "epoch 003:     50 / 200 loss=512.312, num_updates=1200000, lr=3e-05");
   const Record valid = example(Record::Kind::kValidation, "dev");
   EXPECT_EQ(json_line(valid), R"({"epoch": 3, "dev_loss": "512.312", )"
                               R"("dev_num_updates": "1200000", "dev_lr": "3e-05"})");

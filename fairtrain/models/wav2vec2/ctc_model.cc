@@ -5,7 +5,7 @@ namespace fairtrain::models {
 CtcOptions CtcOptions::declare(const config::Reader& reader) {
   config::Section model = reader.section("model");
   return {
-      .encoder = EncoderOptions::declare(reader),
+      .encoder = EncoderOptions::declare(reader, EncoderOptions::Stage::kFineTuning),
       .final_dropout = model.option("final_dropout", 0.0, "Dropout before the output layer.",
                                     config::in_range(0, 1)),
       .frozen_updates = model.option<int64_t>(

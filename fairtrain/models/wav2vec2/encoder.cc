@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/nn/masking.h"
 
 namespace fairtrain::models {
 namespace {
@@ -35,21 +34,25 @@ std::optional<nn::Linear> make_projection(const Scope& scope, const EncoderShape
 
 }  // namespace
 
-EncoderOptions EncoderOptions::declare(const config::Reader& reader) {
+EncoderOptions EncoderOptions::declare(const config::Reader& reader, Stage stage) {
   config::Section model = reader.section("model");
-  const auto chance = [&](std::string_view key, std::string_view help) {
-    return model.option(key, 0.0, help, config::in_range(0, 1));
+  const bool pre = stage == Stage::kPreTraining;
+  const auto chance = [&](std::string_view key, double fallback, std::string_view help) {
+    return model.option(key, fallback, help, config::in_range(0, 1));
   };
+  const double usual = pre ? 0.1 : 0;
   return {
-      .masks = data::MaskOptions::declare(model),
-      .input_dropout = chance("dropout_input", "Dropout on the projected features."),
-      .dropouts = {.residual = chance("dropout", "Dropout before each residual sum."),
-                   .attention = chance("attention_dropout", "Dropout on attention weights."),
+      .masks =
+          pre ? data::MaskOptions::declare_always(model, 0.65) : data::MaskOptions::declare(model),
+      .input_dropout = chance("dropout_input", 0, "Dropout on the projected features."),
+      .dropouts = {.residual = chance("dropout", usual, "Dropout before each residual sum."),
+                   .attention = chance("attention_dropout", usual, "Dropout on attention weights."),
                    .activation =
-                       chance("activation_dropout", "Dropout inside the feed-forward blocks."),
-                   .layer = chance("layerdrop", "The chance that a layer is skipped.")},
+                       chance("activation_dropout", 0, "Dropout inside the feed-forward blocks."),
+                   .layer = chance(pre ? "encoder_layerdrop" : "layerdrop", 0,
+                                   "The chance that a layer is skipped.")},
       .front_end_gradient_scale =
-          model.option("feature_grad_mult", 0.0,
+          model.option("feature_grad_mult", pre ? 1.0 : 0.0,
                        "Scales the convolutions' gradient; 0 freezes them.", config::at_least(0)),
       .recompute_layers = model.incidental().option(
           "checkpoint_activations", false,
@@ -93,43 +96,79 @@ Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t l
   return result;
 }
 
-Packed Encoder::operator()(const Batch& batch, const Step& step) const {
-  const Padded& audio = batch.stream(kAudio);
-  const int64_t longest = audio.values.size(1);
-  const Extents read = extents(audio.lengths, longest);
-  Packed x = front_end_({audio.values, read.samples}, read.frames);
+std::vector<int64_t> Encoder::frames_of(const Padded& audio) const {
+  return extents(audio.lengths, audio.values.size(1)).frames;
+}
+
+Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames,
+                         const Step& step) const {
+  const double scale = options_.front_end_gradient_scale;
+  const bool recompute =
+      step.training && scale > 0 && (options_.recompute_layers || step.recompute);
+  const Extents read = extents(audio.lengths, audio.values.size(1));
+  Packed x = front_end_({audio.values, read.samples}, frames, recompute);
   step.inspect("the audio", audio.values);
   step.inspect("feature_extractor", x.values);
-  if (const double scale = options_.front_end_gradient_scale;
-      scale != 1 && x.values.requires_grad()) {
+  if (scale != 1 && x.values.requires_grad()) {
     x.values.register_hook([scale](const at::Tensor& gradient) { return gradient.mul(scale); });
   }
+  return x;
+}
 
-  x.values = feature_norm_(x.values);
+Packed Encoder::normalize(const Packed& convolved) const {
+  return {feature_norm_(convolved.values), convolved.lengths};
+}
+
+nn::Masks Encoder::draw_masks(const Batch& batch, const std::vector<int64_t>& whole_frames,
+                              const Step& step) const {
+  return nn::Masks::draw(options_.masks, whole_frames, shape_.architecture.transformer.width,
+                         step.key.child("masks"))
+      .piece(batch.first_row, batch.size());
+}
+
+Packed Encoder::contextualize(Packed x, const nn::Masks& masks, const Step& step,
+                              std::optional<int64_t> depth) const {
   if (projection_) x.values = (*projection_)(x.values);
   step.inspect("post_extract_proj", x.values);
   x.values = nn::dropout(x.values, options_.input_dropout, step);
-  if (step.training && options_.masks.apply) {
-    const Extents whole = extents(batch.whole().stream(kAudio).lengths, longest);
-    x.values = nn::apply_masks(x, mask_embedding_, options_.masks, whole.frames, batch.first_row,
-                               step.key.child("masks"));
-  }
-  return transformer_(x, step);
+  x.values = masks.apply(x, mask_embedding_);
+  return transformer_(x, step, depth);
+}
+
+Packed Encoder::operator()(const Batch& batch, const Step& step) const {
+  const Padded& audio = batch.stream(kAudio);
+  const nn::Masks masks = step.training && options_.masks.apply
+                              ? draw_masks(batch, frames_of(batch.whole().stream(kAudio)), step)
+                              : nn::Masks();
+  Packed features = normalize(convolve(audio, frames_of(audio), step));
+  return contextualize(std::move(features), masks, step);
+}
+
+Packed Encoder::layer_output(const Batch& batch, int64_t depth) const {
+  FT_CHECK(depth >= 0 && depth <= shape_.architecture.transformer.layers, "no layer {}", depth);
+  const Padded& audio = batch.stream(kAudio);
+  return contextualize(normalize(convolve(audio, frames_of(audio), {})), {}, {}, depth);
 }
 
 ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths,
                                           int64_t longest) const {
   const Extents read = extents(lengths, longest);
   const bool front_end_trains = options_.front_end_gradient_scale > 0;
-  const int64_t front_end = front_end_.activation_bytes(read.samples, front_end_trains);
+  const auto front_end = [&](bool recompute) {
+    return front_end_.activation_bytes(read.samples, front_end_trains,
+                                       recompute && front_end_trains);
+  };
   const int64_t features = std::reduce(read.frames.begin(), read.frames.end()) * 2 *
                            shape_.architecture.convolutions.channels() *
                            mask_embedding_.element_size();
   const ActivationBytes transformer = transformer_.activation_bytes(read.frames);
-  if (front_end_trains) return transformer + front_end + features;
-  // A frozen front end has given its memory back before the transformer starts.
-  return ActivationBytes{std::max(front_end, transformer.as_configured),
-                         std::max(front_end, transformer.if_recomputing)} +
+  // A front end that is frozen or recomputed holds its memory only while the transformer does not.
+  const auto beside = [&](int64_t layers, bool recompute) {
+    return front_end_trains && !recompute ? front_end(recompute) + layers
+                                          : std::max(front_end(recompute), layers);
+  };
+  return ActivationBytes{beside(transformer.as_configured, options_.recompute_layers),
+                         beside(transformer.if_recomputing, true)} +
          features;
 }
 

@@ -8,6 +8,7 @@
 #include "fairtrain/data/mask_spans.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/pretrained.h"
+#include "fairtrain/nn/masking.h"
 
 namespace fairtrain::models {
 
@@ -30,7 +31,9 @@ struct EncoderOptions {
   bool recompute_layers = false;
   bool fairseq_padding = false;
 
-  static EncoderOptions declare(const config::Reader& reader);
+  /// fairseq gives the two stages their own defaults, and their own names for layer drop.
+  enum class Stage { kPreTraining, kFineTuning };
+  static EncoderOptions declare(const config::Reader& reader, Stage stage);
 };
 
 /// From waveforms to contextual frames.
@@ -38,7 +41,23 @@ class Encoder {
  public:
   Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOptions& options);
 
+  /// All the stages below in turn, masked only while training.
   Packed operator()(const Batch& batch, const Step& step) const;
+
+  /// The output of the first `depth` transformer layers, as at inference.
+  Packed layer_output(const Batch& batch, int64_t depth) const;
+
+  /// How many frames of each row are the utterance's own.
+  std::vector<int64_t> frames_of(const Padded& audio) const;
+  /// The convolutions' first `frames[i]` outputs for each row.
+  Packed convolve(const Padded& audio, const std::vector<int64_t>& frames, const Step& step) const;
+  Packed normalize(const Packed& convolved) const;
+  /// For a batch, or a piece of one. `whole_frames` has a count for each row of `batch.whole()`.
+  nn::Masks draw_masks(const Batch& batch, const std::vector<int64_t>& whole_frames,
+                       const Step& step) const;
+  /// From normalised features to the transformer's output.
+  Packed contextualize(Packed x, const nn::Masks& masks, const Step& step,
+                       std::optional<int64_t> depth = std::nullopt) const;
 
   /// See Model::activation_bytes.
   ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest) const;

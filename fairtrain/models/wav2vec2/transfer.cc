@@ -17,27 +17,6 @@ namespace {
                    .fix = "use a whole wav2vec 2.0 or HuBERT model, as its trainer saved it"});
 }
 
-NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters) {
-  const std::string prefix = fmt::format("{}.", CtcModel::kEncoderName);
-  NamedTensors weights;
-  for (const Parameters::Entry& entry : parameters.entries()) {
-    if (!entry.name.starts_with(prefix)) continue;
-    const std::string name = entry.name.substr(prefix.size());
-    const auto found = source.weights.find(name);
-    if (found == source.weights.end()) {
-      if (name == "mask_emb") continue;
-      refuse(source, fmt::format("the model has no tensor '{}'", name));
-    }
-    if (found->second.sizes() != at::IntArrayRef(entry.shape)) {
-      refuse(source,
-             fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}", name,
-                         found->second.sizes().vec(), entry.shape));
-    }
-    weights[entry.name] = found->second;
-  }
-  return weights;
-}
-
 /// For each symbol of the dictionary, its row in the head if it has one.
 std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
                                                const text::Dictionary& dictionary) {
@@ -110,9 +89,31 @@ EncoderShape shape_of(const Pretrained& source) {
   return shape;
 }
 
+NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters,
+                             std::string_view prefix) {
+  NamedTensors weights;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.name.starts_with(prefix)) continue;
+    const std::string name = entry.name.substr(prefix.size());
+    const auto found = source.weights.find(name);
+    if (found == source.weights.end()) {
+      if (name == "mask_emb") continue;
+      refuse(source, fmt::format("the model has no tensor '{}'", name));
+    }
+    if (found->second.sizes() != at::IntArrayRef(entry.shape)) {
+      refuse(source,
+             fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}", name,
+                         found->second.sizes().vec(), entry.shape));
+    }
+    weights[entry.name] = found->second;
+  }
+  return weights;
+}
+
 void transfer_weights(const Pretrained& source, const text::Dictionary& dictionary, RandomKey key,
                       CtcModel& model) {
-  model.parameters().allocate(encoder_weights(source, model.parameters()), key);
+  model.parameters().allocate(
+      encoder_weights(source, model.parameters(), fmt::format("{}.", CtcModel::kEncoderName)), key);
   if (source.head) carry_head(source, dictionary, model);
 }
 

@@ -40,8 +40,8 @@ class Recorded : public ::testing::TestWithParam<std::string> {
     Batch result{.ids = facts["train_ids"]};
     result.streams.emplace(
         kAudio, Padded{tensor("source"), to_vector(tensor("padding_mask").logical_not().sum(1))});
-    result.streams.emplace(kTarget,
-                           Padded{tensor("target").to(at::kLong), to_vector(tensor("target_lengths"))});
+    result.streams.emplace(
+        kTarget, Padded{tensor("target").to(at::kLong), to_vector(tensor("target_lengths"))});
     return result;
   }
 
@@ -80,7 +80,8 @@ TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
     if (!parameters.leaves()[entry.leaf].tensor.requires_grad()) {
       without_gradient.push_back(entry.name);
     } else if (!entry.name.ends_with("k_proj.bias")) {  // Its true gradient is zero.
-      EXPECT_LT(relative_error(entry.of(parameters.gradients()), tensor("grad." + entry.name)), 1e-4)
+      EXPECT_LT(relative_error(entry.of(parameters.gradients()), tensor("grad." + entry.name)),
+                1e-4)
           << entry.name;
     }
   }

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "fairtrain/config/section.h"
+#include "fairtrain/core/task.h"
+#include "fairtrain/data/manifest.h"
+
+namespace fairtrain::tasks {
+
+/// Where a task's audio lies, and which of its utterances to use.
+struct CorpusOptions {
+  std::filesystem::path data;
+  bool skip_unreadable = false;
+  int64_t full_audit_limit = INT64_MAX;  ///< Of a manifest with more rows, a sample is audited.
+  std::optional<int64_t> shortest_kept;
+  std::optional<int64_t> longest_kept;
+
+  /// The keys that every audio task has, which leaves out `longest_kept`.
+  static CorpusOptions declare(config::Section& task);
+
+  /// These throw UserError.
+  void require_folder() const;
+  data::Manifest read_manifest(const std::string& subset, Task::Purpose purpose) const;
+};
+
+/// The audio of one subset, audited, whatever its labels.
+class AudioCorpus {
+ public:
+  /// The fewest frames that the labels of each of these rows need.
+  using FramesNeeded = std::function<std::vector<int64_t>(const std::vector<int64_t>& rows)>;
+
+  /// Logs what it skips. Throws UserError.
+  AudioCorpus(data::Manifest manifest, CorpusOptions options, AudioInput input,
+              const FramesNeeded& frames_needed = {});
+
+  const data::Manifest& manifest() const { return manifest_; }
+  const std::vector<int64_t>& ids() const { return ids_; }
+  std::string describe(int64_t id) const;
+
+  /// An utterance's audio at its true length, or nothing if it must be skipped after all.
+  std::optional<std::vector<float>> read(int64_t id, int64_t frames_needed = 0) const;
+
+  /// Identifies the utterances in use, with whatever `label_hash` says of each.
+  uint64_t fingerprint(const std::function<uint64_t(int64_t id)>& label_hash) const;
+
+  /// Logs a finding about an utterance, unless it has one already or very many others do.
+  void mention_once(int64_t id, const std::string& what) const;
+
+ private:
+  /// Why an utterance cannot be used, or nothing.
+  std::string_view objection(int64_t samples, int64_t frames_needed) const;
+  void report_skipped(std::string_view reason, std::span<const int64_t> rows) const;
+
+  data::Manifest manifest_;
+  CorpusOptions options_;
+  AudioInput input_;
+  std::vector<int64_t> ids_;
+  mutable std::mutex mutex_;
+  mutable std::set<int64_t> mentioned_;
+};
+
+}  // namespace fairtrain::tasks
