@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/data/transcripts.h"
 #include "fairtrain/tasks/waveforms.h"
 
 namespace fairtrain::tasks {
