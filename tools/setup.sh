@@ -18,7 +18,7 @@ case $purpose in
       nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libutf8proc-dev mold
       zlib1g-dev)
     ;;
-  test) packages=(openmpi-bin iproute2 nftables) ;;
+  test) packages=(espeak-ng openmpi-bin iproute2 nftables) ;;
   lint) packages=(python3-venv git) ;;
 esac
 

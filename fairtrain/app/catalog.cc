@@ -1,7 +1,9 @@
 #include "fairtrain/app/catalog.h"
 
 #include "fairtrain/criteria/ctc.h"
+#include "fairtrain/criteria/pre_training.h"
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
+#include "fairtrain/models/wav2vec2/pre_training.h"
 #include "fairtrain/tasks/audio_tasks.h"
 
 namespace fairtrain::app {
@@ -9,8 +11,11 @@ namespace fairtrain::app {
 Catalog builtin_catalog() {
   Catalog catalog;
   tasks::register_audio_tasks(catalog);
-  models::register_wav2vec2(catalog);
+  models::register_fine_tuning(catalog);
+  models::register_pre_training(catalog);
   criteria::register_ctc(catalog);
+  criteria::register_wav2vec(catalog);
+  criteria::register_hubert(catalog);
   return catalog;
 }
 

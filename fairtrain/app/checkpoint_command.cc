@@ -78,7 +78,8 @@ void write_export(const Arguments& given) {
   }
   (folder ? prepare_output_folder : prepare_output_file)(given.out, given.overwrite);
   models::Pretrained model = models::read_pretrained(given.model);
-  if (model.head) model.head->symbols = dictionary_of(model, {}).symbols();
+  if (model.head) name_symbols(model, {});
+  model = models::as_plain_model(std::move(model));
   if (!folder) return models::export_fairseq(std::move(model), given.out);
   write_folder_atomically(given.out, [&](const fs::path& partial) {
     models::export_hugging_face(std::move(model), partial);

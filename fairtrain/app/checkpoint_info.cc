@@ -65,7 +65,7 @@ void add_model(Node& facts, const std::function<models::Pretrained()>& read) {
     const models::Pretrained model = read();
     facts.set("model", models::fairseq_model_name(model));
     facts.set("architecture",
-              checkpoint::from_config(models::shape_of(model).architecture.to_config()));
+              checkpoint::from_config(models::shape_of(model).encoder.architecture.to_config()));
     facts.set("normalize", known(model.normalize));
     facts.set("sample_rate", known(model.sample_rate));
     if (model.head) {

@@ -10,5 +10,6 @@ int train_command(const std::vector<std::string>& argv);
 int eval_command(const std::vector<std::string>& argv);
 int transcribe_command(const std::vector<std::string>& argv);
 int checkpoint_command(const std::vector<std::string>& argv);
+int units_command(const std::vector<std::string>& argv);
 
 }  // namespace fairtrain::app

@@ -1,5 +1,6 @@
 #include "fairtrain/app/recognizer.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <c10/core/GradMode.h>
 
@@ -12,19 +13,27 @@ namespace fairtrain::app {
 
 namespace fs = std::filesystem;
 
-Recognizer::Recognizer(const fs::path& model, at::Device device, const fs::path& data_folder)
+Recognizer::Recognizer(const fs::path& model, at::Device device, Heads heads,
+                       const fs::path& data_folder)
     : device_(device) {
   configure_libtorch();
-  const models::Pretrained source = models::read_pretrained(model);
-  dictionary_ = dictionary_of(source, data_folder);
+  models::Pretrained source = models::read_pretrained(model);
+  const Dictionaries all = name_symbols(source, data_folder);
+  if (heads != Heads::kSecond) heads_.push_back(0);
+  if (heads != Heads::kFirst && source.second_head) heads_.push_back(1);
+  if (heads_.empty()) {
+    throw UserError(
+        {"this model has no second output layer", source.source, "leave out --decoder"});
+  }
+  for (const size_t head : heads_) {
+    dictionaries_.push_back(all.find(head == 0 ? kTarget : kSecondTarget)->second);
+  }
   post_process_ = source.post_process.value_or("letter");
-  const models::CtcShape shape{.encoder = models::shape_of(source),
-                               .symbols = dictionary_.size(),
-                               .sample_rate = source.sample_rate.value_or(16000),
-                               .normalize = source.normalize.value_or(false)};
-  auto built = std::make_unique<models::CtcModel>(Runtime{device}, shape, models::CtcOptions{});
-  models::transfer_weights(source, dictionary_, RandomKey(0), *built);
+  auto built = models::CtcModel::make(Runtime{device}, models::shape_of(source),
+                                      models::outputs_of(source), {});
+  models::transfer_weights(source, all, RandomKey(0), *built);
   input_ = built->audio_input();
+  input_.drop_silence = source.drop_silence;
   model_ = std::move(built);
 }
 
@@ -46,13 +55,25 @@ Packed Recognizer::log_probabilities(std::span<const std::vector<float>> wavefor
     batch.ids.push_back(batch.size());
     audible.push_back(waveform);
   }
-  if (audible.empty()) return {at::empty({0, dictionary_.size()}), lengths};
+  if (audible.empty()) {
+    int64_t columns = 0;
+    for (const text::Dictionary& dictionary : dictionaries_) columns += dictionary.size();
+    return {at::empty({0, columns}), lengths};
+  }
   batch.streams.emplace(kAudio, tasks::pad_waveforms(audible, device_));
+  batch = batch.to(device_);
 
   const c10::NoGradGuard no_gradients;
-  const Packed logits = require_capability<FrameClassifier>(*model_, "transcription")
-                            .classify_frames(batch.to(device_), Step{});
-  return {ops::ctc_log_probabilities(logits).values, lengths};
+  std::array<Packed, 2> logits;
+  if (heads_.back() == 0) {
+    logits[0] = require_capability<FrameClassifier>(*model_, "decoding").classify_frames(batch, {});
+  } else {
+    logits =
+        require_capability<TwoWayClassifier>(*model_, "decoding").classify_both_ways(batch, {});
+  }
+  std::vector<at::Tensor> parts;
+  for (const size_t head : heads_) parts.push_back(ops::ctc_log_probabilities(logits[head]).values);
+  return {at::cat(parts, 1), lengths};
 }
 
 }  // namespace fairtrain::app

@@ -7,6 +7,7 @@
 #include "fairtrain/decode/long_decode.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/waveforms.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::app {
 namespace {
@@ -20,6 +21,29 @@ void require_range(std::string_view flag, double value, double lowest, double hi
   if (value >= lowest && value <= highest) return;
   throw UserError({.what = fmt::format("{} is {}", flag, value),
                    .fix = fmt::format("give a number from {} to {}", lowest, highest)});
+}
+
+std::unique_ptr<decode::Decoder> make_decoder(const Recognizer& recognizer,
+                                              const TranscriberFlags& flags,
+                                              const std::optional<decode::SearchOptions>& search) {
+  const std::vector<text::Dictionary>& alphabets = recognizer.dictionaries();
+  decode::JointOptions joint;
+  if (alphabets.size() == 1) {
+    if (flags.decoder == "max" || flags.second_weight != joint.second_weight) {
+      throw UserError({.what = "--decoder max and --add-weight need two output layers to join",
+                       .fix = "leave them out"});
+    }
+    return std::make_unique<decode::Decoder>(alphabets[0], recognizer.post_process(), search);
+  }
+  if (!flags.language_model.empty() || !flags.lexicon.empty()) {
+    throw UserError({.what = "the joint decoding of two output layers takes no --lm or --lexicon",
+                     .fix = "add --decoder first or --decoder second, to search one of them"});
+  }
+  joint.second_weight = flags.second_weight;
+  joint.take_larger = flags.decoder == "max";
+  if (search) joint.beam = search->beam;
+  return std::make_unique<decode::JointDecoder>(alphabets[0], alphabets[1],
+                                                recognizer.post_process(), joint);
 }
 
 }  // namespace
@@ -39,6 +63,11 @@ void TranscriberFlags::declare(CommandLine& line) {
       fmt::format("Multiplies the --lm's log10 probability. Default {}.", weights.lm_weight));
   line.option("--word-score", weights.word_score,
               fmt::format("With --lm, added for each word. Default {}.", weights.word_score));
+  line.option("--decoder", decoder,
+              "For a model with two output layers: joint (the default) sums their probabilities, "
+              "max takes the larger, and first or second uses one alone.");
+  line.option("--add-weight", second_weight,
+              fmt::format("The second layer's share in that. Default {}.", second_weight));
   line.option(
       "--window-seconds", window_seconds,
       fmt::format("Longer audio is heard in overlapping windows of this length. Default {}.",
@@ -51,6 +80,7 @@ void TranscriberFlags::declare(CommandLine& line) {
 std::optional<decode::SearchOptions> TranscriberFlags::search() const {
   require_range("--window-seconds", window_seconds, 1, 86400);
   require_range("--batch-seconds", batch_seconds, 0, 86400);
+  require_range("--add-weight", second_weight, 0, 1);
   require_range("--lm-weight", weights.lm_weight, 0, 1000);
   require_range("--word-score", weights.word_score, -1000, 1000);
   if (language_model.empty() && weights != decode::Weights{}) {
@@ -64,10 +94,19 @@ std::optional<decode::SearchOptions> TranscriberFlags::search() const {
   return options;
 }
 
+Recognizer::Heads TranscriberFlags::heads() const {
+  if (decoder == "joint" || decoder == "max") return Recognizer::Heads::kAll;
+  if (decoder == "first") return Recognizer::Heads::kFirst;
+  if (decoder == "second") return Recognizer::Heads::kSecond;
+  throw UserError({.what = fmt::format("--decoder cannot be '{}'", decoder),
+                   .fix = "use one of: joint, max, first, second"});
+}
+
 Transcriber::Transcriber(const TranscriberFlags& flags, const fs::path& data_folder)
     : search_(flags.search()),
-      recognizer_(flags.model, flags.cpu ? at::Device(at::kCPU) : best_device(), data_folder),
-      decoder_(recognizer_.dictionary(), recognizer_.post_process(), search_),
+      recognizer_(flags.model, flags.cpu ? at::Device(at::kCPU) : best_device(), flags.heads(),
+                  data_folder),
+      decoder_(make_decoder(recognizer_, flags, search_)),
       window_samples_(std::llround(flags.window_seconds * sample_rate())),
       batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())
                                              : recognizer_.batch_samples()) {}
@@ -83,7 +122,9 @@ void Transcriber::run(const Job& job) const {
       if (audio::resampled_length(audio::probe(file), sample_rate()) > window_samples_) {
         long_one = transcribe_windows(file, show_progress);
       } else {
-        waiting.waveforms.push_back(tasks::read_waveform(file, recognizer_.audio_input()));
+        audio::Sounding kept;
+        waiting.waveforms.push_back(tasks::read_waveform(file, recognizer_.audio_input(), &kept));
+        waiting.kept.push_back(std::move(kept));
         waiting.items.push_back(item);
         waiting.samples += std::ssize(waiting.waveforms.back());
       }
@@ -100,9 +141,9 @@ void Transcriber::run(const Job& job) const {
 
 void Transcriber::transcribe_batch(Waiting waiting, const Job& job) const {
   const Packed scores = recognizer_.log_probabilities(waiting.waveforms);
-  std::vector<std::vector<decode::Word>> words = ops::ctc_decode(scores, decoder_);
+  const std::vector<std::vector<decode::Word>> words = ops::ctc_decode(scores, *decoder_);
   for (size_t i = 0; i < words.size(); ++i) {
-    job.take(waiting.items[i], with_times(std::move(words[i]), std::ssize(waiting.waveforms[i])));
+    job.take(waiting.items[i], with_times(words[i], waiting.kept[i]));
   }
 }
 
@@ -112,7 +153,7 @@ decode::Transcript Transcriber::transcribe_windows(
   audio::Stream stream(file, input.sample_rate);
   const int64_t frames = input.frames(stream.size()), window = input.frames(window_samples_);
   const int64_t margin = window / kWindowsPerMargin;
-  decode::LongDecode decode(decoder_, window);
+  decode::LongDecode decode(*decoder_, window);
   for (int64_t done = 0; done < frames;) {
     // Windows start on whole frames, so theirs are those that the whole recording would have.
     const int64_t first = std::clamp<int64_t>(done - margin, 0, frames - window);
@@ -127,15 +168,17 @@ decode::Transcript Transcriber::transcribe_windows(
     done = end;
     show_progress(static_cast<double>(done) / frames);
   }
-  return with_times(decode.finish(), stream.size());
+  return with_times(decode.finish(), {.samples = stream.size()});
 }
 
-decode::Transcript Transcriber::with_times(std::vector<decode::Word> words, int64_t samples) const {
-  const double rate = sample_rate(), frame_seconds = recognizer_.frame_samples() / rate;
-  decode::Transcript transcript{.seconds = samples / rate};
-  for (decode::Word& word : words) {
-    transcript.words.push_back(
-        {std::move(word.text), word.begin * frame_seconds, word.end * frame_seconds});
+decode::Transcript Transcriber::with_times(const std::vector<decode::Word>& words,
+                                           const audio::Sounding& kept) const {
+  const double rate = sample_rate();
+  const int64_t hop = recognizer_.frame_samples();
+  decode::Transcript transcript{.seconds = kept.samples / rate};
+  for (const decode::Word& word : words) {
+    transcript.words.push_back({text::compose(word.text), kept.original(word.begin * hop) / rate,
+                                (kept.original(word.end * hop - 1) + 1) / rate});
   }
   return transcript;
 }

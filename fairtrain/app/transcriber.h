@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "fairtrain/app/recognizer.h"
+#include "fairtrain/audio/silence.h"
 #include "fairtrain/base/command_line.h"
-#include "fairtrain/decode/decoder.h"
+#include "fairtrain/decode/joint_decoder.h"
 #include "fairtrain/decode/subtitles.h"
 
 namespace fairtrain::app {
@@ -21,6 +22,8 @@ struct TranscriberFlags {
   std::string lexicon;
   int64_t beam = kUnsetBeam;
   decode::Weights weights;
+  std::string decoder = "joint";
+  double second_weight = decode::JointOptions().second_weight;
   double window_seconds = 40;
   double batch_seconds = 0;
   bool cpu = false;
@@ -30,6 +33,9 @@ struct TranscriberFlags {
 
   /// Nothing for a greedy decode. Throws UserError if any flag is out of range.
   std::optional<decode::SearchOptions> search() const;
+
+  /// Throws UserError for an unknown `decoder`.
+  Recognizer::Heads heads() const;
 };
 
 /// From audio files of any length to timed words.
@@ -60,17 +66,19 @@ class Transcriber {
   struct Waiting {
     std::vector<int64_t> items;
     std::vector<std::vector<float>> waveforms;
+    std::vector<audio::Sounding> kept;
     int64_t samples = 0;
   };
 
   void transcribe_batch(Waiting waiting, const Job& job) const;
   decode::Transcript transcribe_windows(const std::filesystem::path& file,
                                         const std::function<void(double)>& show_progress) const;
-  decode::Transcript with_times(std::vector<decode::Word> words, int64_t samples) const;
+  decode::Transcript with_times(const std::vector<decode::Word>& words,
+                                const audio::Sounding& kept) const;
 
   std::optional<decode::SearchOptions> search_;
   Recognizer recognizer_;
-  decode::Decoder decoder_;
+  std::unique_ptr<decode::Decoder> decoder_;
   int64_t window_samples_;
   int64_t batch_samples_;
 };

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-/// Reads every format that libsndfile does, telling them apart by content. Any thread may call
-/// these functions. A missing, empty, non-audio or cut-short file gives a UserError with the
-/// reason.
+/// Reads every format that libsndfile does, telling them apart by content, and headerless .pcm. Any
+/// thread may call these functions. A missing, empty, non-audio or cut-short file gives a UserError
+/// with the reason.
 namespace fairtrain::audio {
 
 struct Header {

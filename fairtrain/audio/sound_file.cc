@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <mutex>
 #include <numeric>
 #include <shared_mutex>
@@ -50,12 +51,25 @@ constexpr const char* kReplace = "copy or convert it again from its source, or l
        "if it is a recording, convert it to WAV or FLAC, for example with ffmpeg");
 }
 
+/// A .pcm file has no header, and holds 16-bit mono at 16 kHz. A WAV may have been given the name.
+bool is_headerless(const fs::path& file) {
+  if (file.extension() != ".pcm" && file.extension() != ".PCM") return false;
+  std::string start(4, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start != "RIFF";
+}
+
 SNDFILE* open_sound(const fs::path& file, SF_INFO& info) {
   // libsndfile keeps the reason for a failed open in a global, which every open overwrites. So
   // opens run side by side, and one that fails is repeated alone.
   static std::shared_mutex opening;
   const auto attempt = [&] {
     info = {};
+    if (is_headerless(file)) {
+      info.samplerate = 16000;
+      info.channels = 1;
+      info.format = unsigned{SF_FORMAT_RAW} | SF_FORMAT_PCM_16 | SF_ENDIAN_LITTLE;
+    }
     return sf_open(file.c_str(), SFM_READ, &info);
   };
   {
@@ -114,7 +128,9 @@ void SoundFile::check_length(int64_t found) const {
   if (container() == SF_FORMAT_OGG && ogg_ends_mid_page(file_)) {
     fail(file_, fmt::format("the audio file is cut short: it breaks off after {} samples", found));
   }
-  if (found == 0) fail(file_, "the audio file has a header but no samples");
+  if (found > 0) return;
+  fail(file_, container() == SF_FORMAT_RAW ? "the audio file is empty"
+                                           : "the audio file has a header but no samples");
 }
 
 int64_t SoundFile::measure() {
@@ -160,6 +176,10 @@ std::vector<float> SoundFile::read_up_to(int64_t most) {
       }
     }
     mono.insert(mono.end(), block.begin(), block.begin() + read);
+  }
+  if (container() == SF_FORMAT_RAW) {
+    // K-wav2vec, whose format this is, puts full scale at 32767.
+    for (float& sample : mono) sample = sample * 32768 / 32767;
   }
   if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); })) {
     fail(file_, "the audio file has samples that are infinite or not a number");

@@ -10,7 +10,7 @@
 
 namespace fairtrain::audio {
 
-/// An open audio file, for one call of `measure` or `read_mono`. It makes up for what libsndfile
+/// An open audio file, to be measured or read once. It makes up for what libsndfile
 /// passes over in silence, such as a missing end. Every member throws UserError for a bad file.
 class SoundFile {
  public:
@@ -28,6 +28,9 @@ class SoundFile {
   /// The same for `count` samples from `first`, which must all be there.
   std::vector<float> read_mono(int64_t first, int64_t count);
 
+  /// The same for the next `most` samples, or all that are left.
+  std::vector<float> read_up_to(int64_t most);
+
  private:
   unsigned container() const {
     return static_cast<unsigned>(info_.format) & unsigned{SF_FORMAT_TYPEMASK};
@@ -35,7 +38,6 @@ class SoundFile {
 
   /// The samples that a whole file has, if the header says so.
   std::optional<int64_t> promised_samples() const;
-  std::vector<float> read_up_to(int64_t most);
   bool last_sample_decodes();
   void check_length(int64_t found) const;
 

@@ -1,13 +1,11 @@
 #include "fairtrain/audio/stream.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
-#include <sndfile.h>
 #include <soxr.h>
 
 #include "fairtrain/audio/audio.h"
+#include "fairtrain/audio/sound_file.h"
 #include "fairtrain/base/error.h"
 
 namespace fairtrain::audio {
@@ -16,10 +14,10 @@ namespace fairtrain::audio {
 class Stream::Source {
  public:
   Source(const std::filesystem::path& file, int64_t sample_rate)
-      : file_(file), header_(probe(file)), size_(resampled_length(header_, sample_rate)) {
-    SF_INFO info{};
-    sound_.reset(sf_open(file.c_str(), SFM_READ, &info));
-    if (!sound_) fail("the audio file can no longer be opened");
+      : file_(file),
+        header_(probe(file)),
+        size_(resampled_length(header_, sample_rate)),
+        sound_(file) {
     if (header_.sample_rate == sample_rate) return;
     const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
     resampler_.reset(
@@ -61,15 +59,7 @@ class Stream::Source {
   }
 
   std::vector<float> next_block() {
-    const int64_t channels = header_.channels;
-    std::vector<float> interleaved(kBlockSamples * channels);
-    std::vector<float> mono(sf_readf_float(sound_.get(), interleaved.data(), kBlockSamples));
-    const float* next = interleaved.data();
-    for (float& sample : mono) {
-      sample = std::accumulate(next, next + channels, 0.0F) / channels;
-      next += channels;
-      if (!std::isfinite(sample)) fail("the audio file has a sample that is not a finite number");
-    }
+    std::vector<float> mono = sound_.read_up_to(kBlockSamples);
     decoded_ += std::ssize(mono);
     if (mono.empty() && decoded_ + kSlackSamples < header_.samples) {
       fail(fmt::format("the audio file is damaged: only {} of its {} samples decode", decoded_,
@@ -82,7 +72,7 @@ class Stream::Source {
   Header header_;
   int64_t size_;
   int64_t decoded_ = 0;
-  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound_{nullptr, sf_close};
+  SoundFile sound_;
   std::unique_ptr<soxr, void (*)(soxr_t)> resampler_{nullptr, soxr_delete};
 };
 

@@ -26,9 +26,11 @@ const Node* fairtrain_part(const Node& content, const std::filesystem::path& fil
   return part;
 }
 
-std::vector<std::string> stored_symbols(const Node& content) {
-  const Node* stored = content.find_path("fairtrain.dictionaries.target");
-  if (stored == nullptr) stored = content.find_path("task_state.target_dictionary.symbols");
+std::vector<std::string> stored_symbols(const Node& content, std::string_view stream) {
+  const Node* ours = content.find_path("fairtrain.dictionaries");
+  const Node* stored =
+      ours != nullptr ? ours->find(stream)
+                      : content.find_path(fmt::format("task_state.{}_dictionary.symbols", stream));
   if (stored == nullptr) return {};
   std::vector<std::string> symbols;
   for (const Node& symbol : stored->as<Node::List>()) symbols.push_back(symbol.as<std::string>());

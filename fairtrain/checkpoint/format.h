@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fairtrain/checkpoint/node.h"
@@ -16,8 +17,8 @@ inline constexpr int64_t kFormatVersion = 1;
 /// it. Throws UserError for a version that this release does not know.
 const Node* fairtrain_part(const Node& content, const std::filesystem::path& file);
 
-/// The target dictionary of a fairtrain or fairseq checkpoint, by index, the specials included.
+/// A stream's dictionary in a fairtrain or fairseq checkpoint, by index, the specials included.
 /// Empty if the checkpoint has none.
-std::vector<std::string> stored_symbols(const Node& content);
+std::vector<std::string> stored_symbols(const Node& content, std::string_view stream);
 
 }  // namespace fairtrain::checkpoint

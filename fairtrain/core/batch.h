@@ -28,6 +28,8 @@ struct Packed {
 /// The streams that speech tasks provide.
 inline constexpr std::string_view kAudio = "audio";    ///< fp32 samples, padded with zeros.
 inline constexpr std::string_view kTarget = "target";  ///< int64 symbols.
+/// The same transcript in another alphabet.
+inline constexpr std::string_view kSecondTarget = "add_target";
 
 /// Utterance ids plus named streams.
 struct Batch {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -19,6 +20,8 @@ struct AudioInput {
   bool normalize = false;  ///< Each waveform is brought to zero mean and unit variance.
   /// The frames that so many samples give; none for a clip that is too short.
   std::function<int64_t(int64_t samples)> frames;
+  int64_t fewest_frames = 1;  ///< Of an utterance to train on.
+  bool drop_silence = false;  ///< Before it is normalised.
 };
 
 /// Weights, and whichever capabilities the model inherits beside this class. There is no universal
@@ -55,6 +58,16 @@ class FrameClassifier {
 
   /// Logits, [frames, symbols], in the model's precision.
   virtual Packed classify_frames(const Batch& batch, const Step& step) const = 0;
+};
+
+/// The capability of doing so in two alphabets at once: those of kTarget and of kSecondTarget.
+class TwoWayClassifier {
+ public:
+  static constexpr std::string_view kAbility = "classify frames in two alphabets";
+
+  virtual ~TwoWayClassifier() = default;
+
+  virtual std::array<Packed, 2> classify_both_ways(const Batch& batch, const Step& step) const = 0;
 };
 
 /// Throws UserError if the model cannot do what `user` needs.

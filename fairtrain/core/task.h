@@ -57,7 +57,10 @@ class Task {
     const auto found = dictionaries().find(stream);
     if (found != dictionaries().end()) return found->second;
     throw UserError({.what = fmt::format("the task has no '{}' labels", stream),
-                     .fix = "set task.labels, such as task.labels=ltr"});
+                     .fix = stream == kSecondTarget
+                                ? "set task._name=audio_multitraining"
+                                : "to fine-tune, set task.labels, such as task.labels=ltr; and for "
+                                  "hubert_pretraining also task.fine_tuning=true"});
   }
 };
 

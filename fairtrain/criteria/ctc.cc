@@ -3,9 +3,9 @@
 #include <numbers>
 #include <numeric>
 
+#include "fairtrain/criteria/ctc_errors.h"
 #include "fairtrain/criteria/search_options.h"
 #include "fairtrain/ops/ctc.h"
-#include "fairtrain/text/error_rate.h"
 #include "fairtrain/text/words.h"
 
 namespace fairtrain::criteria {
@@ -33,36 +33,26 @@ struct CtcOptions {
   }
 };
 
+template <class T>
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 class Ctc : public Criterion {
  public:
-  Ctc(CtcOptions options, const Model& model, const Task& task)
-      : options_(std::move(options)),
+  Ctc(const CtcOptions& options, const Model& model, const Task& task)
+      : options_(options),
         classifier_(require_capability<FrameClassifier>(model, "criterion ctc")),
-        dictionary_(task.dictionary(kTarget)) {
-    if (options_.search) searcher_.emplace(dictionary_, options_.post_process, options_.search);
-  }
+        errors_("", task.dictionary(kTarget), options.post_process, options.search) {}
 
   std::vector<std::string> statistics() const override {
-    return {"loss",        std::string(kSampleSize),
-            "ntokens",     "nsentences",
-            "c_errors",    "c_total",
-            "w_errors",    "w_total",
-            "wv_errors",   "frames",
-            "blank_frames"};
+    return joined({"loss", std::string(kSampleSize), "ntokens", "nsentences"},
+                  errors_.statistics());
   }
 
   at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
-    const Packed logits = classifier_.classify_frames(batch, step);
-    const Padded& targets = batch.stream(kTarget);
-    at::Tensor loss = ops::ctc_loss(logits, targets, options_.zero_infinity);
-
-    const int64_t tokens = std::reduce(targets.lengths.begin(), targets.lengths.end());
-    tally.add("loss", loss);
-    tally.add(kSampleSize, options_.sentence_avg ? batch.size() : tokens);
-    tally.add("ntokens", tokens);
-    tally.add("nsentences", batch.size());
-    if (!step.training) count_errors(logits, targets, tally);
-    return loss;
+    return score(classifier_.classify_frames(batch, step), batch, step, tally);
   }
 
   void summarize(const report::Totals& totals, double steps,
@@ -74,76 +64,110 @@ class Ctc : public Criterion {
     if (totals[kSampleSize] != totals["ntokens"]) {
       record.add("nll_loss", bits / totals["ntokens"], 3);
     }
-    if (totals["c_total"] > 0) record.add("uer", 100 * totals["c_errors"] / totals["c_total"], 3);
-    if (totals["w_total"] > 0) {
-      record.add("wer", 100 * totals["w_errors"] / totals["w_total"], 3);
-      record.add("raw_wer", 100 * totals["wv_errors"] / totals["w_total"], 3);
-    }
-    if (totals["frames"] > 0) record.details.push_back({"blank_percent", blank_percent(totals), 1});
+    errors_.summarize(totals, record);
   }
 
   std::vector<std::string> scores() const override {
-    return {"loss", "nll_loss", "uer", "wer", "raw_wer"};
+    return joined({"loss", "nll_loss"}, errors_.scores());
   }
 
   std::string diagnose(const report::Totals& totals) const override {
-    // Little speech in long recordings also leaves most frames blank, but not most symbols unsaid.
-    if (totals["frames"] - totals["blank_frames"] >= 0.05 * totals["c_total"]) return "";
-    return fmt::format(
-        "the model still gives almost nothing but blanks ({:.1f}% of frames). The usual causes: "
-        "optimization.lr is too high or too low; transcripts are on the wrong lines of the label "
-        "file; model.mask_prob is too high for short clips; model.w2v_path names no pre-trained "
-        "model, or one made with another task.normalize; or an update holds too little audio",
-        blank_percent(totals));
+    return errors_.diagnose(totals);
+  }
+
+ protected:
+  const CtcOptions& options() const { return options_; }
+
+  /// The loss of the stream kTarget.
+  at::Tensor score(const Packed& logits, const Batch& batch, const Step& step, Tally& tally) const {
+    const Padded& targets = batch.stream(kTarget);
+    at::Tensor loss = ops::ctc_loss(logits, targets, options_.zero_infinity);
+
+    const int64_t tokens = std::reduce(targets.lengths.begin(), targets.lengths.end());
+    tally.add("loss", loss);
+    tally.add(kSampleSize, options_.sentence_avg ? batch.size() : tokens);
+    tally.add("ntokens", tokens);
+    tally.add("nsentences", batch.size());
+    if (!step.training) errors_.count(logits, targets, tally);
+    return loss;
   }
 
  private:
-  static double blank_percent(const report::Totals& totals) {
-    return 100 * totals["blank_frames"] / totals["frames"];
-  }
-
-  void count_errors(const Packed& logits, const Padded& targets, Tally& tally) const {
-    const auto greedy = ops::ctc_greedy(logits);
-    std::vector<std::vector<decode::Word>> searched;
-    if (searcher_) searched = ops::ctc_decode(ops::ctc_log_probabilities(logits), *searcher_);
-    const at::Tensor references = targets.values.cpu().contiguous();
-    for (size_t row = 0; row < greedy.size(); ++row) {
-      const std::span<const int64_t> reference(
-          references.data_ptr<int64_t>() + row * references.size(1), targets.lengths[row]);
-      const text::ErrorCount symbols = text::symbol_errors(greedy[row], reference);
-      tally.add("c_errors", symbols.errors);
-      tally.add("c_total", symbols.total);
-
-      std::string said = text::join_symbols(dictionary_, reference, options_.post_process);
-      const std::string raw = text::join_symbols(dictionary_, greedy[row], options_.post_process);
-      std::string heard = searcher_ ? decode::join_words(searched[row]) : raw;
-      const text::ErrorCount words = text::word_errors(heard, said);
-      tally.add("w_errors", words.errors);
-      tally.add("w_total", words.total);
-      tally.add("wv_errors", text::word_errors(raw, said).errors);
-      tally.add_example({std::move(said), std::move(heard)});
-    }
-    tally.add("frames", logits.values.size(0));
-    tally.add("blank_frames", logits.values.argmax(1).eq(text::Dictionary::kBlank).sum());
-  }
-
   CtcOptions options_;
   const FrameClassifier& classifier_;
-  const text::Dictionary& dictionary_;
-  std::optional<decode::Decoder> searcher_;
+  CtcErrors errors_;
 };
+
+/// Adds the loss of a second alphabet. The divisor stays that of the first.
+class MultiCtc : public Ctc {
+ public:
+  MultiCtc(const CtcOptions& options, int64_t first_update, const Model& model, const Task& task)
+      : Ctc(options, model, task),
+        first_update_(first_update),
+        both_(require_capability<TwoWayClassifier>(model, "criterion multi_ctc")),
+        second_errors_("add_", task.dictionary(kSecondTarget), options.post_process, std::nullopt) {
+  }
+
+  std::vector<std::string> statistics() const override {
+    return joined(joined(Ctc::statistics(), {"add_loss"}), second_errors_.statistics());
+  }
+
+  at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
+    const auto [first, second] = both_.classify_both_ways(batch, step);
+    at::Tensor loss = score(first, batch, step, tally);
+    const Padded& targets = batch.stream(kSecondTarget);
+    const at::Tensor added = ops::ctc_loss(second, targets, options().zero_infinity);
+    tally.add("add_loss", added);
+    if (!step.training) second_errors_.count(second, targets, tally);
+    if (step.update < first_update_) return loss;
+    tally.add("loss", added);
+    return loss.add(added);
+  }
+
+  void summarize(const report::Totals& totals, double steps,
+                 report::Record& record) const override {
+    Ctc::summarize(totals, steps, record);
+    record.add("add_loss", totals["add_loss"] / std::numbers::ln2 / totals[kSampleSize], 3);
+    second_errors_.summarize(totals, record);
+  }
+
+  std::vector<std::string> scores() const override {
+    return joined(joined(Ctc::scores(), {"add_loss"}), second_errors_.scores());
+  }
+
+ private:
+  int64_t first_update_;
+  const TwoWayClassifier& both_;
+  CtcErrors second_errors_;
+};
+
+CriterionBuilder declare_ctc(const config::Reader& reader) {
+  return [options = CtcOptions::declare(reader)](const Model& model, const Task& task) {
+    if (dynamic_cast<const TwoWayClassifier*>(&model) != nullptr) {
+      throw UserError({.what = "criterion ctc would leave this model's second output untrained",
+                       .fix = "set criterion._name=multi_ctc"});
+    }
+    return std::make_unique<Ctc>(options, model, task);
+  };
+}
+
+CriterionBuilder declare_multi_ctc(const config::Reader& reader) {
+  const auto options = CtcOptions::declare(reader);
+  const auto first_update =
+      reader.section("criterion")
+          .option<int64_t>("multi_use_update", 0,
+                           "The updates before the second alphabet's loss counts.",
+                           config::at_least(0));
+  return [=](const Model& model, const Task& task) {
+    return std::make_unique<MultiCtc>(options, first_update, model, task);
+  };
+}
 
 }  // namespace
 
 void register_ctc(Catalog& catalog) {
-  catalog.criteria.add({.name = "ctc",
-                        .help = "Connectionist temporal classification.",
-                        .declare = [](const config::Reader& reader) -> CriterionBuilder {
-                          return [options = CtcOptions::declare(reader)](const Model& model,
-                                                                         const Task& task) {
-                            return std::make_unique<Ctc>(options, model, task);
-                          };
-                        }});
+  catalog.criteria.add({"ctc", "Connectionist temporal classification.", declare_ctc});
+  catalog.criteria.add({"multi_ctc", "The sum of CTC in two alphabets.", declare_multi_ctc});
 }
 
 }  // namespace fairtrain::criteria

@@ -78,9 +78,15 @@ std::vector<int32_t> Transcripts::encode(int64_t row, std::string_view line) con
 }
 
 std::vector<int64_t> Transcripts::audit(std::span<const int64_t> rows) const {
+  std::vector<int64_t> frames;
+  audit(rows, [&](std::span<const int32_t> symbols) { frames.push_back(frames_needed(symbols)); });
+  return frames;
+}
+
+void Transcripts::audit(std::span<const int64_t> rows,
+                        const std::function<void(std::span<const int32_t>)>& visit) const {
   Counts unknown;
   size_t total = 0;
-  std::vector<int64_t> frames;
   for (const int64_t row : rows) {
     const std::string line = symbols(row);
     const std::vector<int32_t> transcript = encode(row, line);
@@ -90,7 +96,7 @@ std::vector<int64_t> Transcripts::audit(std::span<const int64_t> rows) const {
       }
     }
     total += transcript.size();
-    frames.push_back(frames_needed(transcript));
+    visit(transcript);
     pulse::beat();
   }
   if (total == 0) {
@@ -99,7 +105,6 @@ std::vector<int64_t> Transcripts::audit(std::span<const int64_t> rows) const {
                      .fix = "write each utterance's symbols on its line"});
   }
   if (!unknown.empty()) report_unknown(unknown, total, lines_.path(), dictionary_);
-  return frames;
 }
 
 int64_t frames_needed(std::span<const int32_t> transcript) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -26,7 +27,11 @@ class Transcripts {
   std::vector<int32_t> operator[](int64_t row) const { return encode(row, symbols(row)); }
 
   /// Reports the symbols of these rows that the dictionary lacks; more than 1% are a UserError.
-  /// Returns the frames that each row needs.
+  /// Shows `visit` each row's symbols in turn.
+  void audit(std::span<const int64_t> rows,
+             const std::function<void(std::span<const int32_t>)>& visit) const;
+
+  /// The same. Returns the frames that each row needs.
   std::vector<int64_t> audit(std::span<const int64_t> rows) const;
 
   /// Identifies a row's text.

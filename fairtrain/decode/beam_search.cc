@@ -45,15 +45,15 @@ uint64_t key_after(uint64_t key, const Link& link) {
 
 class Search {
  public:
-  Search(const Speller& speller, const Beam& beam) : speller_(speller), beam_(beam) {
+  Search(const Emissions& emissions, const Speller& speller, const Beam& beam)
+      : speller_(speller), beam_(beam) {
     prefixes_.push_back({.place = speller.start(), .in_blank = 0, .total = 0});
-  }
-
-  void take(std::span<const float> frame) {
-    choose_symbols(frame);
-    stay(frame);
-    for (const Prefix& prefix : prefixes_) extend(prefix, frame);
-    prune();
+    for (int64_t frame = 0; frame < emissions.frames(); ++frame) {
+      choose_symbols(emissions[frame]);
+      stay(emissions[frame]);
+      for (const Prefix& prefix : prefixes_) extend(prefix, emissions[frame]);
+      prune();
+    }
   }
 
   Hypothesis best() {
@@ -70,6 +70,19 @@ class Search {
       }
     }
     return spell(winner != nullptr ? *winner : prefixes_.front(), ending);
+  }
+
+  std::vector<Hypothesis> all() {
+    std::vector<Hypothesis> hypotheses;
+    for (const Prefix& prefix : prefixes_) {
+      moves_.clear();
+      speller_.finish(prefix.place, moves_);
+      for (Speller::Move& move : moves_) {
+        move.score += prefix.total;
+        hypotheses.push_back(spell(prefix, move));
+      }
+    }
+    return hypotheses;
   }
 
  private:
@@ -163,9 +176,12 @@ class Search {
 }  // namespace
 
 Hypothesis beam_search(const Emissions& emissions, const Speller& speller, const Beam& beam) {
-  Search search(speller, beam);
-  for (int64_t frame = 0; frame < emissions.frames(); ++frame) search.take(emissions[frame]);
-  return search.best();
+  return Search(emissions, speller, beam).best();
+}
+
+std::vector<Hypothesis> beam_search_all(const Emissions& emissions, const Speller& speller,
+                                        const Beam& beam) {
+  return Search(emissions, speller, beam).all();
 }
 
 }  // namespace fairtrain::decode

@@ -26,4 +26,8 @@ struct Hypothesis {
 /// best one without its unfinished word.
 Hypothesis beam_search(const Emissions& emissions, const Speller& speller, const Beam& beam);
 
+/// The same search: every hypothesis of its last beam that can end there.
+std::vector<Hypothesis> beam_search_all(const Emissions& emissions, const Speller& speller,
+                                        const Beam& beam);
+
 }  // namespace fairtrain::decode

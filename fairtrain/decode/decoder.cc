@@ -79,9 +79,17 @@ std::vector<Word> Decoder::decode(const Emissions& emissions) const {
     place_in_time(words, path);
     return words;
   }
-  Hypothesis best = beam_search(emissions, *speller_, beam_);
-  place_in_time(best.words, best_path_of(best.symbols, emissions));
-  return std::move(best.words);
+  return timed_words(beam_search(emissions, *speller_, beam_), emissions);
+}
+
+std::vector<Hypothesis> Decoder::hypotheses(const Emissions& emissions) const {
+  FT_CHECK(speller_ != nullptr, "a greedy decoder has one hypothesis");
+  return beam_search_all(emissions, *speller_, beam_);
+}
+
+std::vector<Word> timed_words(Hypothesis hypothesis, const Emissions& emissions) {
+  place_in_time(hypothesis.words, best_path_of(hypothesis.symbols, emissions));
+  return std::move(hypothesis.words);
 }
 
 }  // namespace fairtrain::decode

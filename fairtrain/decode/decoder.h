@@ -26,10 +26,17 @@ class Decoder {
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
+  virtual ~Decoder() = default;
+
+  /// Those of the emissions' first columns.
   const Pieces& pieces() const { return pieces_; }
+  virtual int64_t columns() const { return pieces_.size(); }
 
   /// One sentence's words, each from the first frame of its first symbol to the last of its last.
-  std::vector<Word> decode(const Emissions& emissions) const;
+  virtual std::vector<Word> decode(const Emissions& emissions) const;
+
+  /// All that a search, which this decoder must have, still holds at the end.
+  std::vector<Hypothesis> hypotheses(const Emissions& emissions) const;
 
  private:
   Pieces pieces_;
@@ -37,5 +44,8 @@ class Decoder {
   std::unique_ptr<Speller> speller_;
   Beam beam_;
 };
+
+/// The hypothesis's words, with their places among the frames.
+std::vector<Word> timed_words(Hypothesis hypothesis, const Emissions& emissions);
 
 }  // namespace fairtrain::decode

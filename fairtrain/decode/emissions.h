@@ -20,6 +20,16 @@ struct Emissions {
   Emissions slice(int64_t first, int64_t count) const {
     return {values.subspan(first * symbols, count * symbols), symbols};
   }
+
+  /// A copy of some consecutive symbols' values, [frames, count].
+  std::vector<float> columns(int64_t first, int64_t count) const {
+    std::vector<float> part;
+    for (int64_t frame = 0; frame < frames(); ++frame) {
+      const std::span<const float> some = (*this)[frame].subspan(first, count);
+      part.insert(part.end(), some.begin(), some.end());
+    }
+    return part;
+  }
 };
 
 /// A word and where it lies, among symbols or frames. `end` is one past the last.

@@ -19,7 +19,8 @@ std::vector<Word> LongDecode::finish() {
 
 int64_t LongDecode::find_pause() const {
   const Pieces& pieces = decoder_.pieces();
-  const std::vector<int64_t> path = best_path(waiting().slice(0, most_frames_));
+  const std::vector<float> scores = waiting().slice(0, most_frames_).columns(0, pieces.size());
+  const std::vector<int64_t> path = best_path({scores, pieces.size()});
   // Any pause between words is better than one inside a word, however long.
   std::pair<bool, int64_t> best{false, -1};
   int64_t cut = most_frames_, pause_begin = 0;

@@ -20,7 +20,7 @@ class LongDecode {
   std::vector<Word> finish();
 
  private:
-  Emissions waiting() const { return {values_, decoder_.pieces().size()}; }
+  Emissions waiting() const { return {values_, decoder_.columns()}; }
   int64_t find_pause() const;
   void decode(int64_t frames);
 

@@ -15,6 +15,10 @@ Linear Linear::make(const Scope& scope, int64_t inputs, int64_t outputs, Init we
           .bias = scope.add("bias", {outputs}, bias_init)};
 }
 
+Linear Linear::plain(const Scope& scope, int64_t inputs, int64_t outputs) {
+  return make(scope, inputs, outputs, fan_in_uniform(inputs), fan_in_uniform(inputs));
+}
+
 at::Tensor Linear::operator()(const at::Tensor& x) const { return at::linear(x, weight, bias); }
 
 LayerNorm LayerNorm::make(const Scope& scope, int64_t channels) {

@@ -17,6 +17,9 @@ struct Linear {
   static Linear make(const Scope& scope, int64_t inputs, int64_t outputs, Init weight_init,
                      Init bias_init = Init::constant(0));
 
+  /// One that starts as PyTorch's own does.
+  static Linear plain(const Scope& scope, int64_t inputs, int64_t outputs);
+
   at::Tensor operator()(const at::Tensor& x) const;
 };
 

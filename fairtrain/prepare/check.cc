@@ -42,17 +42,18 @@ struct Findings {
 /// Each row's decoded audio; null where it is unusable.
 using Rows = std::vector<const Utterance*>;
 
-void check_labels(const fs::path& file, const data::Manifest& manifest, const Rows& rows,
-                  Findings& findings) {
+/// `prefix` begins the names of the file and of its dictionary.
+void check_labels(const fs::path& file, std::string_view prefix, const data::Manifest& manifest,
+                  const Rows& rows, Findings& findings) {
   const std::string kind = file.extension().string().substr(1);
   // Words are scored, or cut into pieces, rather than looked up.
   if (kind == "wrd") return static_cast<void>(data::open_labels(file, manifest));
   const auto dictionary =
-      text::Dictionary::read(file.parent_path() / fmt::format("dict.{}.txt", kind));
+      text::Dictionary::read(file.parent_path() / fmt::format("{}dict.{}.txt", prefix, kind));
   std::vector<int64_t> all(manifest.size());
   std::iota(all.begin(), all.end(), 0);
   const std::vector<int64_t> needs = data::Transcripts(file, manifest, dictionary).audit(all);
-  if (kind == "km") return;  // A label for each frame, not a transcript.
+  if (kind.starts_with("km")) return;  // A label for each frame, not a transcript.
   for (int64_t row = 0; row < manifest.size(); ++row) {
     if (rows[row] == nullptr) continue;
     const int64_t needed = needs[row];
@@ -84,12 +85,13 @@ void check_subset(const fs::path& tsv, const std::set<fs::path>& files, Findings
     }
   }
   for (const fs::path& file : files) {
-    if (file.stem() != tsv.stem()) continue;
+    const std::string prefix = file.stem() == tsv.stem() ? "" : "add_";
+    if (file.stem() != prefix + tsv.stem().string()) continue;
     const std::string extension = file.extension().string();
     const bool labels = extension == ".ltr" || extension == ".wrd" || extension == ".phn" ||
                         extension == ".spm" ||
                         files.contains(tsv.parent_path() / fmt::format("dict{}.txt", extension));
-    if (labels) findings.attempt([&] { check_labels(file, manifest, rows, findings); });
+    if (labels) findings.attempt([&] { check_labels(file, prefix, manifest, rows, findings); });
   }
   findings.add_subset(tsv.stem(), std::move(corpus));
 }

@@ -65,7 +65,7 @@ void validate(const Options& options) {
 
 int prepare_command(const std::vector<std::string>& argv) {
   Options options;
-  std::string source, out, checked, audio, lexicon, piece_model;
+  std::string source, out, checked, audio, lexicon, piece_model, kspon;
   std::string letter_case = "upper", punctuation = "remove", numerals = "keep", units = "letters";
 
   CommandLine line("fairtrain-prepare", kPurpose, kExample);
@@ -83,7 +83,11 @@ int prepare_command(const std::vector<std::string>& argv) {
   line.option("--punctuation", punctuation, "remove (the default) or keep.");
   line.option("--numerals", numerals,
               "keep (the default) or skip the utterances with digits or signs such as %.");
-  line.option("--units", units, "letters (the default), phones or sentencepiece.");
+  line.option("--units", units,
+              "letters (the default), phones or sentencepiece; for Korean, graphemes, syllables, "
+              "or multi for both.");
+  line.option("--kspon", kspon,
+              "spelling or pronunciation: the side to keep of KsponSpeech's pairs. Its tags go.");
   line.option("--lexicon", lexicon, "Lines of a word and its phones; else the text is phones.");
   line.option("--vocab-size", options.vocab_size, "The most SentencePiece units; default 500.");
   line.option("--sentencepiece-model", piece_model, "Use this model rather than train one.");
@@ -110,7 +114,10 @@ int prepare_command(const std::vector<std::string>& argv) {
           choose<text::Normalization::Case>("--case", letter_case, {"upper", "lower", "keep"}),
       .keep_punctuation = choose<bool>("--punctuation", punctuation, {"remove", "keep"})};
   options.skip_numerals = choose<bool>("--numerals", numerals, {"keep", "skip"});
-  options.units = choose<Options::Units>("--units", units, {"letters", "phones", "sentencepiece"});
+  options.units = choose<Options::Units>(
+      "--units", units, {"letters", "phones", "sentencepiece", "graphemes", "syllables", "multi"});
+  if (!kspon.empty())
+    options.kspon = choose<KsponSide>("--kspon", kspon, {"spelling", "pronunciation"});
   validate(options);
   prepare_folder(options);
   return 0;

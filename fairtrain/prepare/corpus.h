@@ -26,10 +26,14 @@ struct Utterance {
 
   // Filled in by later steps:
   std::string symbols;  ///< Its line in the label file.
+  std::string second_symbols;
   audio::Header header{};
 
   double seconds() const { return static_cast<double>(header.samples) / header.sample_rate; }
 };
+
+/// One of an utterance's two lines of symbols.
+using Spelling = std::string Utterance::*;
 
 /// Something that cannot be used.
 struct Omission {

@@ -81,13 +81,33 @@ void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalizati
   }
 }
 
-void spell_in_letters(Corpus& corpus) {
+void remove_kspon_marks(Corpus& corpus, KsponSide kept) {
   for (Utterance& utterance : corpus.utterances) {
-    for (const std::string_view letter : text::split_code_points(utterance.text)) {
-      utterance.symbols.append(letter == " " ? "|" : letter).push_back(' ');
+    std::string& text = utterance.text;
+    for (size_t middle = 0; (middle = text.find(")/(")) != std::string::npos;) {
+      const size_t open = text.rfind('(', middle), close = text.find(')', middle + 1);
+      if (open == std::string::npos || close == std::string::npos) break;
+      text.replace(open, close + 1 - open,
+                   kept == KsponSide::kSpelling ? text.substr(open + 1, middle - open - 1)
+                                                : text.substr(middle + 3, close - middle - 3));
     }
-    utterance.symbols += '|';
+    std::string plain;
+    for (const std::string_view word : text::split_fields(text)) {
+      const bool noise = word.size() == 2 && word[1] == '/' &&
+                         std::string_view("onublONUBL").find(word[0]) != std::string_view::npos;
+      if (!noise) plain.append(word).push_back(' ');
+    }
+    std::erase_if(plain, [](char mark) { return mark == '/' || mark == '+' || mark == '*'; });
+    text = std::move(plain);
   }
+}
+
+std::string spell_in_letters(std::string_view words) {
+  std::string symbols;
+  for (const std::string_view letter : text::split_code_points(words)) {
+    symbols.append(letter == " " ? "|" : letter).push_back(' ');
+  }
+  return symbols + '|';
 }
 
 void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
@@ -142,12 +162,13 @@ std::string train_piece_model(std::span<const Utterance> utterances, int64_t siz
   return bytes;
 }
 
-std::string write_dictionary(std::span<const std::vector<Utterance>> subsets,
+std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,
                              std::vector<std::string> symbols) {
   std::map<std::string_view, int64_t> counts;
   for (const std::vector<Utterance>& subset : subsets) {
     for (const Utterance& utterance : subset) {
-      for (const std::string_view symbol : text::split_fields(utterance.symbols)) ++counts[symbol];
+      for (const std::string_view symbol : text::split_fields(utterance.*spelling))
+        ++counts[symbol];
     }
   }
   if (symbols.empty()) {

@@ -18,7 +18,14 @@ namespace fairtrain::prepare {
 void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalization>& rules,
                            bool skip_numerals);
 
-void spell_in_letters(Corpus& corpus);
+/// The two sides of KsponSpeech's `(spelling)/(pronunciation)`.
+enum class KsponSide { kSpelling, kPronunciation };
+
+/// Keeps one side of each such pair, and drops the tags for noises and the marks of disfluency.
+void remove_kspon_marks(Corpus& corpus, KsponSide kept);
+
+/// Each code point, with `|` after each word.
+std::string spell_in_letters(std::string_view words);
 
 /// Replaces each text by its phones, from lines of `WORD PHONE PHONE...`; a word's first line wins.
 /// Omits an utterance with a word that the lexicon lacks.
@@ -30,7 +37,7 @@ std::string train_piece_model(std::span<const Utterance> utterances, int64_t siz
 
 /// A dictionary file for these utterances: `symbols` in their order, or else all that occur, the
 /// commonest first.
-std::string write_dictionary(std::span<const std::vector<Utterance>> subsets,
+std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,
                              std::vector<std::string> symbols);
 
 }  // namespace fairtrain::prepare

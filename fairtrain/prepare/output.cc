@@ -45,16 +45,16 @@ Output::Output(fs::path folder, std::vector<std::string> claimed, bool overwrite
                    .fix = "choose another --out, or replace them with --overwrite"});
 }
 
-void Output::add_subset(const std::string& name, std::span<const Utterance> utterances,
-                        std::string_view labels) {
-  std::string words, symbols;
-  for (const Utterance& utterance : utterances) {
-    words.append(utterance.text).push_back('\n');
-    symbols.append(utterance.symbols).push_back('\n');
-  }
+void Output::add_subset(const std::string& name, std::span<const Utterance> utterances) {
   add(name + ".tsv", write_manifest(utterances));
-  add(name + ".wrd", std::move(words));
-  add(fmt::format("{}.{}", name, labels), std::move(symbols));
+  add_lines(name + ".wrd", utterances, &Utterance::text);
+}
+
+void Output::add_lines(const std::string& name, std::span<const Utterance> utterances,
+                       Spelling line) {
+  std::string lines;
+  for (const Utterance& utterance : utterances) lines.append(utterance.*line).push_back('\n');
+  add(name, std::move(lines));
 }
 
 void Output::commit() const {

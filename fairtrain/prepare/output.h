@@ -19,9 +19,11 @@ class Output {
 
   void add(const std::string& name, std::string content) { files_[name] = std::move(content); }
 
-  /// NAME.tsv, NAME.wrd and NAME.`labels`.
-  void add_subset(const std::string& name, std::span<const Utterance> utterances,
-                  std::string_view labels);
+  /// NAME.tsv and NAME.wrd.
+  void add_subset(const std::string& name, std::span<const Utterance> utterances);
+
+  /// A file with a line for each utterance.
+  void add_lines(const std::string& name, std::span<const Utterance> utterances, Spelling line);
 
   /// Writes every file aside, removes the claimed ones, and then renames the new ones into place,
   /// manifests last. So wherever the process dies, no manifest lies beside another run's labels.

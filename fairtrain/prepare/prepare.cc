@@ -28,7 +28,7 @@ struct LabelKind {
   const char* post_process;
 };
 
-/// In the order of Units.
+/// In the order of Units, whose later ones are all letters.
 constexpr auto kLabelKinds =
     std::to_array<LabelKind>({{"ltr", "letter"}, {"phn", "none"}, {"spm", "sentencepiece"}});
 
@@ -45,13 +45,13 @@ std::vector<std::string> claimed_files(const Options& options) {
   std::vector<std::string> subsets = {options.subset}, files = {omissions_name(options)};
   if (options.subset.empty()) {
     subsets = {"train", "valid", "test"};
-    files.emplace_back(kPieceModelName);
+    files.insert(files.end(), {kPieceModelName, "add_dict.ltr.txt"});
     for (const LabelKind& kind : kLabelKinds) {
       files.push_back(fmt::format("dict.{}.txt", kind.extension));
     }
   }
   for (const std::string& subset : subsets) {
-    files.insert(files.end(), {subset + ".tsv", subset + ".wrd"});
+    files.insert(files.end(), {subset + ".tsv", subset + ".wrd", "add_" + subset + ".ltr"});
     for (const LabelKind& kind : kLabelKinds) files.push_back(subset + '.' + kind.extension);
   }
   for (const std::string& name : files) {
@@ -85,12 +85,12 @@ Corpus gather(const Options& options) {
   Corpus corpus = read_source(options.source);
   log::info("read {} transcripts from {}, as {}", corpus.utterances.size(),
             options.source.source.string(), corpus.layout);
+  if (options.kspon) remove_kspon_marks(corpus, *options.kspon);
   const bool already_phones = options.units == Units::kPhones && options.lexicon.empty();
   normalize_transcripts(corpus,
                         already_phones ? std::nullopt : std::optional(options.normalization),
                         options.skip_numerals);
   if (!options.lexicon.empty()) spell_in_phones(corpus, options.lexicon, options.normalization);
-  if (options.units == Units::kLetters) spell_in_letters(corpus);
   omit_unlistable(corpus);
   const bool has_transcripts = !corpus.utterances.empty();
   decode_recordings(corpus, "decoding", {options.out / "audio", options.sample_rate});
@@ -138,13 +138,21 @@ text::PieceModel choose_piece_model(const Options& options, const Subsets& subse
   return {bytes, options.piece_model.string()};
 }
 
-/// Spells the units that depend on the split. Returns the dictionary's symbols, if they are fixed.
+/// Returns the dictionary's symbols, if they are fixed.
 std::vector<std::string> spell_units(Subsets& subsets, const Options& options, Output& output) {
-  if (options.units == Units::kLetters) return {};
   std::optional<text::PieceModel> model;
   if (options.units == Units::kSentencePiece) model = choose_piece_model(options, subsets, output);
+  const bool graphemes = options.units == Units::kGraphemes || options.units == Units::kMulti;
+  const auto spell = [&](const std::string& words) {
+    if (model) return model->split(words);
+    if (options.units == Units::kPhones) return words;
+    return spell_in_letters(graphemes ? text::decompose(words) : words);
+  };
   for (std::vector<Utterance>& subset : subsets.utterances) {
-    for (Utterance& one : subset) one.symbols = model ? model->split(one.text) : one.text;
+    for (Utterance& one : subset) {
+      one.symbols = spell(one.text);
+      if (options.units == Units::kMulti) one.second_symbols = spell_in_letters(one.text);
+    }
   }
   return model ? model->pieces() : std::vector<std::string>();
 }
@@ -152,20 +160,29 @@ std::vector<std::string> spell_units(Subsets& subsets, const Options& options, O
 }  // namespace
 
 void prepare_folder(const Options& options) {
-  const LabelKind& kind = kLabelKinds.at(static_cast<size_t>(options.units));
+  const auto units = static_cast<size_t>(options.units);
+  const LabelKind& kind = kLabelKinds.at(units < kLabelKinds.size() ? units : 0);
   Output output(options.out, claimed_files(options), options.overwrite);
   Corpus corpus = gather(options);
   Subsets subsets = split(std::move(corpus.utterances), options);
-  std::vector<std::string> symbols = spell_units(subsets, options, output);
+  const std::vector<std::string> symbols = spell_units(subsets, options, output);
 
-  const std::string dictionary = fmt::format("dict.{}.txt", kind.extension);
-  if (options.subset.empty() || !fs::exists(options.out / dictionary)) {
-    output.add(dictionary, write_dictionary(subsets.utterances, std::move(symbols)));
-  } else {
-    log::info("keeping the folder's {}", dictionary);
-  }
+  const auto add_labels = [&](std::string_view prefix, Spelling spelling) {
+    const std::string dictionary = fmt::format("{}dict.{}.txt", prefix, kind.extension);
+    if (options.subset.empty() || !fs::exists(options.out / dictionary)) {
+      output.add(dictionary, write_dictionary(subsets.utterances, spelling, symbols));
+    } else {
+      log::info("keeping the folder's {}", dictionary);
+    }
+    for (size_t i = 0; i < subsets.names.size(); ++i) {
+      output.add_lines(fmt::format("{}{}.{}", prefix, subsets.names[i], kind.extension),
+                       subsets.utterances[i], spelling);
+    }
+  };
+  add_labels("", &Utterance::symbols);
+  if (options.units == Units::kMulti) add_labels("add_", &Utterance::second_symbols);
   for (size_t i = 0; i < subsets.names.size(); ++i) {
-    output.add_subset(subsets.names[i], subsets.utterances[i], kind.extension);
+    output.add_subset(subsets.names[i], subsets.utterances[i]);
   }
   if (!corpus.omissions.empty()) {
     output.add(omissions_name(options), list_omissions(corpus.omissions));

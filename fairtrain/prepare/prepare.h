@@ -4,13 +4,15 @@
 #include <filesystem>
 #include <string>
 
+#include "fairtrain/prepare/labels.h"
 #include "fairtrain/prepare/sources.h"
 #include "fairtrain/text/normalize.h"
 
 namespace fairtrain::prepare {
 
 struct Options {
-  enum class Units { kLetters, kPhones, kSentencePiece };
+  /// Syllables are Korean's letters. kMulti is graphemes, with syllables as a second set.
+  enum class Units { kLetters, kPhones, kSentencePiece, kGraphemes, kSyllables, kMulti };
 
   SourceOptions source;
   std::filesystem::path out;
@@ -18,6 +20,7 @@ struct Options {
   int64_t sample_rate = 0;  ///< If set, audio at any other rate is copied at this one.
 
   text::Normalization normalization;
+  std::optional<KsponSide> kspon;  ///< If set, the text has KsponSpeech's marks.
   bool skip_numerals = false;
   Units units = Units::kLetters;
   std::filesystem::path lexicon;      ///< Without one, transcripts in phones are taken as they are.

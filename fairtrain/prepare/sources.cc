@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kAudioExtensions = std::to_array<std::string_view>(
-    {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif", ".au", ".m4a"});
+    {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif", ".au", ".m4a", ".pcm"});
 
 std::string extension_of(const fs::path& file) {
   return text::with_case(file.extension().native(), text::Normalization::Case::kLower);

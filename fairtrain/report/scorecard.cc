@@ -7,10 +7,14 @@
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/config/value.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::report {
 
 void Scorecard::add(std::string name, std::string hypothesis, std::string reference) {
+  hypothesis = text::compose(hypothesis);
+  reference = text::compose(reference);
+  respaced_words_ += text::word_errors(text::respace(hypothesis, reference), reference);
   const text::ErrorCount words = text::word_errors(hypothesis, reference);
   words_ += words;
   characters_ += text::character_errors(hypothesis, reference);
@@ -22,6 +26,7 @@ std::string Scorecard::json() const {
   using config::Value;
   return to_json(Value(Value::Map{{"wer", Value(words_.percent())},
                                   {"cer", Value(characters_.percent())},
+                                  {"swer", Value(respaced_words_.percent())},
                                   {"utterances", Value(std::ssize(utterances_))},
                                   {"words", Value(words_.total)},
                                   {"substitutions", Value(edits_.substitutions)},
@@ -32,9 +37,9 @@ std::string Scorecard::json() const {
 std::string Scorecard::summary() const {
   return fmt::format(
       "WER {:.2f}% ({} errors in {} words), CER {:.2f}%, {} utterances\n"
-      "substitutions {}, insertions {}, deletions {}",
+      "substitutions {}, insertions {}, deletions {}; sWER {:.2f}%",
       words_.percent(), words_.errors, words_.total, characters_.percent(), utterances_.size(),
-      edits_.substitutions, edits_.insertions, edits_.deletions);
+      edits_.substitutions, edits_.insertions, edits_.deletions, respaced_words_.percent());
 }
 
 std::string Scorecard::worst(int64_t count) const {

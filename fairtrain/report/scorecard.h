@@ -13,7 +13,7 @@ namespace fairtrain::report {
 /// Compares a subset's hypotheses with its references.
 class Scorecard {
  public:
-  /// In the manifest's order. `name` is the utterance's file.
+  /// In the manifest's order. `name` is the utterance's file. Texts are compared in Unicode's NFC.
   void add(std::string name, std::string hypothesis, std::string reference);
 
   /// One object, with rates in percent.
@@ -37,6 +37,7 @@ class Scorecard {
   std::vector<Utterance> utterances_;
   text::ErrorCount words_;
   text::ErrorCount characters_;
+  text::ErrorCount respaced_words_;
   text::Edits edits_;
 };
 

@@ -29,6 +29,8 @@ CorpusOptions CorpusOptions::declare(config::Section& task) {
           "Of a manifest with more rows, only a sample is audited at the start.", at_least(1)),
       .shortest_kept = task.optional<int64_t>(
           "min_sample_size", "Skip utterances with fewer samples than this.", at_least(0)),
+      .drop_silence = task.option("del_silence", false,
+                                  "Cut from each waveform what is 30 dB below its loudest part."),
   };
 }
 
@@ -49,6 +51,7 @@ data::Manifest CorpusOptions::read_manifest(const std::string& subset,
 AudioCorpus::AudioCorpus(data::Manifest manifest, CorpusOptions options, AudioInput input,
                          const FramesNeeded& frames_needed)
     : manifest_(std::move(manifest)), options_(std::move(options)), input_(std::move(input)) {
+  input_.drop_silence = options_.drop_silence;
   const data::Audit audit =
       manifest_.audit(input_.sample_rate, {.full_limit = options_.full_audit_limit,
                                            .skip_unreadable = options_.skip_unreadable,
@@ -63,6 +66,7 @@ AudioCorpus::AudioCorpus(data::Manifest manifest, CorpusOptions options, AudioIn
         objection(manifest_.samples(id), checked ? needed[next_checked++] : 0);
     if (checked && std::ranges::binary_search(audit.unreadable, id)) reason = "unreadable";
     (reason.empty() ? ids_ : skipped[reason]).push_back(id);
+    if (checked && reason.empty()) measured_ids_.push_back(id);
   }
 
   for (const auto& [reason, rows] : skipped) report_skipped(reason, rows);
@@ -79,6 +83,7 @@ std::string_view AudioCorpus::objection(int64_t samples, int64_t frames_needed) 
   if (samples > options_.longest_kept.value_or(samples)) return "longer than task.max_keep_size";
   const int64_t frames = input_.frames(samples);
   if (frames == 0) return "shorter than one frame";
+  if (frames < input_.fewest_frames) return "too short to mask";
   if (frames < frames_needed) return "with a transcript too long for the audio";
   return "";
 }
@@ -112,10 +117,11 @@ std::optional<std::vector<float>> AudioCorpus::read(int64_t id, int64_t frames_n
     return std::nullopt;
   }
   if (const auto reason = objection(std::ssize(samples), frames_needed); !reason.empty()) {
-    mention_once(id, fmt::format("skipped, as an utterance {}", reason));
+    mention_once(id, fmt::format("skipped, as an utterance {}{}", reason,
+                                 options_.drop_silence ? " once its silence is cut" : ""));
     return std::nullopt;
   }
-  if (std::ssize(samples) != manifest_.samples(id)) {
+  if (!options_.drop_silence && std::ssize(samples) != manifest_.samples(id)) {
     mention_once(id, fmt::format("it has {} samples rather than {}; the true length is used",
                                  samples.size(), manifest_.samples(id)));
   }

@@ -21,6 +21,7 @@ struct CorpusOptions {
   bool skip_unreadable = false;
   int64_t full_audit_limit = INT64_MAX;  ///< Of a manifest with more rows, a sample is audited.
   std::optional<int64_t> shortest_kept;
+  bool drop_silence = false;
   std::optional<int64_t> longest_kept;
 
   /// The keys that every audio task has, which leaves out `longest_kept`.
@@ -43,6 +44,8 @@ class AudioCorpus {
 
   const data::Manifest& manifest() const { return manifest_; }
   const std::vector<int64_t>& ids() const { return ids_; }
+  /// Those of them whose lengths the audit measured.
+  const std::vector<int64_t>& measured_ids() const { return measured_ids_; }
   std::string describe(int64_t id) const;
 
   /// An utterance's audio at its true length, or nothing if it must be skipped after all.
@@ -63,6 +66,7 @@ class AudioCorpus {
   CorpusOptions options_;
   AudioInput input_;
   std::vector<int64_t> ids_;
+  std::vector<int64_t> measured_ids_;
   mutable std::mutex mutex_;
   mutable std::set<int64_t> mentioned_;
 };

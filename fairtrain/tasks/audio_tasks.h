@@ -4,8 +4,7 @@
 
 namespace fairtrain::tasks {
 
-/// Adds `audio_finetuning`, and the fine-tuning forms of `audio_pretraining` and
-/// `hubert_pretraining`.
+/// Adds `audio_finetuning`, `audio_pretraining`, `hubert_pretraining` and `audio_multitraining`.
 void register_audio_tasks(Catalog& catalog);
 
 }  // namespace fairtrain::tasks

@@ -9,8 +9,12 @@
 
 namespace fairtrain::tasks {
 
-std::vector<float> read_waveform(const std::filesystem::path& file, const AudioInput& input) {
+std::vector<float> read_waveform(const std::filesystem::path& file, const AudioInput& input,
+                                 audio::Sounding* kept) {
   std::vector<float> samples = audio::load(file, input.sample_rate);
+  audio::Sounding sounding = input.drop_silence ? audio::drop_silence(samples)
+                                                : audio::Sounding{.samples = std::ssize(samples)};
+  if (kept != nullptr) *kept = std::move(sounding);
   if (input.normalize) audio::normalize(samples);
   pulse::beat();
   return samples;

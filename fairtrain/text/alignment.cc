@@ -47,11 +47,7 @@ char mark_of(const WordPair& pair) {
 
 size_t count_letters(std::string_view word) { return split_code_points(word).size(); }
 
-}  // namespace
-
-std::vector<WordPair> align_words(std::string_view hypothesis, std::string_view reference) {
-  const std::vector<std::string_view> heard = split_fields(hypothesis);
-  const std::vector<std::string_view> said = split_fields(reference);
+std::vector<WordPair> align(Words heard, Words said) {
   // A common beginning and end are matched first, which also decides some ties.
   const auto [heard_begin, said_begin] = std::ranges::mismatch(heard, said);
   auto heard_end = heard.end(), said_end = said.end();
@@ -63,6 +59,33 @@ std::vector<WordPair> align_words(std::string_view hypothesis, std::string_view 
   for (auto word = said_begin; word != said.begin(); --word) pairs.push_back({word[-1], word[-1]});
   std::ranges::reverse(pairs);
   return pairs;
+}
+
+std::vector<std::string_view> letters_of(std::string_view text) {
+  std::vector<std::string_view> letters;
+  for (const std::string_view word : split_fields(text)) {
+    std::ranges::copy(split_code_points(word), std::back_inserter(letters));
+  }
+  return letters;
+}
+
+}  // namespace
+
+std::vector<WordPair> align_words(std::string_view hypothesis, std::string_view reference) {
+  return align(split_fields(hypothesis), split_fields(reference));
+}
+
+std::string respace(std::string_view hypothesis, std::string_view reference) {
+  std::string text;
+  for (const WordPair& pair : align(letters_of(hypothesis), letters_of(reference))) {
+    if (pair.hypothesis.empty()) continue;
+    const bool right = pair.hypothesis == pair.reference;
+    const std::string_view whole = right ? reference : hypothesis;
+    const size_t place = (right ? pair.reference : pair.hypothesis).data() - whole.data();
+    if (!text.empty() && (place == 0 || trim(whole.substr(place - 1, 1)).empty())) text += ' ';
+    text += pair.hypothesis;
+  }
+  return text;
 }
 
 void Edits::count(const std::vector<WordPair>& alignment) {

@@ -18,6 +18,10 @@ struct WordPair {
 /// arguments.
 std::vector<WordPair> align_words(std::string_view hypothesis, std::string_view reference);
 
+/// `hypothesis`, with a space before each character that it has right if and only if the reference
+/// has one there. In Korean, where spacing is loose, its word errors are the sWER's.
+std::string respace(std::string_view hypothesis, std::string_view reference);
+
 struct Edits {
   int64_t substitutions = 0;
   int64_t insertions = 0;

@@ -38,11 +38,12 @@ void append(std::string& text, char32_t point, Case letter_case) {
   text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
 }
 
-std::string to_nfkc(std::string_view text) {
+std::string to_form(std::string_view text, unsigned form) {
+  if (text.empty()) return "";
   utf8proc_uint8_t* mapped = nullptr;
-  constexpr unsigned kNfkc = unsigned{UTF8PROC_STABLE} | UTF8PROC_COMPOSE | UTF8PROC_COMPAT;
-  const utf8proc_ssize_t bytes = utf8proc_map(bytes_of(text), std::ssize(text), &mapped,
-                                              static_cast<utf8proc_option_t>(kNfkc));
+  const utf8proc_ssize_t bytes =
+      utf8proc_map(bytes_of(text), std::ssize(text), &mapped,
+                   static_cast<utf8proc_option_t>(form | UTF8PROC_STABLE));
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
   FT_CHECK(bytes >= 0, "cannot normalise text: {}", utf8proc_errmsg(bytes));
   return {mapped, mapped + bytes};
@@ -110,7 +111,8 @@ bool parts_words(const std::u32string& points, size_t at, bool keep_punctuation)
 bool is_utf8(std::string_view text) { return decode(text).has_value(); }
 
 Normalized normalize(std::string_view transcript, const Normalization& rules) {
-  std::u32string points = decode(to_nfkc(transcript)).value();
+  std::u32string points =
+      decode(to_form(transcript, unsigned{UTF8PROC_COMPOSE} | UTF8PROC_COMPAT)).value();
   Normalized result;
   if (!rules.keep_punctuation) {
     result.lost_annotation = blank_annotations(points);
@@ -131,6 +133,14 @@ Normalized normalize(std::string_view transcript, const Normalization& rules) {
     result.has_numerals = result.has_numerals || is_numeral(points[i]) || is_spoken(points[i]);
   }
   return result;
+}
+
+std::string compose(std::string_view text) {
+  return is_utf8(text) ? to_form(text, UTF8PROC_COMPOSE) : std::string(text);
+}
+
+std::string decompose(std::string_view text) {
+  return to_form(text, unsigned{UTF8PROC_DECOMPOSE} | UTF8PROC_COMPAT);
 }
 
 std::string with_case(std::string_view text, Case letter_case) {

@@ -25,6 +25,13 @@ bool is_utf8(std::string_view text);
 /// `transcript` must be UTF-8.
 Normalized normalize(std::string_view transcript, const Normalization& rules);
 
+/// In Unicode's NFC, in which Korean letters join into syllables. Text that is not UTF-8 stays as
+/// it is.
+std::string compose(std::string_view text);
+
+/// In NFKD, in which syllables part into letters, and accents from theirs. `text` must be UTF-8.
+std::string decompose(std::string_view text);
+
 /// Each letter in the given case. Text that is not UTF-8 stays as it is.
 std::string with_case(std::string_view text, Normalization::Case letter_case);
 

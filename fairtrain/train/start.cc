@@ -95,6 +95,26 @@ void flatten(const Value& value, const std::string& path, std::map<std::string, 
   }
 }
 
+[[noreturn]] void refuse_dictionary(const StartingPoint& start,
+                                    const std::vector<std::string>& then,
+                                    const std::vector<std::string>& now) {
+  constexpr size_t kShown = 10;
+  std::vector<std::string> differences;
+  for (size_t i = 0; i < std::max(then.size(), now.size()) && differences.size() < kShown; ++i) {
+    const auto at = [i](const std::vector<std::string>& symbols) {
+      return i < symbols.size() ? fmt::format("'{}'", symbols[i]) : "absent";
+    };
+    if (at(then) == at(now)) continue;
+    differences.push_back(fmt::format("symbol {} was {} and is {}", i, at(then), at(now)));
+  }
+  throw UserError({.what = fmt::format("a run cannot resume with another dictionary: {}",
+                                       fmt::join(differences, "; ")),
+                   .where = start.file.string(),
+                   .fix =
+                       "put the old dictionary back; or start a new run from this checkpoint, with "
+                       "checkpoint.finetune_from_model and another checkpoint.save_dir"});
+}
+
 }  // namespace
 
 Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
@@ -148,26 +168,12 @@ void set_aside_damaged(const Start& start) {
 }
 
 void require_same_dictionary(const StartingPoint& start, const Task& task) {
-  const std::vector<std::string> then = checkpoint::stored_symbols(start.content);
-  if (then.empty()) return;
-  const std::vector<std::string>& now = task.dictionary(kTarget).symbols();
-  if (then == now) return;
-
-  constexpr size_t kShown = 10;
-  std::vector<std::string> differences;
-  for (size_t i = 0; i < std::max(then.size(), now.size()) && differences.size() < kShown; ++i) {
-    const auto at = [i](const std::vector<std::string>& symbols) {
-      return i < symbols.size() ? fmt::format("'{}'", symbols[i]) : "absent";
-    };
-    if (at(then) == at(now)) continue;
-    differences.push_back(fmt::format("symbol {} was {} and is {}", i, at(then), at(now)));
+  for (const auto& [stream, dictionary] : task.dictionaries()) {
+    const std::vector<std::string> then = checkpoint::stored_symbols(start.content, stream);
+    if (!then.empty() && then != dictionary.symbols()) {
+      refuse_dictionary(start, then, dictionary.symbols());
+    }
   }
-  throw UserError({.what = fmt::format("a run cannot resume with another dictionary: {}",
-                                       fmt::join(differences, "; ")),
-                   .where = start.file.string(),
-                   .fix =
-                       "put the old dictionary back; or start a new run from this checkpoint, with "
-                       "checkpoint.finetune_from_model and another checkpoint.save_dir"});
 }
 
 void list_changed_options(const StartingPoint& start, const Value& config) {

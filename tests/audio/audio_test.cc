@@ -60,6 +60,16 @@ TEST(Audio, ScalesBy32768AndAveragesChannels) {
   EXPECT_THAT(load(stereo, kRate), ElementsAre(0.25, 0));
 }
 
+TEST(Audio, HeaderlessPcmIsScaledBy32767) {
+  const TempFolder folder;
+  // It begins like an MP3 frame, and has an odd byte at its end.
+  const fs::path file = folder.write("bare.pcm", std::string("\xFF\xFF\xFF\x7F\x01\x80\x00", 7));
+  EXPECT_THAT(probe(file), FieldsAre(3, kRate, 1));
+  EXPECT_THAT(load(file, kRate), ElementsAre(FloatEq(-1.0F / 32767), 1, -1));
+  EXPECT_THAT(load(folder.write("misnamed.pcm", wave({16384})), kRate), ElementsAre(0.5));
+  expect_refused(folder.write("empty.pcm", ""), "empty");
+}
+
 TEST(Audio, ResamplingKeepsSpeechFrequenciesAndRemovesAliases) {
   const TempFolder folder;
   const auto resampled = [&](double hertz, int64_t rate) {

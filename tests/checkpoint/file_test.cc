@@ -313,10 +313,10 @@ TEST(Format, OnlyKnownVersionsAreAccepted) {
 }
 
 TEST(Format, SymbolsComeFromEitherKindOfCheckpoint) {
-  EXPECT_THAT(stored_symbols(yaml("fairtrain: {dictionaries: {target: [<s>, A]}}")),
+  EXPECT_THAT(stored_symbols(yaml("fairtrain: {dictionaries: {target: [<s>, A]}}"), "target"),
               ::testing::ElementsAre("<s>", "A"));
-  EXPECT_EQ(stored_symbols(read_fairseq("hubert_ctc")).at(4), "|");
-  EXPECT_TRUE(stored_symbols(read_fairseq("hubert")).empty());
+  EXPECT_EQ(stored_symbols(read_fairseq("hubert_ctc"), "target").at(4), "|");
+  EXPECT_TRUE(stored_symbols(read_fairseq("hubert"), "target").empty());
 }
 
 }  // namespace

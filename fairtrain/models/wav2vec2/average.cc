@@ -7,6 +7,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/format.h"
+#include "fairtrain/core/batch.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/export.h"
 
@@ -25,12 +26,14 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Pretrained& mode
   for (const auto& [key, value] : *shape.get<config::Value::Map>()) {
     facts.emplace_back(key, to_json(value));
   }
-  if (model.head) {
-    const std::vector<std::string>& symbols = model.head->symbols;
-    facts.emplace_back("the dictionary's size", fmt::to_string(model.head->weight.size(0)));
-    for (size_t i = 0; i < symbols.size(); ++i) {
-      facts.emplace_back(fmt::format("the dictionary's symbol {}", i),
-                         fmt::format("'{}'", symbols[i]));
+  for (const auto& [which, head] :
+       {std::pair{"the", model.head}, std::pair{"the second", model.second_head}}) {
+    if (!head) continue;
+    facts.emplace_back(fmt::format("{} dictionary's size", which),
+                       fmt::to_string(head->weight.size(0)));
+    for (size_t i = 0; i < head->symbols.size(); ++i) {
+      facts.emplace_back(fmt::format("{} dictionary's symbol {}", which, i),
+                         fmt::format("'{}'", head->symbols[i]));
     }
   }
   for (const auto& [name, tensor] : fairseq_weights(model)) {
@@ -72,7 +75,8 @@ Node config_of(const Pretrained& model) {
   const auto known = [](const auto& value) { return value ? Node(*value) : Node(); };
   return Node::Dict{{"model", std::move(group)},
                     {"task", Node::Dict{{"normalize", known(model.normalize)},
-                                        {"sample_rate", known(model.sample_rate)}}},
+                                        {"sample_rate", known(model.sample_rate)},
+                                        {"del_silence", model.drop_silence}}},
                     {"criterion", Node::Dict{{"post_process", known(model.post_process)}}}};
 }
 
@@ -91,18 +95,22 @@ Node average_models(const std::vector<std::filesystem::path>& paths) {
     }
     require_alike(mean, next);
     for (auto& [name, weight] : mean.weights) include(weight, next.weights.at(name), names.size());
-    if (mean.head) {
-      include(mean.head->weight, next.head->weight, names.size());
-      include(mean.head->bias, next.head->bias, names.size());
+    for (const auto head : {&Pretrained::head, &Pretrained::second_head}) {
+      if (!(mean.*head)) continue;
+      include((mean.*head)->weight, (next.*head)->weight, names.size());
+      include((mean.*head)->bias, (next.*head)->bias, names.size());
     }
   }
   Node ours = Node::Dict{{"version", checkpoint::kFormatVersion},
                          {"config", config_of(mean)},
                          {"averaged", std::move(names)}};
-  if (mean.head && !mean.head->symbols.empty()) {
-    const std::vector<std::string>& symbols = mean.head->symbols;
-    ours.set("dictionaries", Node::Dict{{"target", Node::List(symbols.begin(), symbols.end())}});
+  Node dictionaries = Node::Dict{};
+  for (const auto& [stream, head] :
+       {std::pair{kTarget, mean.head}, std::pair{kSecondTarget, mean.second_head}}) {
+    if (!head || head->symbols.empty()) continue;
+    dictionaries.set(std::string(stream), Node::List(head->symbols.begin(), head->symbols.end()));
   }
+  ours.set("dictionaries", std::move(dictionaries));
   return Node::Dict{{"model", fairseq_weights(mean)}, {"fairtrain", std::move(ours)}};
 }
 

@@ -14,50 +14,104 @@ CtcOptions CtcOptions::declare(const config::Reader& reader) {
   };
 }
 
-CtcModel::CtcModel(Runtime runtime, const CtcShape& shape, const CtcOptions& options)
-    : Model(runtime),
-      shape_(shape),
-      final_dropout_(options.final_dropout),
-      encoder_(parameters().root().child(kEncoderName).frozen_until(options.frozen_updates),
-               shape.encoder, options.encoder) {
-  const int64_t width = shape.encoder.architecture.transformer.width;
-  head_ = nn::Linear::make(parameters().root().child(kHeadName), width, shape.symbols,
-                           nn::xavier_uniform(width, shape.symbols));
+/// The first output layer reads the encoder, and the second the extra layers.
+class CtcModel::TwoWay : public CtcModel, public TwoWayClassifier {
+ public:
+  TwoWay(Runtime runtime, const ModelShape& shape, const OutputShape& outputs,
+         const CtcOptions& options)
+      : CtcModel(runtime, shape, outputs, options),
+        second_head_(add_head(kSecondHeadName, outputs.second_symbols)) {}
+
+  Packed classify_frames(const Batch& batch, const Step& step) const override {
+    return classify(encoder_(batch, step), head_, step);
+  }
+
+  std::array<Packed, 2> classify_both_ways(const Batch& batch, const Step& step) const override {
+    const Packed frames = encoder_(batch, step);
+    return {classify(frames, head_, step), classify(refine(frames, step), second_head_, step)};
+  }
+
+ private:
+  nn::Linear second_head_;
+};
+
+std::unique_ptr<CtcModel> CtcModel::make(Runtime runtime, const ModelShape& shape,
+                                         const OutputShape& outputs, const CtcOptions& options) {
+  if (outputs.second_symbols > 0) return std::make_unique<TwoWay>(runtime, shape, outputs, options);
+  return std::unique_ptr<CtcModel>(new CtcModel(runtime, shape, outputs, options));
 }
 
-Packed CtcModel::classify_frames(const Batch& batch, const Step& step) const {
-  Packed frames = encoder_(batch, step);
-  frames.values = head_(nn::dropout(frames.values, final_dropout_, step));
-  step.inspect("proj", frames.values);
+CtcModel::CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& outputs,
+                   const CtcOptions& options)
+    : Model(runtime),
+      shape_(shape),
+      outputs_(outputs),
+      options_(options),
+      encoder_(parameters().root().child(kEncoderName).frozen_until(options.frozen_updates),
+               shape.encoder, options.encoder) {
+  for (int64_t i = 0; i < outputs.extra_layers; ++i) {
+    extra_layers_.emplace_back(parameters().root().child(kExtraLayersName).child(std::to_string(i)),
+                               shape.encoder.architecture.transformer, options.encoder.dropouts,
+                               nn::TransformerLayer::Start::kPlain);
+  }
+  head_ = add_head(kHeadName, outputs.symbols);
+}
+
+nn::Linear CtcModel::add_head(std::string_view name, int64_t symbols) {
+  const int64_t width = shape_.encoder.architecture.transformer.width;
+  return nn::Linear::make(parameters().root().child(name), width, symbols,
+                          nn::xavier_uniform(width, symbols));
+}
+
+Packed CtcModel::refine(Packed frames, const Step& step) const {
+  if (extra_layers_.empty()) return frames;
+  const ops::Boundaries boundaries(frames.lengths, frames.values.device());
+  for (size_t i = 0; i < extra_layers_.size(); ++i) {
+    frames.values =
+        extra_layers_[i](frames.values, boundaries, step, step.noise.child("extra layers").child(i),
+                         options_.encoder.recompute_layers);
+    step.inspect(fmt::format("additional_layer.{}", i), frames.values);
+  }
   return frames;
 }
 
-AudioInput CtcModel::audio_input() const {
-  return {.sample_rate = shape_.sample_rate,
-          .normalize = shape_.normalize,
-          .frames = [stack = shape_.encoder.architecture.convolutions](int64_t samples) {
-            return stack.frames(samples);
-          }};
+Packed CtcModel::classify(const Packed& frames, const nn::Linear& head, const Step& step) const {
+  const at::Tensor logits = head(nn::dropout(frames.values, options_.final_dropout, step));
+  step.inspect(&head == &head_ ? "proj" : "proj2", logits);
+  return {logits, frames.lengths};
+}
+
+Packed CtcModel::classify_frames(const Batch& batch, const Step& step) const {
+  return classify(refine(encoder_(batch, step), step), head_, step);
 }
 
 ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths,
                                            int64_t longest) const {
   // CTC pads to the longest utterance, in fp32. It keeps the scores and their gradient, and a table
   // of paths each way, which speech of one letter in three frames fills to 2/3 frames x frames.
-  const int64_t frames = shape_.encoder.architecture.convolutions.frames(longest);
-  const int64_t loss =
-      std::ssize(lengths) * frames * (4 * shape_.symbols + 4 * frames / 3) * int64_t{sizeof(float)};
-  return encoder_.activation_bytes(lengths, longest) + loss;
+  const nn::ConvStack& stack = shape_.encoder.architecture.convolutions;
+  const int64_t frames = stack.frames(longest), heads = outputs_.second_symbols > 0 ? 2 : 1;
+  const int64_t loss = std::ssize(lengths) * frames *
+                       (4 * (outputs_.symbols + outputs_.second_symbols) + heads * 4 * frames / 3) *
+                       int64_t{sizeof(float)};
+  ActivationBytes bytes = encoder_.activation_bytes(lengths, longest) + loss;
+  for (const nn::TransformerLayer& layer : extra_layers_) {
+    std::vector<int64_t> each = lengths;
+    for (int64_t& length : each) length = stack.frames(length);
+    const auto [whole, input] = layer.kept_bytes(each);
+    bytes.as_configured += options_.encoder.recompute_layers ? input : whole;
+    bytes.if_recomputing += input;
+  }
+  return bytes;
 }
 
 void CtcModel::describe(config::Value& config) const {
-  config.set("model.w2v_args.model", shape_.encoder.architecture.to_config());
-  config.set(kFromHuggingFaceKey, config::Value(shape_.from_hugging_face));
-  config.set("task.normalize", config::Value(shape_.normalize));
-  config.set("task.sample_rate", config::Value(shape_.sample_rate));
+  shape_.describe(config, "model.w2v_args.model");
 }
 
-std::string ctc_model_name(Family family) {
+std::string ctc_model_name(Family family, const OutputShape& outputs) {
+  if (outputs.second_symbols > 0) return "wav2vec_ctc2";
+  if (outputs.extra_layers > 0) return "wav2vec_ctc3";
   return family == Family::kHubert ? "hubert_ctc" : "wav2vec_ctc";
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "fairtrain/core/model.h"
-#include "fairtrain/models/wav2vec2/encoder.h"
+#include "fairtrain/models/wav2vec2/model_shape.h"
 
 namespace fairtrain::models {
 
@@ -18,44 +19,50 @@ struct CtcOptions {
   static CtcOptions declare(const config::Reader& reader);
 };
 
-/// What a CTC model's weights were made for.
-struct CtcShape {
-  EncoderShape encoder;
+/// What follows a CTC model's encoder.
+struct OutputShape {
   int64_t symbols = 0;
-  int64_t sample_rate = 16000;
-  bool normalize = false;
-  /// The weights descend from a Hugging Face model, whose normalisation wins over a recipe's.
-  bool from_hugging_face = false;
+  /// K-wav2vec's further transformer layers, which feed the last output layer.
+  int64_t extra_layers = 0;
+  int64_t second_symbols = 0;  ///< 0 if there is one output layer.
 };
 
 /// A wav2vec 2.0 or HuBERT encoder with a linear output layer. Its parameters are not yet
 /// allocated.
 class CtcModel : public Model, public FrameClassifier {
  public:
-  static constexpr std::string_view kEncoderName = "w2v_encoder.w2v_model";
-  static constexpr std::string_view kHeadName = "w2v_encoder.proj";
-
-  CtcModel(Runtime runtime, const CtcShape& shape, const CtcOptions& options);
+  /// With two output layers, the model is also a TwoWayClassifier.
+  static std::unique_ptr<CtcModel> make(Runtime runtime, const ModelShape& shape,
+                                        const OutputShape& outputs, const CtcOptions& options);
 
   Packed classify_frames(const Batch& batch, const Step& step) const override;
-  AudioInput audio_input() const override;
+  AudioInput audio_input() const override { return shape_.audio_input(); }
   ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
                                    int64_t longest) const override;
   void describe(config::Value& config) const override;
 
-  const CtcShape& shape() const { return shape_; }
+  const ModelShape& shape() const { return shape_; }
+  const OutputShape& outputs() const { return outputs_; }
 
  private:
-  CtcShape shape_;
-  double final_dropout_;
+  class TwoWay;
+
+  CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& outputs,
+           const CtcOptions& options);
+
+  nn::Linear add_head(std::string_view name, int64_t symbols);
+  Packed refine(Packed frames, const Step& step) const;
+  Packed classify(const Packed& frames, const nn::Linear& head, const Step& step) const;
+
+  ModelShape shape_;
+  OutputShape outputs_;
+  CtcOptions options_;
   Encoder encoder_;
+  std::vector<nn::TransformerLayer> extra_layers_;
   nn::Linear head_;
 };
 
-/// The `model._name` of a family's CTC model.
-std::string ctc_model_name(Family family);
-
-/// Where describe() records CtcShape::from_hugging_face.
-inline constexpr std::string_view kFromHuggingFaceKey = "model.w2v_args.from_hugging_face";
+/// fairseq's or K-wav2vec's `model._name` for such a model.
+std::string ctc_model_name(Family family, const OutputShape& outputs);
 
 }  // namespace fairtrain::models

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/ops/packing.h"
 
 namespace fairtrain::models {
 namespace {
@@ -27,9 +28,8 @@ at::Tensor add_embeddings(const Scope& scope, const EncoderShape& shape,
 std::optional<nn::Linear> make_projection(const Scope& scope, const EncoderShape& shape) {
   if (!shape.projects_features) return std::nullopt;
   const int64_t channels = shape.architecture.convolutions.channels();
-  return nn::Linear::make(scope.child("post_extract_proj"), channels,
-                          shape.architecture.transformer.width, nn::fan_in_uniform(channels),
-                          nn::fan_in_uniform(channels));
+  return nn::Linear::plain(scope.child("post_extract_proj"), channels,
+                           shape.architecture.transformer.width);
 }
 
 }  // namespace
@@ -78,26 +78,44 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
   scope.list_last("layer_norm");
 }
 
-Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest) const {
+Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest,
+                                  const std::vector<int64_t>& most) const {
   const nn::ConvStack& stack = shape_.architecture.convolutions;
-  const int64_t most_frames = stack.frames(longest);
+  const int64_t row_frames =
+      std::min(stack.frames(longest), most.empty() ? INT64_MAX : std::ranges::max(most));
   Extents result;
-  for (const int64_t length : lengths) {
-    int64_t frames = stack.frames(length);
-    FT_CHECK(frames > 0, "{} samples make no frame", length);
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    int64_t frames = stack.frames(lengths[row]);
+    FT_CHECK(frames > 0, "{} samples make no frame", lengths[row]);
+    if (!most.empty()) frames = std::min(frames, most[row]);
     if (options_.fairseq_padding && shape_.family == Family::kHubert) {
       // fairseq's HuBERT cuts the padded row into equal chunks, and keeps each that has any audio.
-      const int64_t chunk = longest / most_frames;
-      frames = std::min(most_frames, (length + chunk - 1) / chunk);
+      const int64_t chunk = longest / row_frames;
+      frames = std::min(row_frames, (lengths[row] + chunk - 1) / chunk);
     }
-    result.samples.push_back(options_.fairseq_padding ? longest : length);
+    result.samples.push_back(options_.fairseq_padding ? longest : lengths[row]);
     result.frames.push_back(frames);
   }
   return result;
 }
 
-std::vector<int64_t> Encoder::frames_of(const Padded& audio) const {
-  return extents(audio.lengths, audio.values.size(1)).frames;
+std::vector<int64_t> Encoder::frames_of(const Padded& audio,
+                                        const std::vector<int64_t>& most) const {
+  return extents(audio.lengths, audio.values.size(1), most).frames;
+}
+
+std::pair<Packed, at::Tensor> Encoder::penalized_features(const Padded& audio,
+                                                          const std::vector<int64_t>& frames,
+                                                          const Step& step) const {
+  // fairseq's penalty includes the frames of the padding.
+  const std::vector<int64_t> penalized =
+      options_.fairseq_padding ? std::vector(frames.size(), std::ranges::max(frames)) : frames;
+  Packed x = convolve(audio, penalized, step);
+  const at::Tensor penalty = x.values.to(at::kFloat).square().mean();
+  if (penalized != frames) {
+    x = {ops::take_rows(x.values, ops::runs(ops::starts_of(penalized), frames)), frames};
+  }
+  return {normalize(x), penalty};
 }
 
 Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "fairtrain/core/batch.h"
@@ -47,11 +48,13 @@ class Encoder {
   /// The output of the first `depth` transformer layers, as at inference.
   Packed layer_output(const Batch& batch, int64_t depth) const;
 
-  /// How many frames of each row are the utterance's own.
-  std::vector<int64_t> frames_of(const Padded& audio) const;
-  /// The convolutions' first `frames[i]` outputs for each row.
-  Packed convolve(const Padded& audio, const std::vector<int64_t>& frames, const Step& step) const;
-  Packed normalize(const Packed& convolved) const;
+  /// How many frames of each row are the utterance's own; if `most` is given, at most so many.
+  std::vector<int64_t> frames_of(const Padded& audio, const std::vector<int64_t>& most = {}) const;
+  /// The first `frames[i]` normalised features of each row, and in fp32 their mean square before
+  /// the norm.
+  std::pair<Packed, at::Tensor> penalized_features(const Padded& audio,
+                                                   const std::vector<int64_t>& frames,
+                                                   const Step& step) const;
   /// For a batch, or a piece of one. `whole_frames` has a count for each row of `batch.whole()`.
   nn::Masks draw_masks(const Batch& batch, const std::vector<int64_t>& whole_frames,
                        const Step& step) const;
@@ -69,7 +72,11 @@ class Encoder {
     std::vector<int64_t> frames;
   };
 
-  Extents extents(const std::vector<int64_t>& lengths, int64_t longest) const;
+  Extents extents(const std::vector<int64_t>& lengths, int64_t longest,
+                  const std::vector<int64_t>& most = {}) const;
+  /// The convolutions' first `frames[i]` outputs for each row.
+  Packed convolve(const Padded& audio, const std::vector<int64_t>& frames, const Step& step) const;
+  Packed normalize(const Packed& convolved) const;
 
   EncoderShape shape_;
   EncoderOptions options_;

@@ -1,26 +1,59 @@
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/models/wav2vec2/export.h"
 #include "fairtrain/models/wav2vec2/source.h"
 #include "fairtrain/models/wav2vec2/transfer.h"
 
 namespace fairtrain::models {
 namespace {
 
-std::unique_ptr<Model> build(const SourceOptions& options, const CtcOptions& training,
-                             const ModelContext& context) {
-  const text::Dictionary& dictionary = context.task.dictionary(kTarget);
-  const std::optional<Source> source = find_source(options, context.start);
-  const CtcShape shape{.encoder = choose_shape(options, source),
-                       .symbols = dictionary.size(),
-                       .sample_rate = options.sample_rate,
-                       .normalize = choose_normalization(options, source),
-                       .from_hugging_face = source && source->from_hugging_face};
+/// One of the models that fine-tune.
+struct Kind {
+  Family family;
+  bool with_extra_layers;
+  bool two_way;
+  std::string_view help;
 
-  auto model = std::make_unique<CtcModel>(context.runtime, shape, training);
-  if (source && (context.start != nullptr || !options.shape_only)) {
-    if (context.start == nullptr) log::info("starting from the weights in {}", *options.path);
-    transfer_weights(source->model, dictionary, context.key, *model);
+  std::string name() const {
+    return ctc_model_name(
+        family, {.extra_layers = with_extra_layers ? 1 : 0, .second_symbols = two_way ? 1 : 0});
+  }
+};
+
+constexpr auto kKinds = std::to_array<Kind>({
+    {Family::kWav2Vec2, false, false, "A wav2vec 2.0 encoder with a CTC output layer."},
+    {Family::kHubert, false, false, "A HuBERT encoder with a CTC output layer."},
+    {Family::kWav2Vec2, true, false, "wav2vec_ctc with further layers before its output."},
+    {Family::kWav2Vec2, true, true,
+     "wav2vec_ctc, and after further layers a second output for another alphabet."},
+});
+
+void require_same_outputs(const Pretrained& stored, const OutputShape& outputs) {
+  const OutputShape then = outputs_of(stored);
+  if (then.extra_layers == outputs.extra_layers && then.symbols > 0 &&
+      (then.second_symbols > 0) == (outputs.second_symbols > 0)) {
+    return;
+  }
+  throw UserError(
+      {.what = fmt::format("the model's shape cannot change: the stored run trained {} with {} "
+                           "additional layers",
+                           fairseq_model_name(stored), then.extra_layers),
+       .where = stored.source,
+       .fix = "to start a new run from its weights, name it in model.w2v_path, with another "
+              "checkpoint.save_dir"});
+}
+
+std::unique_ptr<Model> build(const SourceOptions& options, const OutputShape& outputs,
+                             const CtcOptions& training, const ModelContext& context) {
+  const std::optional<Source> source = find_source(options, context.start);
+  if (source && context.start != nullptr && context.start->continues) {
+    require_same_outputs(source->model, outputs);
+  }
+  const ModelShape shape = choose_shape(options, source);
+  std::unique_ptr<CtcModel> model = CtcModel::make(context.runtime, shape, outputs, training);
+  if (source && takes_weights(source, options, context.start)) {
+    transfer_weights(source->model, context.task.dictionaries(), context.key, *model);
   } else {
     const nn::TransformerShape& sizes = shape.encoder.architecture.transformer;
     log::notice(
@@ -32,20 +65,29 @@ std::unique_ptr<Model> build(const SourceOptions& options, const CtcOptions& tra
   return model;
 }
 
+ModelBuilder declare(const Kind& kind, const config::Reader& reader) {
+  const auto source = SourceOptions::declare(reader, kind.family, "model.w2v_args.model");
+  const auto training = CtcOptions::declare(reader);
+  const int64_t extra_layers =
+      kind.with_extra_layers
+          ? reader.section("model").option<int64_t>(
+                "additional_layers", 2, "Transformer layers after the encoder, which never freeze.",
+                config::in_range(0, 1000))
+          : 0;
+  return [=](const ModelContext& context) {
+    const OutputShape outputs{
+        .symbols = context.task.dictionary(kTarget).size(),
+        .extra_layers = extra_layers,
+        .second_symbols = kind.two_way ? context.task.dictionary(kSecondTarget).size() : 0};
+    return build(source, outputs, training, context);
+  };
+}
+
 }  // namespace
 
-void register_wav2vec2(Catalog& catalog) {
-  for (const Family family : {Family::kWav2Vec2, Family::kHubert}) {
-    catalog.models.add(
-        {.name = ctc_model_name(family),
-         .help = fmt::format("A {} encoder with a CTC output layer.",
-                             family == Family::kHubert ? "HuBERT" : "wav2vec 2.0"),
-         .declare = [family](const config::Reader& reader) -> ModelBuilder {
-           return [source = SourceOptions::declare(reader, family, "model.w2v_args.model"),
-                   training = CtcOptions::declare(reader)](const ModelContext& context) {
-             return build(source, training, context);
-           };
-         }});
+void register_fine_tuning(Catalog& catalog) {
+  for (const Kind& kind : kKinds) {
+    catalog.models.add({kind.name(), std::string(kind.help), std::bind_front(declare, kind)});
   }
 }
 

@@ -4,7 +4,8 @@
 
 namespace fairtrain::models {
 
-/// Adds the models `wav2vec_ctc` and `hubert_ctc`.
-void register_wav2vec2(Catalog& catalog);
+/// Adds the models `wav2vec_ctc` and `hubert_ctc`, and K-wav2vec's `wav2vec_ctc2` and
+/// `wav2vec_ctc3`.
+void register_fine_tuning(Catalog& catalog);
 
 }  // namespace fairtrain::models

@@ -10,6 +10,7 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/input.h"
+#include "fairtrain/core/batch.h"
 #include "fairtrain/hub/hub.h"
 #include "fairtrain/models/wav2vec2/hugging_face.h"
 #include "fairtrain/models/wav2vec2/hugging_face_folder.h"
@@ -31,6 +32,8 @@ struct ModelType {
 constexpr auto kModelTypes = std::to_array<ModelType>({
     {"wav2vec2", Family::kWav2Vec2, false},
     {"wav2vec_ctc", Family::kWav2Vec2, true},
+    {"wav2vec_ctc2", Family::kWav2Vec2, true},
+    {"wav2vec_ctc3", Family::kWav2Vec2, true},
     {"hubert", Family::kHubert, false},
     {"hubert_ctc", Family::kHubert, true},
 });
@@ -94,8 +97,8 @@ config::Value architecture_of(const RunOptions& pretraining, const std::string& 
 }
 
 std::string encoder_name(const std::string& name) {
-  constexpr std::string_view kPrefix = "w2v_encoder.w2v_model.";
-  return name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name;
+  return name.starts_with(fmt::format("{}.", kEncoderName)) ? name.substr(kEncoderName.size() + 1)
+                                                            : name;
 }
 
 MeasuredShape measure(const Node& content, const fs::path& path) {
@@ -170,6 +173,20 @@ std::optional<T> task_option(const Description& description, std::string_view ke
   return value != nullptr ? std::optional(value->as<T>()) : std::nullopt;
 }
 
+std::optional<PretrainedHead> named_head(Pretrained& model, std::string_view name,
+                                         std::vector<std::string> symbols) {
+  std::optional<PretrainedHead> head = take_head(model, std::string(name));
+  if (!head) return head;
+  if (!symbols.empty() && std::ssize(symbols) != head->weight.size(0)) {
+    throw UserError({.what = fmt::format("the output layer has {} rows but its dictionary has {} "
+                                         "symbols",
+                                         head->weight.size(0), symbols.size()),
+                     .fix = "use the checkpoint as training wrote it"});
+  }
+  head->symbols = std::move(symbols);
+  return head;
+}
+
 Pretrained convert(const Node& content, const fs::path& path) {
   const Description description = describe(content, path);
   Pretrained model = {.source = path.string(),
@@ -187,21 +204,21 @@ Pretrained convert(const Node& content, const fs::path& path) {
                            ? architecture_of(*description.pretraining, model.source)
                            : recover_architecture(content, description.run, path);
   add_weights(model, content.at("model"), encoder_name);
-  model.head = take_head(model, "w2v_encoder.proj");
-  if (!model.head) return model;
-
-  model.head->symbols = checkpoint::stored_symbols(content);
-  const int64_t symbols = std::ssize(model.head->symbols);
-  if (symbols != 0 && symbols != model.head->weight.size(0)) {
-    throw UserError({.what = fmt::format("the output layer has {} rows but its dictionary has {} "
-                                         "symbols",
-                                         model.head->weight.size(0), symbols),
-                     .fix = "use the checkpoint as training wrote it"});
-  }
+  model.head = named_head(model, kHeadName, checkpoint::stored_symbols(content, kTarget));
+  model.second_head =
+      named_head(model, kSecondHeadName, checkpoint::stored_symbols(content, kSecondTarget));
+  const Node* trims = description.run.group("task").find("del_silence");
+  model.drop_silence = trims != nullptr && trims->as<bool>();
   return model;
 }
 
 }  // namespace
+
+int64_t Pretrained::extra_layers() const {
+  int64_t count = 0;
+  while (weights.contains(fmt::format("{}.{}.fc1.weight", kExtraLayersName, count))) ++count;
+  return count;
+}
 
 Pretrained read_pretrained(const fs::path& path) {
   if (hub::is_address(path.native())) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <ATen/core/Tensor.h>
@@ -14,6 +15,16 @@
 namespace fairtrain::models {
 
 enum class Family { kWav2Vec2, kHubert };
+
+inline std::string_view family_name(Family family) {
+  return family == Family::kHubert ? "HuBERT" : "wav2vec 2.0";
+}
+
+/// Where a fine-tuned checkpoint keeps each part.
+inline constexpr std::string_view kEncoderName = "w2v_encoder.w2v_model";
+inline constexpr std::string_view kExtraLayersName = "w2v_encoder.additional_layer";
+inline constexpr std::string_view kHeadName = "w2v_encoder.proj";
+inline constexpr std::string_view kSecondHeadName = "w2v_encoder.proj2";
 
 /// A CTC output layer, with its rows in fairseq's order whatever the source's: the blank first.
 struct PretrainedHead {
@@ -39,11 +50,16 @@ struct Pretrained {
   std::optional<int64_t> sample_rate;
   /// How its symbols join into words, as `criterion.post_process`, if the source says.
   std::optional<std::string> post_process;
+  bool drop_silence = false;  ///< It was last trained with task.del_silence.
 
   /// In fp32, named as in a fairseq pre-training checkpoint ("encoder.layers.0.fc1.weight").
+  /// K-wav2vec's layers after the encoder keep their whole names.
   std::map<std::string, at::Tensor> weights;
 
   std::optional<PretrainedHead> head;
+  std::optional<PretrainedHead> second_head;
+
+  int64_t extra_layers() const;
 };
 
 /// Reads a fairseq or fairtrain checkpoint, pre-trained or fine-tuned, or a Hugging Face folder.

@@ -72,6 +72,39 @@ void require_same_rate(const Source& source, const SourceOptions& options) {
   }
 }
 
+bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source) {
+  const bool asked = options.normalize.value_or(false);
+  if (!source) return asked;
+  const bool trained = source->model.normalize.value_or(asked);
+  if (trained == asked) return asked;
+  if (options.normalize && !source->from_hugging_face) {
+    throw UserError({.what = fmt::format("task.normalize is {}, but the model was trained with {}",
+                                         asked, trained),
+                     .where = source->model.source,
+                     .fix = fmt::format("set task.normalize={}, or leave it unset", trained)});
+  }
+  log::notice("using task.normalize={}, the model's own normalisation{}", trained,
+              options.normalize ? ", in place of the recipe's" : "");
+  return trained;
+}
+
+EncoderShape choose_encoder(const SourceOptions& options, const std::optional<Source>& source) {
+  if (!source) {
+    const Architecture& architecture = options.architecture;
+    return {.family = options.family,
+            .architecture = architecture,
+            .projects_features =
+                architecture.convolutions.channels() != architecture.transformer.width};
+  }
+  EncoderShape shape = shape_of(source->model).encoder;
+  if (shape.family != options.family) {
+    log::notice("{} is a {} model, not a {} one; the two have the same encoder",
+                source->model.source, family_name(shape.family), family_name(options.family));
+    shape.family = options.family;
+  }
+  return shape;
+}
+
 }  // namespace
 
 SourceOptions SourceOptions::declare(const config::Reader& reader, Family family,
@@ -124,37 +157,19 @@ std::optional<Source> find_source(const SourceOptions& options, const StartingPo
   return source;
 }
 
-bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source) {
-  const bool asked = options.normalize.value_or(false);
-  if (!source) return asked;
-  const bool trained = source->model.normalize.value_or(asked);
-  if (trained == asked) return asked;
-  if (options.normalize && !source->from_hugging_face) {
-    throw UserError({.what = fmt::format("task.normalize is {}, but the model was trained with {}",
-                                         asked, trained),
-                     .where = source->model.source,
-                     .fix = fmt::format("set task.normalize={}, or leave it unset", trained)});
-  }
-  log::notice("using task.normalize={}, the model's own normalisation{}", trained,
-              options.normalize ? ", in place of the recipe's" : "");
-  return trained;
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source) {
+  return {.encoder = choose_encoder(options, source),
+          .sample_rate = options.sample_rate,
+          .normalize = choose_normalization(options, source),
+          .from_hugging_face = source && source->from_hugging_face};
 }
 
-EncoderShape choose_shape(const SourceOptions& options, const std::optional<Source>& source) {
-  if (!source) {
-    const Architecture& architecture = options.architecture;
-    return {.family = options.family,
-            .architecture = architecture,
-            .projects_features =
-                architecture.convolutions.channels() != architecture.transformer.width};
-  }
-  EncoderShape shape = shape_of(source->model);
-  if (shape.family != options.family) {
-    log::notice("{} is a model for {}, not {}; the two have the same encoder", source->model.source,
-                ctc_model_name(shape.family), ctc_model_name(options.family));
-    shape.family = options.family;
-  }
-  return shape;
+bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+                   const StartingPoint* start) {
+  if (start != nullptr) return true;
+  if (!source || options.shape_only) return false;
+  log::info("starting from the weights in {}", source->model.source);
+  return true;
 }
 
 }  // namespace fairtrain::models

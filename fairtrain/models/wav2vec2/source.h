@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fairtrain/core/catalog.h"
-#include "fairtrain/models/wav2vec2/encoder.h"
+#include "fairtrain/models/wav2vec2/model_shape.h"
 #include "fairtrain/models/wav2vec2/pretrained.h"
 
 /// What a run's model starts from: the run's own checkpoint, model.w2v_path, or nothing.
@@ -34,10 +34,12 @@ struct Source {
 /// Throws UserError if the options contradict the source's shape or sample rate.
 std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start);
 
-/// The source's, if there is one, and otherwise as the options state it.
-EncoderShape choose_shape(const SourceOptions& options, const std::optional<Source>& source);
+/// The source's, if there is one, and otherwise as the options state it. Throws UserError if
+/// task.normalize contradicts a source that is not Hugging Face's.
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source);
 
-/// Likewise. Throws UserError if the options contradict a source that is not Hugging Face's.
-bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source);
+/// Whether the model starts from the source's weights. Logs it for a new run.
+bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+                   const StartingPoint* start);
 
 }  // namespace fairtrain::models

@@ -30,8 +30,8 @@ std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
   return matches;
 }
 
-void carry_head(const Pretrained& source, const text::Dictionary& dictionary, CtcModel& model) {
-  const PretrainedHead& head = *source.head;
+void carry_head(const Pretrained& source, const PretrainedHead& head, std::string_view name,
+                const text::Dictionary& dictionary, CtcModel& model) {
   const int64_t width = model.shape().encoder.architecture.transformer.width;
   if (head.weight.dim() != 2 || head.weight.size(1) != width ||
       head.bias.numel() != head.weight.size(0)) {
@@ -54,7 +54,7 @@ void carry_head(const Pretrained& source, const text::Dictionary& dictionary, Ct
   Parameters& parameters = model.parameters();
   const at::Device device = parameters.runtime().device;
   for (const Parameters::Entry& entry : parameters.entries()) {
-    if (!entry.name.starts_with(CtcModel::kHeadName)) continue;
+    if (!entry.name.starts_with(fmt::format("{}.", name))) continue;
     const at::Tensor& stored = entry.name.ends_with("weight") ? head.weight : head.bias;
     entry.of(parameters.master())
         .index_copy_(0, upload(to, device), ops::take_rows(stored, from).to(device));
@@ -77,7 +77,7 @@ void carry_head(const Pretrained& source, const text::Dictionary& dictionary, Ct
 
 }  // namespace
 
-EncoderShape shape_of(const Pretrained& source) {
+ModelShape shape_of(const Pretrained& source) {
   EncoderShape shape{.family = source.family,
                      .architecture = Architecture::read(source.architecture)};
   shape.projects_features =
@@ -86,35 +86,57 @@ EncoderShape shape_of(const Pretrained& source) {
   if (const auto found = source.weights.find("label_embs_concat"); found != source.weights.end()) {
     shape.label_embeddings = found->second.sizes().vec();
   }
-  return shape;
+  return {.encoder = shape,
+          .sample_rate = source.sample_rate.value_or(ModelShape().sample_rate),
+          .normalize = source.normalize.value_or(false),
+          .from_hugging_face = source.from_hugging_face};
 }
 
-NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters,
-                             std::string_view prefix) {
-  NamedTensors weights;
-  for (const Parameters::Entry& entry : parameters.entries()) {
-    if (!entry.name.starts_with(prefix)) continue;
-    const std::string name = entry.name.substr(prefix.size());
-    const auto found = source.weights.find(name);
-    if (found == source.weights.end()) {
-      if (name == "mask_emb") continue;
-      refuse(source, fmt::format("the model has no tensor '{}'", name));
-    }
-    if (found->second.sizes() != at::IntArrayRef(entry.shape)) {
-      refuse(source,
-             fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}", name,
-                         found->second.sizes().vec(), entry.shape));
-    }
-    weights[entry.name] = found->second;
+OutputShape outputs_of(const Pretrained& source) {
+  const auto rows = [](const auto& head) { return head ? head->weight.size(0) : 0; };
+  return {rows(source.head), source.extra_layers(), rows(source.second_head)};
+}
+
+at::Tensor stored_weight(const Pretrained& source, const std::string& name,
+                         const std::vector<int64_t>& shape) {
+  const auto found = source.weights.find(name);
+  if (found == source.weights.end()) {
+    refuse(source, fmt::format("the model has no tensor '{}'", name));
   }
-  return weights;
+  if (found->second.sizes() != at::IntArrayRef(shape)) {
+    throw UserError(
+        {.what = fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}",
+                             name, found->second.sizes().vec(), shape),
+         .where = source.source,
+         .fix =
+             "give the model's options, such as final_dim, the values that it was trained with"});
+  }
+  return found->second;
 }
 
-void transfer_weights(const Pretrained& source, const text::Dictionary& dictionary, RandomKey key,
+void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
                       CtcModel& model) {
-  model.parameters().allocate(
-      encoder_weights(source, model.parameters(), fmt::format("{}.", CtcModel::kEncoderName)), key);
-  if (source.head) carry_head(source, dictionary, model);
+  NamedTensors weights;
+  for (const Parameters::Entry& entry : model.parameters().entries()) {
+    const bool of_encoder = entry.name.starts_with(kEncoderName);
+    const std::string name = entry.name.substr(of_encoder ? kEncoderName.size() + 1 : 0);
+    if (source.weights.contains(name) || (of_encoder && name != "mask_emb")) {
+      weights[entry.name] = stored_weight(source, name, entry.shape);
+    }
+  }
+  model.parameters().allocate(weights, key);
+
+  if (source.extra_layers() > model.outputs().extra_layers) {
+    log::notice("{} has {} layers after its encoder, of which this model keeps {}", source.source,
+                source.extra_layers(), model.outputs().extra_layers);
+  }
+  if (source.head) {
+    carry_head(source, *source.head, kHeadName, dictionaries.find(kTarget)->second, model);
+  }
+  if (source.second_head && model.outputs().second_symbols > 0) {
+    carry_head(source, *source.second_head, kSecondHeadName,
+               dictionaries.find(kSecondTarget)->second, model);
+  }
 }
 
 }  // namespace fairtrain::models

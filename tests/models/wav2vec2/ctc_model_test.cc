@@ -47,9 +47,8 @@ class Recorded : public ::testing::TestWithParam<std::string> {
 
   std::unique_ptr<CtcModel> model(CtcOptions options) const {
     options.encoder.front_end_gradient_scale = facts["feature_grad_mult"];
-    auto built = std::make_unique<CtcModel>(
-        Runtime{}, CtcShape{.encoder = shape_of(source), .symbols = dictionary.size()}, options);
-    transfer_weights(source, dictionary, RandomKey(0), *built);
+    auto built = CtcModel::make(Runtime{}, shape_of(source), outputs_of(source), options);
+    transfer_weights(source, {{std::string(kTarget), dictionary}}, RandomKey(0), *built);
     built->parameters().begin_update(0);
     return built;
   }
@@ -124,18 +123,20 @@ TEST_P(Recorded, RecomputedLayersGiveTheSameGradients) {
 
 TEST(CtcModel, FullSizeModelsHaveFairseqsKeysInItsOrder) {
   const ordered_json all = read_json("full_size_models.json");
-  for (const char* name : {"wav2vec2_base_ctc", "wav2vec2_large_ctc", "hubert_base_ctc"}) {
+  for (const char* name :
+       {"wav2vec2_base_ctc", "wav2vec2_large_ctc", "hubert_base_ctc", "wav2vec2_base_ctc3"}) {
     const ordered_json &expected = all[name], &pretrained = all[expected["pretrained"]];
-    CtcShape shape{.symbols = expected["outputs"]};
+    ModelShape shape;
     shape.encoder.architecture =
         Architecture::read(config::parse_yaml(pretrained["options"].dump(), name));
     shape.encoder.label_embeddings =
         pretrained["shapes"].value("label_embs_concat", std::vector<int64_t>());
-    const CtcModel model(Runtime{}, shape, {});
+    const auto model = CtcModel::make(
+        Runtime{}, shape, {expected["outputs"], expected.value("additional_layers", 0)}, {});
     ordered_json shapes;
-    for (const auto& entry : model.parameters().entries()) shapes[entry.name] = entry.shape;
+    for (const auto& entry : model->parameters().entries()) shapes[entry.name] = entry.shape;
     EXPECT_EQ(shapes, expected["shapes"]) << name;
-    EXPECT_EQ(model.parameters().count(), expected["parameters"]) << name;
+    EXPECT_EQ(model->parameters().count(), expected["parameters"]) << name;
   }
 }
 

@@ -188,8 +188,6 @@ TEST(Pretrained, RefusesWhatWeCannotCompute) {
 }
 
 TEST(Pretrained, SaysWhatToDoWithOtherPaths) {
-  EXPECT_THAT(refusal(fs::path("hf://facebook/wav2vec2-base")),
-              HasSubstr("hf download facebook/wav2vec2-base"));
   EXPECT_THAT(refusal(testing::fixture("fairseq/checkpoints")), HasSubstr("no config.json"));
   EXPECT_THAT(refusal(testing::fixture("checkpoints/typed.safetensors")),
               AllOf(HasSubstr("give its folder"), HasSubstr("typed.safetensors")));

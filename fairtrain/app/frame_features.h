@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "fairtrain/core/model.h"
+
+namespace fairtrain::app {
+
+/// A vector for each frame of a waveform, for clustering.
+struct FrameFeatures {
+  std::string name;  ///< Such as "MFCCs" or "layer 6".
+  AudioInput input;
+  int64_t width;
+  double frames_per_second;
+  /// From one utterance, long enough for a frame, to fp32 [frames, width] on the device.
+  std::function<at::Tensor(const Batch&)> compute;
+
+  static FrameFeatures mfcc(at::Device device);
+
+  /// The output of that many transformer layers. Throws UserError.
+  static FrameFeatures layer_of(const std::filesystem::path& model, int64_t layer,
+                                at::Device device);
+};
+
+}  // namespace fairtrain::app

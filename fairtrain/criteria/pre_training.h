@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "fairtrain/core/catalog.h"
+
+/// The criteria of pre-training, and what they have in common.
+namespace fairtrain::criteria {
+
+void register_wav2vec(Catalog& catalog);
+void register_hubert(Catalog& catalog);
+
+/// Before so many updates, a model that is at chance may only be slow to start.
+inline constexpr int64_t kUpdatesToLeaveChance = 2000;
+
+/// criterion.loss_weights; empty if unset.
+std::vector<double> declare_loss_weights(config::Section& criterion);
+
+/// A weight for each of a model's further `terms`; one weight serves them all, and none turns them
+/// off. Throws UserError for any other count.
+std::vector<double> weights_for(std::vector<double> weights, const std::vector<std::string>& terms);
+
+}  // namespace fairtrain::criteria

@@ -1,0 +1,183 @@
+#include "fairtrain/models/wav2vec2/contrastive_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include <ATen/ops/arange.h>
+
+#include "fairtrain/core/upload.h"
+#include "fairtrain/ops/packing.h"
+#include "fairtrain/ops/similarity.h"
+
+namespace fairtrain::models {
+namespace {
+
+using config::at_least;
+
+ContrastiveOptions::Annealing declare_annealing(config::Section& model) {
+  const auto values = model.option<std::vector<double>>(
+      "latent_temp", {2, 0.5, 0.999995},
+      "The Gumbel softmax's temperature: its start, its floor, and its factor per update.",
+      at_least(1e-6));
+  model.require(values.size() == 3, "latent_temp", "model.latent_temp must have three numbers",
+                "write it like [2, 0.5, 0.999995]");
+  if (values.size() != 3) return {};
+  return {values[0], values[1], values[2]};
+}
+
+/// A number for each row. Rows that differ all but never get the same.
+at::Tensor identities_of(const at::Tensor& rows) {
+  const at::Tensor exact = rows.detach().to(at::kDouble);
+  return exact.mul(at::arange(1, rows.size(1) + 1, exact.options()).sin()).sum(1);
+}
+
+std::vector<int64_t> counts_of(const nn::Masks& masks) {
+  std::vector<int64_t> counts;
+  for (const std::vector<int64_t>& row : masks.frames) counts.push_back(std::ssize(row));
+  return counts;
+}
+
+}  // namespace
+
+ContrastiveOptions ContrastiveOptions::declare(const config::Reader& reader) {
+  config::Section model = reader.section("model");
+  const auto count = [&](std::string_view key, int64_t fallback, double least,
+                         std::string_view help) {
+    return model.option<int64_t>(key, fallback, help, at_least(least));
+  };
+  ContrastiveOptions options{
+      .shared = PreTrainingOptions::declare(reader),
+      .target_dropout =
+          model.option("dropout_features", 0.0, "Dropout on the features that become targets.",
+                       config::in_range(0, 1)),
+      .negatives = {.own_utterance =
+                        count("num_negatives", 100, 0, "Distractors from the same utterance."),
+                    .whole_batch =
+                        count("cross_sample_negatives", 0, 0, "Distractors from the whole batch.")},
+      .negatives_from_everywhere = model.option("negatives_from_everywhere", false,
+                                                "Draw distractors from unmasked frames too."),
+      .quantized = model.option("quantize_targets", false, "Quantise the targets."),
+      .quantizer = {.codebook = {.groups = count("latent_groups", 2, 1, "The codebook's groups."),
+                                 .codes = count("latent_vars", 320, 2, "Codes in each group.")},
+                    .outputs = count("latent_dim", 0, 0,
+                                     "A quantised target's width; 0 for that of final_dim."),
+                    .depth = count("quantizer_depth", 1, 1, "Layers that score the codes."),
+                    .hidden_factor = count("quantizer_factor", 3, 1,
+                                           "Their width, over that of the convolutions.")},
+      .temperature = declare_annealing(model),
+  };
+  model.require(options.negatives.total() > 0, "num_negatives",
+                "with no negatives there is nothing to tell a target from",
+                "set model.num_negatives=100, for example");
+  return options;
+}
+
+ContrastiveModel::ContrastiveModel(Runtime runtime, const ModelShape& shape,
+                                   const ContrastiveOptions& options)
+    : PreTrainingModel(runtime, shape, options.shared), options_(options) {
+  int64_t target_width = shape.encoder.architecture.convolutions.channels();
+  if (options.quantized) {
+    nn::QuantizerShape sizes = options.quantizer;
+    sizes.inputs = target_width;
+    target_width = sizes.outputs = sizes.outputs > 0 ? sizes.outputs : final_width();
+    if (sizes.outputs % sizes.codebook.groups != 0) {
+      throw UserError({.what = fmt::format("model.latent_groups is {}, which does not divide a "
+                                           "quantised target's width, {}",
+                                           sizes.codebook.groups, sizes.outputs),
+                       .fix = "change it, or model.latent_dim"});
+    }
+    quantizer_.emplace(parameters().root().child("quantizer"), sizes);
+  }
+  target_projection_ =
+      nn::Linear::plain(parameters().root().child("project_q"), target_width, final_width());
+  add_projection(1);
+}
+
+std::optional<CodebookShape> ContrastiveModel::codebook() const {
+  return quantizer_ ? std::optional(options_.quantizer.codebook) : std::nullopt;
+}
+
+std::vector<int64_t> ContrastiveModel::candidates_of(const nn::Masks& masks,
+                                                     const std::vector<int64_t>& frames) const {
+  return options_.negatives_from_everywhere ? frames : counts_of(masks);
+}
+
+Contrast ContrastiveModel::contrast(const Batch& batch, const Step& step) const {
+  const std::vector<int64_t> frames = encoder().frames_of(batch.stream(kAudio));
+  Choices choices{.masks = encoder().draw_masks(batch, frames, step)};
+  const std::vector<int64_t> candidates = candidates_of(choices.masks, frames);
+  std::vector<int64_t> targets = choices.masks.packed_rows(frames);
+  if (!options_.negatives_from_everywhere) std::iota(targets.begin(), targets.end(), 0);
+  choices.picks =
+      data::draw_negatives(targets, candidates, options_.negatives, step.key.child("negatives"));
+  if (quantizer_ && step.training) {
+    seed_device(parameters().runtime().device, step.noise.child("codes"));
+    choices.gumbel_noise = quantizer_->draw_noise(ops::starts_of(candidates).back());
+  }
+  return contrast(batch, step, choices);
+}
+
+ContrastiveModel::Targets ContrastiveModel::make_targets(const at::Tensor& features,
+                                                         const at::Tensor& noise,
+                                                         const Step& step) const {
+  const at::Tensor x = nn::dropout(features, options_.target_dropout, step);
+  if (!quantizer_) return {gate(target_projection_(x)), identities_of(x)};
+  const auto& [start, end, decay] = options_.temperature;
+  const auto [values, codes, use] =
+      (*quantizer_)(x, noise, std::max(start * std::pow(decay, step.update), end));
+  step.inspect("quantizer", values);
+  return {gate(target_projection_(values)), identities_of(codes), use};
+}
+
+Contrast ContrastiveModel::contrast(const Batch& batch, const Step& step,
+                                    const Choices& choices) const {
+  const Padded& audio = batch.stream(kAudio);
+  const std::vector<int64_t> frames = encoder().frames_of(audio);
+  const std::vector<int64_t> masked = choices.masks.packed_rows(frames);
+  const auto [features, penalty] = encoder().penalized_features(audio, frames, step);
+  const Targets targets =
+      make_targets(options_.negatives_from_everywhere ? features.values
+                                                      : ops::take_rows(features.values, masked),
+                   choices.gumbel_noise, step);
+  const Packed encoded = encoder().contextualize(features, choices.masks, step);
+
+  Packed predictions{predict(ops::take_rows(encoded.values, masked)), counts_of(choices.masks)};
+  Packed candidates{targets.values, candidates_of(choices.masks, frames)};
+  if (options_.negatives.whole_batch > 0) {
+    for (Packed* rows : {&predictions, &candidates}) rows->lengths = {rows->values.size(0)};
+  }
+  const at::Device device = audio.values.device();
+  const at::Tensor picks =
+      upload(choices.picks, device).view({std::ssize(masked), 1 + negatives()});
+  const at::Tensor firsts = ops::take_rows(upload(ops::starts_of(candidates.lengths), device),
+                                           ops::owners(predictions.lengths));
+  const at::Tensor logits =
+      to_logits(ops::picked_similarities(predictions, candidates, picks.sub(firsts.unsqueeze(1))));
+  step.inspect("final_proj", logits);
+
+  const at::Tensor picked = targets.identities.take(picks);
+  const at::Tensor same = picked.eq(picked.narrow(1, 0, 1));
+  same.narrow(1, 0, 1).zero_();
+  return {.logits = logits.masked_fill(same, -std::numeric_limits<float>::infinity()),
+          .feature_penalty = penalty,
+          .codebook = targets.codebook};
+}
+
+ActivationBytes ContrastiveModel::activation_bytes(const std::vector<int64_t>& lengths,
+                                                   int64_t longest) const {
+  // For each candidate, in fp32: its similarities and their gradient, its picks with their logits,
+  // the quantiser's softmaxes, and a few vectors.
+  const double share =
+      options_.negatives_from_everywhere ? 1 : options_.shared.encoder.masks.time.probability;
+  const double candidates = share * frames_in(lengths);
+  const double compared = options_.negatives.whole_batch > 0 ? candidates : frames_in({longest});
+  const CodebookShape codes = codebook().value_or(CodebookShape{});
+  const double floats =
+      2 * compared + 10 * negatives() + 6 * codes.groups * codes.codes + 8 * final_width();
+  return encoder().activation_bytes(lengths, longest) +
+         std::llround(candidates * floats * sizeof(float));
+}
+
+}  // namespace fairtrain::models

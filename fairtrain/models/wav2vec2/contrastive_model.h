@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/data/negatives.h"
+#include "fairtrain/models/wav2vec2/pre_training.h"
+#include "fairtrain/nn/quantizer.h"
+
+namespace fairtrain::models {
+
+struct ContrastiveOptions {
+  /// The Gumbel softmax's temperature falls by `decay` at each update.
+  struct Annealing {
+    double start;
+    double end;
+    double decay;
+  };
+
+  PreTrainingOptions shared;
+  double target_dropout;
+  data::NegativeCounts negatives;
+  bool negatives_from_everywhere;  ///< Unmasked frames are candidates too.
+  bool quantized;
+  nn::QuantizerShape quantizer;  ///< Without `inputs`; 0 `outputs` stand for the final width.
+  Annealing temperature;
+
+  static ContrastiveOptions declare(const config::Reader& reader);
+};
+
+/// wav2vec 2.0 as it pre-trains. Its parameters are not yet allocated.
+class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
+ public:
+  /// A pass's random choices, but for dropout and layer drop.
+  struct Choices {
+    nn::Masks masks;
+    std::vector<int64_t> picks;  ///< As data::draw_negatives gives them.
+    at::Tensor gumbel_noise;     ///< Undefined outside training.
+  };
+
+  /// Throws UserError.
+  ContrastiveModel(Runtime runtime, const ModelShape& shape, const ContrastiveOptions& options);
+
+  int64_t negatives() const override { return options_.negatives.total(); }
+  std::optional<CodebookShape> codebook() const override;
+  Contrast contrast(const Batch& batch, const Step& step) const override;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
+                                   int64_t longest) const override;
+
+  Contrast contrast(const Batch& batch, const Step& step, const Choices& choices) const;
+
+ private:
+  /// What predictions are compared with.
+  struct Targets {
+    at::Tensor values;
+    at::Tensor identities;  ///< A number each, the same for equal targets.
+    std::optional<CodebookUse> codebook;
+  };
+
+  /// How many of each utterance's frames are targets or negatives.
+  std::vector<int64_t> candidates_of(const nn::Masks& masks,
+                                     const std::vector<int64_t>& frames) const;
+  Targets make_targets(const at::Tensor& features, const at::Tensor& noise, const Step& step) const;
+
+  ContrastiveOptions options_;
+  std::optional<nn::Quantizer> quantizer_;
+  nn::Linear target_projection_;
+};
+
+}  // namespace fairtrain::models

@@ -1,0 +1,23 @@
+#include "fairtrain/models/wav2vec2/model_shape.h"
+
+namespace fairtrain::models {
+
+AudioInput ModelShape::audio_input() const {
+  return {.sample_rate = sample_rate,
+          .normalize = normalize,
+          .frames = [stack = encoder.architecture.convolutions](int64_t samples) {
+            return stack.frames(samples);
+          }};
+}
+
+void ModelShape::describe(config::Value& config, std::string_view group) const {
+  const config::Value keys = encoder.architecture.to_config();
+  for (const auto& [key, value] : *keys.get<config::Value::Map>()) {
+    config.set(fmt::format("{}.{}", group, key), value);
+  }
+  config.set(kFromHuggingFaceKey, config::Value(from_hugging_face));
+  config.set("task.normalize", config::Value(normalize));
+  config.set("task.sample_rate", config::Value(sample_rate));
+}
+
+}  // namespace fairtrain::models

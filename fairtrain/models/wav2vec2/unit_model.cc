@@ -1,0 +1,129 @@
+#include "fairtrain/models/wav2vec2/unit_model.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "fairtrain/data/frame_labels.h"
+#include "fairtrain/ops/packing.h"
+#include "fairtrain/ops/similarity.h"
+
+namespace fairtrain::models {
+
+UnitOptions UnitOptions::declare(const config::Reader& reader) {
+  config::Section model = reader.section("model");
+  config::Section task = reader.section("task");
+  const double rate = data::declare_label_rate(task);
+  const auto stated = model.optional<double>("label_rate", "As task.label_rate, its default.");
+  model.require(
+      rate <= 0 || stated.value_or(rate) == rate, "label_rate",
+      fmt::format("model.label_rate is {}, but task.label_rate is {}", stated.value_or(rate), rate),
+      "give both the same value, or write 'label_rate: ${model.label_rate}' under task");
+  // fairseq's HuBERT accepts this, and applies it to a tensor that it then discards.
+  model.option("dropout_features", 0.0, "Without effect, as in fairseq.", config::in_range(0, 1));
+  UnitOptions options{
+      .shared = PreTrainingOptions::declare(reader),
+      .label_rate = rate,
+      .projection_per_set =
+          model.option("untie_final_proj", false, "Give each set of labels its own projection."),
+      .skip_masked = model.option("skip_masked", false, "Do not score the masked frames."),
+      .skip_unmasked = model.option("skip_nomask", false, "Do not score the unmasked frames."),
+  };
+  return options;
+}
+
+std::vector<int64_t> unit_counts(const Task& task) {
+  std::vector<int64_t> counts;
+  for (int64_t set = 0; task.dictionaries().contains(unit_stream(set)); ++set) {
+    counts.push_back(task.dictionary(unit_stream(set)).size());
+  }
+  if (!counts.empty()) return counts;
+  throw UserError({.what = "the model hubert needs a label for each frame, and the task has none",
+                   .fix = "set task._name=hubert_pretraining and task.fine_tuning=false"});
+}
+
+UnitModel::UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions& options,
+                     std::vector<int64_t> unit_counts)
+    : PreTrainingModel(runtime, shape, options.shared),
+      options_(options),
+      unit_counts_(std::move(unit_counts)),
+      sample_rate_(shape.sample_rate),
+      hop_(shape.encoder.architecture.convolutions.hop()) {
+  const Scope root = parameters().root();
+  embeddings_ = root.add("label_embs_concat", {ops::starts_of(unit_counts_).back(), final_width()},
+                         Init::uniform(0, 1));
+  for (const char* name : {"feature_extractor", "post_extract_proj"}) root.list_last(name);
+  add_projection(options.projection_per_set ? std::ssize(unit_counts_) : 1);
+}
+
+bool UnitModel::replaceable(std::string_view name) const {
+  return name == "label_embs_concat" || name.starts_with("final_proj.");
+}
+
+UnitPredictor::Coverage UnitModel::coverage() const {
+  return {std::ssize(unit_counts_), !options_.skip_masked, !options_.skip_unmasked};
+}
+
+std::vector<int64_t> UnitModel::labelled_frames(const Batch& batch) const {
+  std::vector<int64_t> most(batch.size(), INT64_MAX);
+  for (int64_t set = 0; set < std::ssize(unit_counts_); ++set) {
+    const std::vector<int64_t>& labels = batch.stream(unit_stream(set)).lengths;
+    for (size_t row = 0; row < most.size(); ++row) {
+      const double frames = labels[row] * sample_rate_ / (options_.label_rate * hop_);
+      most[row] = std::clamp<int64_t>(static_cast<int64_t>(frames), 1, most[row]);
+    }
+  }
+  return encoder().frames_of(batch.stream(kAudio), most);
+}
+
+UnitPrediction UnitModel::predict_units(const Batch& batch, const Step& step) const {
+  return predict_units(batch, step, encoder().draw_masks(batch, labelled_frames(batch), step));
+}
+
+UnitPrediction UnitModel::predict_units(const Batch& batch, const Step& step,
+                                        const nn::Masks& masks) const {
+  const std::vector<int64_t> frames = labelled_frames(batch);
+  const auto [features, penalty] = encoder().penalized_features(batch.stream(kAudio), frames, step);
+  const Packed encoded = encoder().contextualize(features, masks, step);
+
+  const std::vector<int64_t> masked = masks.packed_rows(frames);
+  std::vector<int64_t> all(encoded.values.size(0)), unmasked;
+  std::iota(all.begin(), all.end(), 0);
+  std::ranges::set_difference(all, masked, std::back_inserter(unmasked));
+  UnitPrediction prediction{.feature_penalty = penalty};
+  if (!options_.skip_masked) prediction.masked = score(batch, encoded, masked);
+  if (!options_.skip_unmasked) prediction.unmasked = score(batch, encoded, unmasked);
+  return prediction;
+}
+
+std::vector<UnitScores> UnitModel::score(const Batch& batch, const Packed& encoded,
+                                         const std::vector<int64_t>& rows) const {
+  const at::Tensor predictions = predict(ops::take_rows(encoded.values, rows));
+  const std::vector<at::Tensor> units = gate(embeddings_).split_with_sizes(unit_counts_);
+  const std::vector<int64_t> owners = ops::owners(encoded.lengths);
+  const std::vector<int64_t> starts = ops::starts_of(encoded.lengths);
+  std::vector<UnitScores> scores;
+  for (int64_t set = 0; set < std::ssize(units); ++set) {
+    const at::Tensor& labels = batch.stream(unit_stream(set)).values;
+    std::vector<int64_t> places;
+    for (const int64_t row : rows) {
+      const double label = (row - starts[owners[row]]) * hop_ * options_.label_rate / sample_rate_;
+      places.push_back(owners[row] * labels.size(1) + static_cast<int64_t>(label));
+    }
+    const at::Tensor own =
+        predictions.narrow(1, options_.projection_per_set ? set * final_width() : 0, final_width());
+    scores.push_back({.logits = to_logits(ops::cosine_similarities(own, units[set])),
+                      .targets = ops::take_rows(labels.flatten(), places)});
+  }
+  return scores;
+}
+
+ActivationBytes UnitModel::activation_bytes(const std::vector<int64_t>& lengths,
+                                            int64_t longest) const {
+  // For each frame, in fp32: the logits, their softmax and its gradient, and a few vectors.
+  const int64_t floats =
+      4 * ops::starts_of(unit_counts_).back() + 4 * final_width() * std::ssize(unit_counts_);
+  return encoder().activation_bytes(lengths, longest) +
+         frames_in(lengths) * floats * int64_t{sizeof(float)};
+}
+
+}  // namespace fairtrain::models

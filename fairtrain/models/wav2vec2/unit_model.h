@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/models/wav2vec2/pre_training.h"
+
+namespace fairtrain::models {
+
+struct UnitOptions {
+  PreTrainingOptions shared;
+  double label_rate;  ///< Labels per second.
+  bool projection_per_set;
+  bool skip_masked;
+  bool skip_unmasked;
+
+  static UnitOptions declare(const config::Reader& reader);
+};
+
+/// The size of each of the task's sets of units. Throws UserError if it has none.
+std::vector<int64_t> unit_counts(const Task& task);
+
+/// HuBERT as it pre-trains. Its parameters are not yet allocated.
+class UnitModel : public PreTrainingModel, public UnitPredictor {
+ public:
+  UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions& options,
+            std::vector<int64_t> unit_counts);
+
+  Coverage coverage() const override;
+  UnitPrediction predict_units(const Batch& batch, const Step& step) const override;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
+                                   int64_t longest) const override;
+
+  /// How many frames of each row are the utterance's own, and have labels.
+  std::vector<int64_t> labelled_frames(const Batch& batch) const;
+  UnitPrediction predict_units(const Batch& batch, const Step& step, const nn::Masks& masks) const;
+
+ private:
+  /// A later round of HuBERT predicts other units.
+  bool replaceable(std::string_view name) const override;
+
+  /// `rows` are some of the packed frames.
+  std::vector<UnitScores> score(const Batch& batch, const Packed& encoded,
+                                const std::vector<int64_t>& rows) const;
+
+  UnitOptions options_;
+  std::vector<int64_t> unit_counts_;
+  double sample_rate_;
+  double hop_;
+  at::Tensor embeddings_;
+};
+
+}  // namespace fairtrain::models

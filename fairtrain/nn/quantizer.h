@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/nn/layers.h"
+
+namespace fairtrain::nn {
+
+struct QuantizerShape {
+  CodebookShape codebook;
+  int64_t inputs;
+  int64_t outputs;  ///< A multiple of the groups.
+  int64_t depth = 1;
+  int64_t hidden_factor = 3;  ///< A hidden layer's width, over `inputs`.
+};
+
+/// Product quantisation: each frame becomes one learned vector from each group, end to end.
+class Quantizer {
+ public:
+  struct Result {
+    at::Tensor values;  ///< [frames, outputs]
+    at::Tensor codes;   ///< [frames, groups]
+    CodebookUse use;
+  };
+
+  Quantizer(const Scope& scope, const QuantizerShape& shape);
+
+  /// Gumbel noise for so many frames, from the device's generator.
+  at::Tensor draw_noise(int64_t frames) const;
+
+  /// With `noise`, samples the codes, and passes on the gradient of a softmax at `temperature`.
+  /// Without, takes the likeliest.
+  Result operator()(const at::Tensor& x, const at::Tensor& noise, double temperature) const;
+
+ private:
+  CodebookShape codebook_;
+  at::Tensor vectors_;
+  std::vector<Linear> scoring_;
+};
+
+}  // namespace fairtrain::nn
