@@ -7,7 +7,7 @@ SETUP := LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
-.PHONY: programs configure demo test test-speech lint format clean
+.PHONY: programs configure demo test test-speech bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
@@ -34,6 +34,10 @@ test: configure
 test-speech: programs
 	@$(SETUP) test
 	"$(VENV)/bin/python" -m pytest -m speech -s
+
+bench: programs
+	@$(SETUP) test
+	"$(VENV)/bin/python" tools/bench/run.py $(BENCH_FLAGS)
 
 lint: configure
 	@$(SETUP) lint

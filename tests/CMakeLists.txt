@@ -6,23 +6,17 @@ target_link_libraries(fairtrain_test_support PUBLIC
 set_source_files_properties(support/files.cc PROPERTIES
   COMPILE_DEFINITIONS FAIRTRAIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# fairtrain_test(FOLDER [TORCH] [USES folders...]): one program from tests/FOLDER/**/*_test.cc.
+# fairtrain_test(FOLDER): one program from tests/FOLDER/**/*_test.cc.
 function(fairtrain_test folder)
-  cmake_parse_arguments(arg "TORCH" "" "USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*_test.cc")
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_test ${sources})
-  list(TRANSFORM arg_USES PREPEND fairtrain_)
-  target_link_libraries(${folder}_test PRIVATE
-    fairtrain_${folder} ${arg_USES} fairtrain_test_support)
+  target_link_libraries(${folder}_test PRIVATE fairtrain_${folder} fairtrain_test_support)
   # Optimising test bodies would double their compile time and save none.
   target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 
 foreach(folder base config text audio data schedule report decode
-               core ops distributed checkpoint nn optim models criteria tasks train app)
+               ops distributed checkpoint nn optim models app)
   fairtrain_test(${folder})
 endforeach()

@@ -25,6 +25,8 @@ struct CommonOptions {
   bool force_cpu;
   at::ScalarType precision;
   bool half_on_cpu;
+  Kernels kernels;
+  bool profile;
   std::optional<double> memory_limit_gb;
 
   static CommonOptions declare(config::Section& common);

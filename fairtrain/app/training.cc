@@ -185,8 +185,9 @@ int run_training(const Recipe& recipe, Group& group) {
       key.child("validation"));
   const train::Agenda agenda(options.agenda, *recipe.schedule);
   train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds);
+  train::Tracer tracer(workplace.trace_file(), group.device());
   train::Trainer trainer(
-      {feed, learner, *recipe.schedule, validator, monitor, saver, agenda, signals},
+      {feed, learner, *recipe.schedule, validator, monitor, saver, tracer, agenda, signals},
       options.ranking, progress);
   trainer.run();
 

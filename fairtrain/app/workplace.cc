@@ -3,13 +3,14 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
+#include "fairtrain/kernels/launch.h"
 
 namespace fairtrain::app {
 
 Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
     : recipe_(recipe),
       group_(group),
-      runtime_{group.device(), recipe.options.common.precision},
+      runtime_{group.device(), recipe.options.common.precision, recipe.options.common.kernels},
       memory_(memory_of(group.device())),
       free_at_start_(memory_->free_bytes()),
       // A folder that is named after the time may differ between machines.
@@ -36,6 +37,12 @@ Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
                 runtime_.dtype == at::kHalf ? "fp16" : "bf16");
     runtime_.dtype = at::kFloat;
   }
+  if (runtime_.kernels == Kernels::kFused && !kernels::available_on(runtime_.device)) {
+    log::notice("this build has no kernels for this card, so common.kernels is 'reference'");
+    runtime_.kernels = Kernels::kReference;
+  } else if (runtime_.kernels == Kernels::kFused && runtime_.device.is_cpu()) {
+    log::notice("common.kernels=fused is for GPUs; a CPU runs them slowly, for tests");
+  }
 }
 
 int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
@@ -47,6 +54,11 @@ int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
   if (!runtime_.device.is_cpu()) return usable;
   const int64_t saving = recipe_.options.save.enabled ? checkpoint_bytes : 0;
   return std::max<int64_t>(usable - saving, 0) / group_.local_size();
+}
+
+std::optional<std::filesystem::path> Workplace::trace_file() const {
+  if (!recipe_.options.common.profile || !group_.leads()) return std::nullopt;
+  return run_folder_ / "trace.json";
 }
 
 void Workplace::record(const config::Value& config) const {

@@ -23,6 +23,9 @@ class Workplace {
   /// The bytes that this rank's tensors may take, given the host copy that saving needs.
   int64_t memory_limit(int64_t checkpoint_bytes) const;
 
+  /// Where this rank writes a trace, if it does.
+  std::optional<std::filesystem::path> trace_file() const;
+
   /// Keeps the config in force and the overrides in the run's folder, as Hydra does.
   void record(const config::Value& config) const;
 

@@ -43,6 +43,7 @@ class Ctc : public Criterion {
  public:
   Ctc(const CtcOptions& options, const Model& model, const Task& task)
       : options_(options),
+        kernels_(model.parameters().runtime().kernels),
         classifier_(require_capability<FrameClassifier>(model, "criterion ctc")),
         errors_("", task.dictionary(kTarget), options.post_process, options.search) {}
 
@@ -76,12 +77,14 @@ class Ctc : public Criterion {
   }
 
  protected:
-  const CtcOptions& options() const { return options_; }
+  at::Tensor ctc_loss(const Packed& logits, const Padded& targets) const {
+    return ops::ctc_loss(logits, targets, options_.zero_infinity, kernels_);
+  }
 
   /// The loss of the stream kTarget.
   at::Tensor score(const Packed& logits, const Batch& batch, const Step& step, Tally& tally) const {
     const Padded& targets = batch.stream(kTarget);
-    at::Tensor loss = ops::ctc_loss(logits, targets, options_.zero_infinity);
+    at::Tensor loss = ctc_loss(logits, targets);
 
     const int64_t tokens = std::reduce(targets.lengths.begin(), targets.lengths.end());
     tally.add("loss", loss);
@@ -94,6 +97,7 @@ class Ctc : public Criterion {
 
  private:
   CtcOptions options_;
+  Kernels kernels_;
   const FrameClassifier& classifier_;
   CtcErrors errors_;
 };
@@ -116,7 +120,7 @@ class MultiCtc : public Ctc {
     const auto [first, second] = both_.classify_both_ways(batch, step);
     at::Tensor loss = score(first, batch, step, tally);
     const Padded& targets = batch.stream(kSecondTarget);
-    const at::Tensor added = ops::ctc_loss(second, targets, options().zero_infinity);
+    const at::Tensor added = ctc_loss(second, targets);
     tally.add("add_loss", added);
     if (!step.training) second_errors_.count(second, targets, tally);
     if (step.update < first_update_) return loss;

@@ -149,10 +149,9 @@ class Hubert : public Criterion {
     if (updates < kUpdatesToLeaveChance || loss < chance) return "";
     return fmt::format(
         "the model is at chance: it loses {:.3f} bits a frame, and guessing by the units' "
-        "frequency "
-        "{:.3f}. The usual causes: the labels were made from another manifest; optimization.lr is "
-        "too high, or its warm-up too short; an update holds too little audio; or "
-        "model.feature_grad_mult is above 0.1 for a Base-style model",
+        "frequency {:.3f}. The usual causes: the labels were made from another manifest; "
+        "optimization.lr is too high, or its warm-up too short; an update holds too little "
+        "audio; or model.feature_grad_mult is above 0.1 for a Base-style model",
         loss, chance);
   }
 

@@ -151,8 +151,7 @@ class Wav2Vec : public Criterion {
   static constexpr std::string_view kCauses =
       "optimization.lr is too high, or its warm-up too short, for the audio in an update (the "
       "recipes take over an hour; raise optimization.update_freq); model.feature_grad_mult is "
-      "above "
-      "0.1 for a Base-style model; or the audio is mostly silence";
+      "above 0.1 for a Base-style model; or the audio is mostly silence";
 
   static double bits(const report::Totals& totals, std::string_view key) {
     return totals[key] / totals[kSampleSize] / std::numbers::ln2;

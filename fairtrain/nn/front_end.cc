@@ -21,7 +21,7 @@ constexpr int64_t kGroupSamples = 65536;
 }  // namespace
 
 FrontEnd::FrontEnd(const Scope& scope, ConvStack stack, Norm norm, bool with_bias)
-    : stack_(std::move(stack)), norm_(norm) {
+    : stack_(std::move(stack)), norm_(norm), kernels_(scope.runtime().kernels) {
   int64_t inputs = 1;
   for (const ConvShape& shape : stack_.layers) {
     const Scope block = scope.child(fmt::format("conv_layers.{}", layers_.size()));
@@ -44,16 +44,17 @@ at::Tensor FrontEnd::convolve(const Padded& audio, std::span<const int64_t> fram
   const Layer& first = layers_.front();
   const ConvShape& shape = stack_.layers.front();
   const ops::Windows windows = ops::cut_windows(audio, shape.kernel, shape.stride, stack_.hop());
-  at::Tensor x = norm_ == Norm::kFirstOverTime
-                     ? ops::convolve_and_normalize_windows(windows, first.weight, first.norm->gain,
-                                                           first.norm->shift, kNormEpsilon)
-                     : (*first.norm)(ops::convolve_windows(windows, first.weight, first.bias));
-  x = activate(std::move(x), Activation::kGelu);
+  const auto finish = [&](at::Tensor y, const Layer& layer) {
+    return layer.norm ? ops::norm_gelu(y, layer.norm->affine(), kernels_) : ops::gelu(std::move(y));
+  };
+  at::Tensor x =
+      norm_ == Norm::kFirstOverTime
+          ? ops::convolve_normalize_gelu(windows, first.weight, first.norm->affine(), kernels_)
+          : finish(ops::convolve_windows(windows, first.weight, first.bias), first);
   for (size_t i = 1; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
     x = ops::strided_convolution(x, layer.weight, layer.bias, stack_.layers[i].stride);
-    if (layer.norm) x = (*layer.norm)(x);
-    x = activate(std::move(x), Activation::kGelu);
+    x = finish(std::move(x), layer);
   }
   return ops::take_rows(x, ops::runs(ops::starts_of(windows.blocks), frames));
 }

@@ -43,6 +43,7 @@ class FrontEnd {
 
   ConvStack stack_;
   Norm norm_;
+  Kernels kernels_;
   std::vector<Layer> layers_;
 };
 

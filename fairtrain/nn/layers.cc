@@ -27,16 +27,15 @@ LayerNorm LayerNorm::make(const Scope& scope, int64_t channels) {
 }
 
 at::Tensor LayerNorm::operator()(const at::Tensor& x) const {
-  return at::layer_norm(x, gain.sizes(), gain, shift, kNormEpsilon);
+  return at::layer_norm(x, gain.sizes(), gain, shift, ops::kNormEpsilon);
 }
 
 at::Tensor activate(at::Tensor x, Activation activation) {
   switch (activation) {
     case Activation::kGelu:
-    case Activation::kGeluTanh: {
-      const char* form = activation == Activation::kGelu ? "none" : "tanh";
-      return x.requires_grad() ? at::gelu(x, form) : at::gelu_(x, form);
-    }
+      return ops::gelu(std::move(x));
+    case Activation::kGeluTanh:
+      return at::gelu(x, "tanh");
     case Activation::kRelu:
       return x.relu();
     case Activation::kTanh:

@@ -4,11 +4,10 @@
 
 #include "fairtrain/core/parameters.h"
 #include "fairtrain/core/runtime.h"
+#include "fairtrain/ops/dense.h"
 
 /// The small building blocks. All act on the last dimension.
 namespace fairtrain::nn {
-
-inline constexpr double kNormEpsilon = 1e-5;
 
 struct Linear {
   at::Tensor weight;  ///< [outputs, inputs]
@@ -21,6 +20,7 @@ struct Linear {
   static Linear plain(const Scope& scope, int64_t inputs, int64_t outputs);
 
   at::Tensor operator()(const at::Tensor& x) const;
+  ops::Affine affine() const { return {weight, bias}; }
 };
 
 struct LayerNorm {
@@ -30,6 +30,7 @@ struct LayerNorm {
   static LayerNorm make(const Scope& scope, int64_t channels);
 
   at::Tensor operator()(const at::Tensor& x) const;
+  ops::Affine affine() const { return {gain, shift}; }
 };
 
 enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear };

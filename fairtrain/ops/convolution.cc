@@ -8,6 +8,7 @@
 #include <ATen/ops/constant_pad_nd.h>
 
 #include "fairtrain/core/upload.h"
+#include "fairtrain/ops/fused.h"
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/ops/sliding_product.h"
 
@@ -117,9 +118,8 @@ at::Tensor convolve_windows(const Windows& windows, const at::Tensor& weight,
       .mm(with_bias_row(weight.squeeze(1).t(), bias, windows));
 }
 
-at::Tensor convolve_and_normalize_windows(const Windows& windows, const at::Tensor& weight,
-                                          const at::Tensor& gain, const at::Tensor& shift,
-                                          double epsilon) {
+at::Tensor convolve_normalize_gelu(const Windows& windows, const at::Tensor& weight,
+                                   const Affine& norm, Kernels kernels) {
   // A channel is linear in the window, so its mean and variance follow from the windows' own mean
   // and covariance. The norm thus folds into weights per utterance, and the largest tensor of the
   // whole model is written once. A high-pass filter on speech cancels heavily, hence fp64.
@@ -137,15 +137,18 @@ at::Tensor convolve_and_normalize_windows(const Windows& windows, const at::Tens
 
   const at::Tensor taps = weight.squeeze(1).t().to(at::kDouble);
   const at::Tensor variance = covariance.matmul(taps).mul(taps).sum(1, /*keepdim=*/true);
-  const at::Tensor scaled = taps.mul(variance.add(epsilon).rsqrt().mul(gain.to(at::kDouble)));
-  const at::Tensor bias = shift.to(at::kDouble).sub(mean.bmm(scaled).squeeze(1));
+  const at::Tensor scaled =
+      taps.mul(variance.add(kNormEpsilon).rsqrt().mul(norm.scale.to(at::kDouble)));
+  const at::Tensor bias = norm.shift.to(at::kDouble).sub(mean.bmm(scaled).squeeze(1));
   const at::Tensor folded = with_bias_row(scaled, bias, windows).to(at::kFloat);
-  // Indexing in fp32 keeps the sum over an utterance's blocks, in the backward pass, out of 16
-  // bits.
   const at::ScalarType dtype = weight.scalar_type();
+  if (fused::applies(kernels, norm.scale) && !folded.requires_grad()) {
+    return fused::window_gelu(windows.values, folded, owner, kernel + 1, dtype);
+  }
+  // Indexing in fp32 keeps the backward pass's sum over an utterance's blocks out of 16 bits.
   const at::Tensor per_block =
       (folded.requires_grad() ? folded : folded.to(dtype)).index_select(0, owner).to(dtype);
-  return windows.values.to(dtype).bmm(per_block).flatten(0, 1);
+  return ops::gelu(windows.values.to(dtype).bmm(per_block).flatten(0, 1));
 }
 
 }  // namespace fairtrain::ops

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
+#include "fairtrain/ops/dense.h"
 
 /// Convolutions over time on packed rows, channels last. Weights have conv1d's layout,
 /// [outputs, inputs per group, kernel]. A bias may be undefined.
@@ -39,10 +40,10 @@ Windows cut_windows(const Padded& audio, int64_t kernel, int64_t stride, int64_t
 at::Tensor convolve_windows(const Windows& windows, const at::Tensor& weight,
                             const at::Tensor& bias);
 
-/// The same, followed by a norm of each channel over each utterance's windows: a group norm with a
-/// group per channel, which cancels any bias of the convolution.
-at::Tensor convolve_and_normalize_windows(const Windows& windows, const at::Tensor& weight,
-                                          const at::Tensor& gain, const at::Tensor& shift,
-                                          double epsilon);
+/// The same, then a norm of each channel over each utterance's windows, then GELU. The norm is a
+/// group norm with a group per channel, which cancels any bias of the convolution. Fused only where
+/// no gradient is wanted.
+at::Tensor convolve_normalize_gelu(const Windows& windows, const at::Tensor& weight,
+                                   const Affine& norm, Kernels kernels);
 
 }  // namespace fairtrain::ops

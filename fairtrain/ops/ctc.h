@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
+#include "fairtrain/core/runtime.h"
 #include "fairtrain/decode/decoder.h"
 
 /// Connectionist temporal classification on packed logits, [frames, symbols]. The blank is symbol
@@ -12,7 +13,8 @@ namespace fairtrain::ops {
 
 /// The summed loss in nats, computed in fp32. A target that its frames cannot hold has an infinite
 /// loss, or with `zero_infinity` no loss and no gradient.
-at::Tensor ctc_loss(const Packed& logits, const Padded& targets, bool zero_infinity);
+at::Tensor ctc_loss(const Packed& logits, const Padded& targets, bool zero_infinity,
+                    Kernels kernels = Kernels::kReference);
 
 /// Each utterance's greedy decode. Waits for the device.
 std::vector<std::vector<int64_t>> ctc_greedy(const Packed& logits);

@@ -7,10 +7,13 @@
 #include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
 
+#include "fairtrain/kernels/adam.h"
+#include "fairtrain/kernels/launch.h"
+
 namespace fairtrain::optim {
 namespace {
 
-/// The fused kernel takes fp32 gradients, so 16-bit ones are widened this many at a time.
+/// LibTorch's kernel takes fp32 gradients, so 16-bit ones are widened this many at a time.
 constexpr int64_t kWidenedAtOnce = int64_t{1} << 24;
 
 }  // namespace
@@ -47,7 +50,15 @@ int64_t Adam::bytes(Extent share, at::ScalarType gradient_type) {
 }
 
 void Adam::step(double factor, double rate) {
-  const at::Tensor divisor = at::full({}, 1 / factor, state_.mean.options());
+  const auto step_run = [&](Extent run, int64_t steps) {
+    const Extent extent = run.within(share_);
+    if (extent.size() == 0) return;
+    if (parameters_.runtime().kernels == Kernels::kFused) {
+      step_fused(extent, steps, factor, rate);
+    } else {
+      step_reference(extent, steps, factor, rate);
+    }
+  };
   // Neighbouring leaves with the same count of steps go as one run; usually that is all of them.
   Extent run;
   int64_t run_steps = 0;
@@ -55,17 +66,41 @@ void Adam::step(double factor, double rate) {
     const Extent extent = parameters_.leaves()[leaf].extent;
     const int64_t steps = ++state_.steps[leaf];
     if (extent.begin != run.end || steps != run_steps) {
-      step_extent(run.within(share_), run_steps, divisor, rate);
+      step_run(run, run_steps);
       run.begin = extent.begin;
       run_steps = steps;
     }
     run.end = extent.end;
   }
-  step_extent(run.within(share_), run_steps, divisor, rate);
+  step_run(run, run_steps);
 }
 
-void Adam::step_extent(Extent extent, int64_t steps, const at::Tensor& divisor, double rate) {
-  if (extent.size() == 0) return;
+void Adam::step_fused(Extent extent, int64_t steps, double factor, double rate) {
+  const Extent in_share{extent.begin - share_.begin, extent.end - share_.begin};
+  const double step_size =
+      rate * std::sqrt(1 - std::pow(options_.beta2, steps)) / (1 - std::pow(options_.beta1, steps));
+  const Runtime& runtime = parameters_.runtime();
+  kernels::with_element_type(runtime.dtype, [&]<class T> {
+    const kernels::AdamStep<T> kernel{
+        .gradients = extent.of(parameters_.gradients()).data_ptr<T>(),
+        .master = extent.of(parameters_.master()).data_ptr<float>(),
+        .weights =
+            runtime.dtype == at::kFloat ? nullptr : extent.of(parameters_.weights()).data_ptr<T>(),
+        .mean = in_share.of(state_.mean).data_ptr<float>(),
+        .mean_square = in_share.of(state_.mean_square).data_ptr<float>(),
+        .size = extent.size(),
+        .factor = static_cast<float>(factor),
+        .mean_share = static_cast<float>(1 - options_.beta1),
+        .square_share = static_cast<float>(1 - options_.beta2),
+        .epsilon = static_cast<float>(options_.epsilon),
+        .step_size = static_cast<float>(step_size),
+        .decay = static_cast<float>(rate * options_.weight_decay)};
+    kernels::launch(kernel, runtime.device);
+  });
+}
+
+void Adam::step_reference(Extent extent, int64_t steps, double factor, double rate) {
+  const at::Tensor divisor = at::full({}, 1 / factor, state_.mean.options());
   const at::Tensor& gradients = parameters_.gradients();
   const int64_t at_once = gradients.scalar_type() == at::kFloat ? extent.size() : kWidenedAtOnce;
   const at::Tensor count = at::full({}, steps, divisor.options());

@@ -42,7 +42,8 @@ class Adam {
   static int64_t bytes(Extent share, at::ScalarType gradient_type);
 
  private:
-  void step_extent(Extent extent, int64_t steps, const at::Tensor& divisor, double rate);
+  void step_reference(Extent extent, int64_t steps, double factor, double rate);
+  void step_fused(Extent extent, int64_t steps, double factor, double rate);
 
   AdamOptions options_;
   Parameters& parameters_;

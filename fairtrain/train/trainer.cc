@@ -20,9 +20,11 @@ void Trainer::run() {
   }
   if (parts_.signals.stop_signal() != 0) parts_.saver.save_before_stopping(progress_);
   parts_.saver.wait();
+  parts_.tracer.finish();
 }
 
 void Trainer::update() {
+  parts_.tracer.before_update();
   const Stopwatch stopwatch;
   const Update update = parts_.feed.next();
   const data::PlannedUpdate& plan = update.plan;

@@ -7,6 +7,7 @@
 #include "fairtrain/train/learner.h"
 #include "fairtrain/train/monitor.h"
 #include "fairtrain/train/saver.h"
+#include "fairtrain/train/tracer.h"
 #include "fairtrain/train/validator.h"
 
 namespace fairtrain::train {
@@ -21,6 +22,7 @@ class Trainer {
     Validator& validator;
     Monitor& monitor;
     Saver& saver;
+    Tracer& tracer;
     const Agenda& agenda;
     const Signals& signals;
   };

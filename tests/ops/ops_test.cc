@@ -1,68 +1,23 @@
 // Each packed op against the plain LibTorch op on one utterance at a time, in fp64.
 
 #include <cmath>
-#include <functional>
 
-#include <ATen/Context.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/group_norm.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
 
-#include "fairtrain/core/runtime.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/attention.h"
 #include "fairtrain/ops/convolution.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/ops/packing.h"
-#include "tests/support/tensors.h"
+#include "tests/ops/settings.h"
 
 namespace fairtrain::ops {
 namespace {
-
-using Tensors = std::vector<at::Tensor>;
-using Op = std::function<at::Tensor(const Tensors&)>;
-using testing::relative_error;
-
-struct Setting {
-  at::DeviceType device;
-  at::ScalarType dtype;
-  /// Some tens of roundings, of 24, 11 or 8 bits.
-  double tolerance;
-};
-
-std::string name_of(const ::testing::TestParamInfo<Setting>& info) {
-  return c10::DeviceTypeName(info.param.device) + c10::toString(info.param.dtype);
-}
-
-class Ops : public ::testing::TestWithParam<Setting> {
- protected:
-  void SetUp() override {
-    if (GetParam().device == at::kCUDA && !at::hasCUDA()) GTEST_SKIP() << "no GPU";
-    configure_libtorch();
-    seed_device(at::kCPU, RandomKey(1));
-  }
-
-  /// Compares the outputs, and the gradient of every input.
-  static void expect_same(const Op& op, const Op& plain,
-                          const std::vector<at::IntArrayRef>& shapes) {
-    Tensors ours, exact;
-    for (const at::IntArrayRef shape : shapes) {
-      const at::Tensor values = at::randn(shape).to(GetParam().dtype);
-      exact.push_back(values.to(at::kDouble).requires_grad_());
-      ours.push_back(values.to(GetParam().device).requires_grad_());
-    }
-    const at::Tensor output = op(ours), expected = plain(exact);
-    EXPECT_LT(relative_error(output, expected), GetParam().tolerance);
-    const at::Tensor direction = at::randn(expected.sizes()).to(GetParam().dtype);
-    output.backward(direction.to(output.options()));
-    expected.backward(direction.to(at::kDouble));
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      EXPECT_LT(relative_error(ours[i].grad(), exact[i].grad()), GetParam().tolerance) << i;
-    }
-  }
-};
 
 INSTANTIATE_TEST_SUITE_P(
     , Ops,
@@ -128,7 +83,8 @@ TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
       parts.push_back(
           t.size() == 2
               ? conv(x, t[0], t[1], 5)
-              : at::group_norm(conv(x, t[0], {}, 5).t().unsqueeze(0), 6, t[1], t[2])[0].t());
+              : at::gelu(
+                    at::group_norm(conv(x, t[0], {}, 5).t().unsqueeze(0), 6, t[1], t[2])[0].t()));
     }
     return at::cat(parts);
   };
@@ -137,7 +93,8 @@ TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
       plain, {{6, 1, 10}, {6}});
   expect_same(
       [&](const Tensors& t) {
-        return take_rows(convolve_and_normalize_windows(windows, t[0], t[1], t[2], 1e-5), rows);
+        return take_rows(convolve_normalize_gelu(windows, t[0], {t[1], t[2]}, Kernels::kReference),
+                         rows);
       },
       plain, {{6, 1, 10}, {6}, {6}});
 }

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include <ATen/Context.h>
 #include <ATen/ops/randn.h>
-#include <ATen/ops/zeros.h>
 #include <nlohmann/json.hpp>
 
 #include "fairtrain/base/files.h"
@@ -53,22 +53,31 @@ TEST(LossScaler, AFloorDoesNotLetADivergedRunGoOnForEver) {
   EXPECT_EQ(skipped, 200);
 }
 
-TEST(Adam, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
+class AdamOn : public ::testing::TestWithParam<std::tuple<at::DeviceType, Kernels>> {};
+
+INSTANTIATE_TEST_SUITE_P(, AdamOn,
+                         ::testing::Combine(::testing::Values(at::kCPU, at::kCUDA),
+                                            ::testing::Values(Kernels::kReference,
+                                                              Kernels::kFused)));
+
+TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
+  const auto [device, kernels] = GetParam();
+  if (device == at::kCUDA && !at::hasCUDA()) GTEST_SKIP() << "no GPU";
   const AdamOptions options{.beta1 = 0.8, .beta2 = 0.95, .epsilon = 0.1, .weight_decay = 0.2};
   const double rate = 0.05, factor = 0.25;
   for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
-    Parameters parameters({.dtype = dtype});
+    Parameters parameters({device == at::kCUDA ? best_device() : at::kCPU, dtype, kernels});
     const std::vector<int64_t> first_updates = {0, 2, Parameters::kNever, 0};
     for (size_t i = 0; i < first_updates.size(); ++i) {
       parameters.root()
           .frozen_until(first_updates[i])
-          .add(std::to_string(i), {70}, Init::normal(1));
+          .add(std::to_string(i), {2501}, Init::normal(1));
     }
     parameters.allocate({}, RandomKey(1));
     Adam adam(options, parameters, parameters.extent());
 
     const at::Tensor expected = parameters.master().to(at::kDouble);
-    const at::Tensor means = at::zeros(expected.sizes(), at::kDouble), squares = means.clone();
+    const at::Tensor means = expected.new_zeros(expected.sizes()), squares = means.clone();
     for (int64_t update = 0; update < 5; ++update) {
       parameters.begin_update(update);
       for (const auto& entry : parameters.entries()) {
@@ -76,7 +85,7 @@ TEST(Adam, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
         if (step < 1) continue;
         // The last leaf stands for a dropped layer at every other update.
         if (entry.leaf != 3 || update % 2 == 0)
-          entry.of(parameters.gradients()).copy_(at::randn(70));
+          entry.of(parameters.gradients()).copy_(at::randn(2501));
         const at::Tensor gradient = entry.of(parameters.gradients()).to(at::kDouble).mul(factor);
         const at::Tensor mean = entry.of(means).lerp_(gradient, 1 - options.beta1);
         const at::Tensor square = entry.of(squares).lerp_(gradient.square(), 1 - options.beta2);

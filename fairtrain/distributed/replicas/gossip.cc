@@ -83,8 +83,8 @@ class Gossip : public Replicas {
  private:
   Group& group_;
   Parameters& parameters_;
-  at::Tensor
-      spare_;  ///< What arrives from a peer, or this rank's weights while the mean is in use.
+  /// What arrives from a peer, or this rank's weights while the mean is in use.
+  at::Tensor spare_;
 };
 
 }  // namespace

@@ -1,0 +1,205 @@
+"""Times fairtrain and whichever peers are installed, and prints the table of docs/performance.md.
+
+Arguments that are not listed here go to fairtrain-train, as in common.kernels=fused.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import workloads as spec
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = ["fairseq", "transformers", "transformers-compiled"]
+UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+LOADER_UTTERANCES = 1024
+
+
+class FailedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Timing:
+    epoch_seconds: list[float]
+    gpu_bytes: float
+    resident_bytes: int
+
+    @property
+    def steady_seconds(self) -> float:
+        return statistics.median(self.epoch_seconds[1:])
+
+
+def execute(command: list[str]) -> tuple[str, int]:
+    """A program's output, and its peak resident memory."""
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        text = output.read()
+    if process.returncode != 0:
+        raise FailedError(f"exit status {process.returncode}\n{text[-2000:]}")
+    return text, usage.ru_maxrss * 1024
+
+
+def ask_peers(*arguments: str) -> tuple[dict[str, Any], int]:
+    text, resident = execute([sys.executable, str(ROOT / "tools/bench/peers.py"), *arguments])
+    return json.loads(re.findall(r"^\{.*\}$", text, re.MULTILINE)[-1]), resident
+
+
+def time_peer(peer: str, workload: str, corpus: Path, epochs: int) -> Timing:
+    result, resident = ask_peers(
+        peer, f"--workload={workload}", f"--corpus={corpus}", f"--epochs={epochs}"
+    )
+    return Timing(result["epoch_seconds"], result["gpu_bytes"], resident)
+
+
+def recipe_of(workload: spec.Workload) -> list[str]:
+    batches = [
+        f"dataset.max_tokens={workload.max_tokens}",
+        f"optimization.update_freq={workload.update_freq}",
+    ]
+    if workload.crop:
+        return [
+            *("--config-dir", str(ROOT / "configs/pretrain"), "--config-name", "wav2vec2_base"),
+            *batches,
+            f"task.max_sample_size={workload.crop}",
+            "task.min_sample_size=null",
+            f"model.encoder_layerdrop={spec.PRE_TRAINING_LAYERDROP}",
+        ]
+    large = workload.large_style
+    encoder = {
+        "encoder_embed_dim": workload.dim,
+        "encoder_ffn_embed_dim": 4 * workload.dim,
+        "encoder_layers": workload.layers,
+        "encoder_attention_heads": workload.heads,
+        "extractor_mode": "layer_norm" if large else "default",
+        "conv_bias": large,
+        "layer_norm_first": large,
+    }
+    return [
+        *("--config-dir", str(ROOT / "configs/finetune"), "--config-name", "base"),
+        *batches,
+        *(f"model.w2v_args.model.{key}={value}" for key, value in encoder.items()),
+        f"task.normalize={large}",
+        "optimization.lr=1e-5",
+        "model.freeze_finetune_updates=0",
+        f"model.layerdrop={spec.LAYERDROP}",
+        f"model.activation_dropout={spec.ACTIVATION_DROPOUT}",
+        f"model.mask_prob={spec.MASK_PROB}",
+        f"model.mask_channel_prob={spec.MASK_CHANNEL_PROB}",
+        f"model.mask_channel_length={spec.MASK_CHANNEL_LENGTH}",
+    ]
+
+
+def time_fairtrain(recipe: list[str], corpus: Path, epochs: int) -> Timing:
+    """The whole program, reading the files. An epoch lasts from one epoch's log line to the next."""
+    with tempfile.TemporaryDirectory() as folder:
+        text, resident = execute(
+            [
+                str(ROOT / "build/bin/fairtrain-train"),
+                *recipe,
+                f"task.data={corpus}",
+                f"hydra.run.dir={folder}",
+                f"optimization.max_epoch={epochs}",
+                "distributed_training.distributed_world_size=1",
+                "dataset.disable_validation=true",
+                "checkpoint.no_save=true",
+            ]
+        )
+        lines = Path(folder, "checkpoints/metrics.jsonl").read_text().splitlines()
+    ends = [row["wall"] for row in map(json.loads, lines) if row["split"] == "train"]
+    number, unit = re.findall(r"peak memory of tensors on this rank: ([\d.]+) (\w+)", text)[0]
+    seconds = [end - start for start, end in itertools.pairwise([0, *ends])]
+    return Timing(seconds, float(number) * UNITS[unit], resident)
+
+
+def loader_rate(corpus: Path, epochs: int) -> float:
+    """Audio seconds per second from FLAC files, into a model so small that it costs little."""
+    spec.write_corpus(corpus, LOADER_UTTERANCES, "flac")
+    (corpus / "train.ltr").write_text("E\n" * LOADER_UTTERANCES)
+    recipe = [
+        *recipe_of(spec.Workload(16, 1, 1, True, 3_200_000, 2)),
+        "model.w2v_args.model.conv_feature_layers='[(8,8,8000)]'",
+        "model.apply_mask=false",
+        "dataset.num_workers=8",
+    ]
+    seconds = time_fairtrain(recipe, corpus, epochs).steady_seconds
+    return sum(spec.read_manifest(corpus)[1]) / spec.RATE / seconds
+
+
+def can_run(peer: str, workload: spec.Workload, gpu: bool) -> bool:
+    installed = importlib.util.find_spec(peer.removesuffix("-compiled")) is not None
+    if peer == "fairseq":
+        return installed
+    return installed and not workload.crop and (gpu or peer == "transformers")
+
+
+def print_row(
+    name: str, program: str, timing: Timing, corpus: Path, device: dict[str, Any]
+) -> None:
+    workload = spec.WORKLOADS[name]
+    sizes = workload.trained_sizes(spec.read_manifest(corpus)[1])
+    seconds = timing.steady_seconds
+    share = sum(spec.flops(workload, size) for size in sizes) / seconds / device["flops"]
+    peak = timing.gpu_bytes if device["gpu"] else timing.resident_bytes
+    print(
+        f"| `{name}` | {program} | {sum(sizes) / spec.RATE / seconds:,.2f} | {share:.0%} "
+        f"| {timing.epoch_seconds[0] / seconds:.2f} | {peak / 2**30:.1f} |",
+        flush=True,
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", action="append", choices=[*spec.WORKLOADS, "loader"])
+    parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
+    parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
+    parser.add_argument(
+        "--epochs", type=int, help="timed after the first; default 3, or on a CPU 1"
+    )
+    args, overrides = parser.parse_known_args()
+
+    device, _ = ask_peers("none")
+    gpu = device["gpu"]
+    names = args.workload or [*(spec.WORKLOADS if gpu else ["base", "pretrain"]), "loader"]
+    epochs = 1 + (args.epochs or (3 if gpu else 1))
+    print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
+    print("| Workload | Program | Audio s/s | Of the product rate | First epoch | Peak GiB |")
+    print("| --- | --- | --- | --- | --- | --- |", flush=True)
+    status = 0
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "wav")
+        spec.write_corpus(corpus, args.utterances or (1024 if gpu else 8))
+        for name in (name for name in names if name != "loader"):
+            workload = spec.WORKLOADS[name]
+            peers = [peer for peer in args.peer or PEERS if can_run(peer, workload, gpu)]
+            for program in ["fairtrain", *peers]:
+                try:
+                    if program == "fairtrain":
+                        timing = time_fairtrain([*recipe_of(workload), *overrides], corpus, epochs)
+                    else:
+                        timing = time_peer(program, name, corpus, epochs)
+                    print_row(name, program, timing, corpus, device)
+                except FailedError as failure:
+                    print(f"{program} failed on {name}: {failure}", file=sys.stderr)
+                    status = 1
+        if "loader" in names:
+            rate = loader_rate(Path(folder, "flac"), epochs)
+            print(f"| `loader` | fairtrain | {rate:,.0f} | | | |")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
