@@ -1,7 +1,5 @@
 """Hydra's language, and what fairtrain-train makes of a config before it trains."""
 
-import importlib.util
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from finding_fairseq import fairseq_folder
 from running import BIN, CORPUS, MODELS, ROOT, Run, read_metrics, run
 
 RECIPES = ROOT / "configs/finetune"
@@ -161,12 +160,7 @@ def test_our_recipes_are_valid(name, tmp_path):
 
 @pytest.fixture(scope="module")
 def examples():
-    if package := os.environ.get("FAIRTRAIN_FAIRSEQ"):
-        return Path(package) / "examples"
-    spec = importlib.util.find_spec("fairseq")
-    if spec is None or spec.origin is None:
-        pytest.skip("fairseq is not installed, and FAIRTRAIN_FAIRSEQ does not name its folder")
-    return Path(spec.origin).parent / "examples"
+    return fairseq_folder() / "examples"
 
 
 def test_fairseqs_wav2vec_recipes_are_valid(examples, tmp_path):
@@ -176,7 +170,7 @@ def test_fairseqs_wav2vec_recipes_are_valid(examples, tmp_path):
         validate(recipe.parent, recipe.stem, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("part", [None, "+run=submitit_reg", "+ckpt=it1"])
+@pytest.mark.parametrize("part", [None, "+run=submitit_reg", "+ckpt=it1", "+lm=ls_4gram"])
 def test_fairseqs_hubert_recipe_is_valid(part, examples, tmp_path):
     overrides = ["task.label_dir=/no/such/data", *filter(None, [part])]
     result = validate(examples / "hubert/config/finetune", "base_10h", *overrides, cwd=tmp_path)

@@ -1,4 +1,4 @@
-"""Pre-training, through the real program. tests/app/pre_training_test.cc has the recorded numbers."""
+"""Pre-training, through the real program. tests/app has the comparison with recorded numbers."""
 
 import math
 import re
@@ -8,6 +8,7 @@ import pytest
 import soundfile
 import torch
 from comparing import assert_identical, assert_same_to_rounding
+from finding_fairseq import fairseq_folder
 from running import CORPUS, HALF, MODELS, ROOT, WORLD, Run, load_checkpoint, run
 
 METHODS = ["wav2vec2_base", "hubert"]
@@ -152,6 +153,28 @@ def test_our_recipes_run_with_a_small_model(recipe, tmp_path):
         *("--config-dir", ROOT / "configs/pretrain", "--config-name", recipe),
         *(*small, *extra.get(recipe, []), *["model.encoder_attention_heads=2"] * (small is SMALL)),
         *["model.label_rate=50"] * recipe.startswith("hubert"),
+        *(f"task.data={CORPUS}", f"hydra.run.dir={tmp_path}", f"{WORLD}=1"),
+        "optimization.max_update=2",
+    )
+    assert math.isfinite(Run(tmp_path).metrics("valid")[-1]["loss"])
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "wav2vec/config/pretraining/wav2vec2_base_librispeech",
+        "wav2vec/config/pretraining/wav2vec2_large_librivox",
+        "hubert/config/pretrain/hubert_base_librispeech",
+        "hubert/config/pretrain/hubert_large_librivox",
+    ],
+)
+def test_fairseqs_recipes_run_with_a_small_model(recipe, tmp_path):
+    file = fairseq_folder() / "examples" / recipe
+    labels = [f"task.label_dir={CORPUS}", 'task.labels=["km"]', "model.label_rate=50"]
+    run(
+        "train",
+        *("--config-dir", file.parent, "--config-name", file.name),
+        *(*SMALL, "model.encoder_attention_heads=2", *labels * recipe.startswith("hubert")),
         *(f"task.data={CORPUS}", f"hydra.run.dir={tmp_path}", f"{WORLD}=1"),
         "optimization.max_update=2",
     )

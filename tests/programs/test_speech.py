@@ -67,13 +67,44 @@ def test_fine_tuning_the_published_model_halves_its_errors_on_digits(published, 
     assert word_error_rate(model, speech / "digits", "valid") <= before / 2
 
 
+def train_on_digits(recipe, folder, *overrides):
+    recipes = ("--config-dir", ROOT / "tests/data/recipes", "--config-name", recipe)
+    run("train", *recipes, f"hydra.run.dir={folder}", *overrides, timeout=HOUR)
+    last = read_metrics(folder / "checkpoints", "valid")[-1]
+    print(f"\n{recipe} {folder.name}: {last}")
+    return last
+
+
 def test_a_small_model_learns_digits_from_random_weights(speech, tmp_path):
-    run(
-        "train",
-        *("--config-dir", ROOT / "tests/data/recipes", "--config-name", "digits"),
-        *(f"task.data={speech / 'digits'}", f"hydra.run.dir={tmp_path}"),
-        timeout=HOUR,
-    )
-    last = read_metrics(tmp_path / "checkpoints", "valid")[-1]
-    print(f"\nfrom random weights: {last}")
-    assert last["wer"] <= 10
+    assert train_on_digits("digits", tmp_path / "all", f"task.data={speech / 'digits'}")["wer"] <= 10
+
+
+@pytest.fixture(scope="module")
+def few_labels(speech, tmp_path_factory):
+    """The digits, with every tenth training utterance; and the overrides that fine-tune on them."""
+    folder, digits = tmp_path_factory.mktemp("tenth"), speech / "digits"
+    (folder / "dict.ltr.txt").symlink_to(digits / "dict.ltr.txt")
+    for subset, step in (("train", 10), ("valid", 1)):
+        root, *rows = (digits / f"{subset}.tsv").read_text().splitlines()
+        (folder / f"{subset}.tsv").write_text("\n".join([str(digits / root), *rows[::step]]))
+        labels = (digits / f"{subset}.ltr").read_text().splitlines()
+        (folder / f"{subset}.ltr").write_text("\n".join(labels[::step]))
+    return [f"task.data={folder}", "optimization.max_update=1000", "dataset.validate_interval=20"]
+
+
+def test_a_tenth_of_the_labels_from_random_weights(few_labels, tmp_path):
+    assert train_on_digits("digits", tmp_path / "tenth", *few_labels)["wer"] < 100
+
+
+@pytest.mark.parametrize(
+    ("recipe", "accuracy"), [("digits_wav2vec2", "accuracy"), ("digits_hubert", "correct_m_0")]
+)
+def test_pre_training_learns_and_fine_tunes(recipe, accuracy, speech, few_labels, tmp_path):
+    overrides = [f"task.data={speech / 'digits'}"]
+    if recipe == "digits_hubert":
+        run("units", speech / "digits", "--out", tmp_path / "units")
+        overrides.append(f"task.label_dir={tmp_path / 'units'}")
+    # Guessing gets 1 in 51 and about 1 in 100.
+    assert train_on_digits(recipe, tmp_path / "all", *overrides)[accuracy] > 0.15
+    model = f"model.w2v_path={tmp_path / 'all/checkpoints/checkpoint_last.pt'}"
+    assert train_on_digits("digits", tmp_path / "tenth", *few_labels, model)["wer"] < 100

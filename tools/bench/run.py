@@ -104,7 +104,7 @@ def recipe_of(workload: spec.Workload) -> list[str]:
 
 
 def time_fairtrain(recipe: list[str], corpus: Path, epochs: int) -> Timing:
-    """The whole program, reading the files. An epoch lasts from one epoch's log line to the next."""
+    """The whole program, reading the files. An epoch ends with its line in the log."""
     with tempfile.TemporaryDirectory() as folder:
         text, resident = execute(
             [
