@@ -28,8 +28,8 @@ demo: programs
 test: configure
 	@$(SETUP) test
 	cmake --build --preset default -j $(JOBS)
-	ctest --preset default
-	"$(VENV)/bin/python" -m pytest -m "not speech"
+	ctest --preset default -j $(JOBS)
+	"$(VENV)/bin/python" -m pytest -m "not speech" --numprocesses 2 --dist loadfile
 
 test-speech: programs
 	@$(SETUP) test

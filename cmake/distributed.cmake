@@ -14,9 +14,3 @@ if(FAIRTRAIN_WITH_CUDA)
   target_link_libraries(fairtrain_distributed PRIVATE LibTorch::CUDA)
   set_property(SOURCE "${folder}/nccl.cc" ${scope} PROPERTY COMPILE_DEFINITIONS USE_C10D_NCCL)
 endif()
-
-# Launching and supervising need no tensor. Without LibTorch's precompiled header, those files take
-# clang-tidy a fraction of the time.
-file(GLOB tensorless CONFIGURE_DEPENDS "${folder}/*.cc")
-list(FILTER tensorless EXCLUDE REGEX "/(connect|doctor|group|libtorch|nccl|store)\\.cc$")
-set_property(SOURCE ${tensorless} ${scope} PROPERTY SKIP_PRECOMPILE_HEADERS ON)

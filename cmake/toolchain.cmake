@@ -16,6 +16,10 @@ if(FAIRTRAIN_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
 
+# Most of a file's time goes to the headers, for the compiler and for clang-tidy alike.
+set(CMAKE_UNITY_BUILD ${FAIRTRAIN_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 find_program(FAIRTRAIN_CCACHE ccache)
 if(FAIRTRAIN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # The sloppiness settings are those that ccache needs to cache precompiled headers.

@@ -1,7 +1,7 @@
 """Runs clang-format, ruff, mypy and clang-tidy on the project's files.
 
-clang-tidy takes many seconds for a file that includes LibTorch, so a file is skipped if it passed
-before with the same content, project headers, flags and settings.
+clang-tidy reads what the compiler reads, which in a unity build is a folder at a time. That takes
+long, so it is skipped if it passed before with the same content, headers, flags and settings.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def passes(*command: str) -> bool:
 
 @functools.cache
 def with_headers(file: Path) -> frozenset[Path]:
-    """The file, and every header of the project that it includes."""
+    """The file, and every file of the project that it includes."""
     included = (ROOT / name for name in PROJECT_INCLUDE.findall(file.read_text()))
     return frozenset({file}).union(*(with_headers(path) for path in included if path.exists()))
 
@@ -51,7 +51,7 @@ def parsing_flags(command: str) -> list[str]:
 def tidy(file: Path, flags: list[str], settings: bytes, cache: Path) -> bool:
     digest = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
     for path in sorted(with_headers(file)):
-        digest.update(str(path.relative_to(ROOT)).encode() + path.read_bytes())
+        digest.update(f"{path}{path.read_text()}".replace(str(ROOT), "").encode())
     stamp = cache / digest.hexdigest()
     if stamp.exists():
         return True
@@ -70,16 +70,17 @@ def tidy_all(names: list[str], cache: Path, jobs: int) -> bool:
     settings = version + (ROOT / ".clang-tidy").read_bytes()
     database = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-    files = [ROOT / name for name in names]
-    unbuilt = [str(file) for file in files if file not in commands]
-    if unbuilt:
+    wanted = {ROOT / name for name in names}
+    files = [file for file in commands if file.suffix != ".cu" and with_headers(file) & wanted]
+    if unbuilt := wanted.difference(*map(with_headers, files)):
         print("No target builds", *unbuilt)
         return False
+    files.sort(key=lambda file: -len(with_headers(file)))
     with ThreadPoolExecutor(jobs) as pool:
         results = list(
             pool.map(lambda file: tidy(file, parsing_flags(commands[file]), settings, cache), files)
         )
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return all(results)
 
 

@@ -4,6 +4,7 @@
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/model_dictionary.h"
 #include "fairtrain/app/model_output.h"
+#include "fairtrain/app/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
@@ -17,9 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
-
-struct Arguments {
+struct CheckpointArguments {
   std::string model;
   std::vector<std::string> models;
   std::string format;
@@ -52,7 +51,7 @@ std::vector<fs::path> distinct_models(const std::vector<std::string>& names) {
   return paths;
 }
 
-std::vector<fs::path> models_to_average(const Arguments& given) {
+std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
   const bool last = given.last != kUnset, best = given.best != kUnset;
   if (!last && !best) return distinct_models(given.models);
   const int64_t count = last ? given.last : given.best;
@@ -65,12 +64,12 @@ std::vector<fs::path> models_to_average(const Arguments& given) {
       given.models.front(), last ? checkpoint::Choice::kLast : checkpoint::Choice::kBest, count);
 }
 
-void write_average(const Arguments& given) {
+void write_average(const CheckpointArguments& given) {
   prepare_output_file(given.out, given.overwrite);
   checkpoint::write(given.out, models::average_models(models_to_average(given)));
 }
 
-void write_export(const Arguments& given) {
+void write_export(const CheckpointArguments& given) {
   const bool folder = given.format == "huggingface";
   if (!folder && given.format != "fairseq") {
     throw UserError({.what = fmt::format("unknown --format '{}'", given.format),
@@ -92,7 +91,7 @@ int checkpoint_command(const std::vector<std::string>& argv) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
   const std::string any_model =
       "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.";
-  Arguments given;
+  CheckpointArguments given;
   CommandLine line("fairtrain-checkpoint", "Describes, averages and exports models.",
                    "fairtrain-checkpoint info hf://facebook/wav2vec2-base-960h\n"
                    "  fairtrain-checkpoint average checkpoints --best 5 --out average.pt\n"

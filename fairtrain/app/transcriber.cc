@@ -87,9 +87,9 @@ std::optional<decode::SearchOptions> TranscriberFlags::search() const {
     throw UserError({.what = "--lm-weight and --word-score need a language model",
                      .fix = "add --lm FILE, or leave them out"});
   }
-  if (language_model.empty() && lexicon.empty() && beam == kUnsetBeam) return std::nullopt;
+  if (language_model.empty() && lexicon.empty() && beam == kUnset) return std::nullopt;
   decode::SearchOptions options{language_model, lexicon, weights};
-  if (beam != kUnsetBeam) options.beam.hypotheses = beam;
+  if (beam != kUnset) options.beam.hypotheses = beam;
   require_range("--beam", options.beam.hypotheses, 1, 100'000);
   return options;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fairtrain/app/recognizer.h"
+#include "fairtrain/app/unset.h"
 #include "fairtrain/audio/silence.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/decode/joint_decoder.h"
@@ -15,12 +16,10 @@ namespace fairtrain::app {
 
 /// What fairtrain-eval and fairtrain-transcribe have in common.
 struct TranscriberFlags {
-  static constexpr int64_t kUnsetBeam = std::numeric_limits<int64_t>::min();
-
   std::string model;
   std::string language_model;
   std::string lexicon;
-  int64_t beam = kUnsetBeam;
+  int64_t beam = kUnset;
   decode::Weights weights;
   std::string decoder = "joint";
   double second_weight = decode::JointOptions().second_weight;

@@ -6,6 +6,7 @@
 
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/feature_reader.h"
+#include "fairtrain/app/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -20,9 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using checkpoint::Node;
 
-constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
-
-struct Arguments {
+struct UnitsArguments {
   std::string data;
   std::string out;
   std::string name = "km";
@@ -48,7 +47,7 @@ void require(bool holds, std::string what, std::string fix) {
   if (!holds) throw UserError({.what = std::move(what), .fix = std::move(fix)});
 }
 
-void validate(const Arguments& given) {
+void validate(const UnitsArguments& given) {
   require(given.model.empty() == (given.layer == kUnset), "--model and --layer go together",
           "give both, such as --layer 6; or neither, for MFCCs");
   require(given.clusters == kUnset || given.centroids.empty(), "--centroids fixes the clusters",
@@ -75,7 +74,7 @@ std::vector<std::string> manifests_in(const fs::path& folder) {
 }
 
 /// The files of an earlier run that this one makes void. New centroids void all its labels.
-std::vector<fs::path> stale_files(const Arguments& given) {
+std::vector<fs::path> stale_files(const UnitsArguments& given) {
   const fs::path out = given.out;
   std::error_code absent;
   const bool same_centroids = fs::equivalent(given.centroids, out / given.centroids_file(), absent);
@@ -110,7 +109,7 @@ at::Tensor read_centroids(const fs::path& file, const FrameFeatures& features) {
   return centroids->to(at::kFloat);
 }
 
-at::Tensor fit(const Arguments& given, const FrameFeatures& features, at::Device device) {
+at::Tensor fit(const UnitsArguments& given, const FrameFeatures& features, at::Device device) {
   const int64_t usual = given.model.empty() ? 100 : 500;
   const int64_t clusters = given.clusters != kUnset ? given.clusters : usual;
   const RandomKey key(given.seed);
@@ -140,7 +139,7 @@ void write_labels(const fs::path& file, const FeatureReader& reader, const at::T
 }
 
 /// Everything is written aside first, so that labels of two runs never lie together.
-void make_units(const Arguments& given) {
+void make_units(const UnitsArguments& given) {
   configure_libtorch();
   const at::Device device = given.cpu ? at::Device(at::kCPU) : best_device();
   const std::vector<fs::path> stale = stale_files(given);
@@ -187,7 +186,7 @@ void make_units(const Arguments& given) {
 }  // namespace
 
 int units_command(const std::vector<std::string>& argv) {
-  Arguments given;
+  UnitsArguments given;
   CommandLine line("fairtrain-units",
                    "Labels each frame of a data folder with its k-means cluster, for HuBERT.",
                    "fairtrain-units data\n"

@@ -15,7 +15,7 @@ common:
     azureml_logging: false, cpu: false, fp16_no_flatten_grads: false,
     on_cpu_convert_precision: false, amp_batch_retries: 2, amp_init_scale: 128,
     amp_scale_window: null, user_dir: null, empty_cache_freq: 0, all_gather_list_size: 16384,
-    reset_logging: false, suppress_crashes: false, use_plasma_view: false,
+    profile: false, reset_logging: false, suppress_crashes: false, use_plasma_view: false,
     plasma_path: '/tmp/plasma'}
   result: {seed: 1, tpu: false, bf16: false, memory_efficient_bf16: false, fp16: false,
     memory_efficient_fp16: false, fp16_init_scale: 128, fp16_scale_window: null,

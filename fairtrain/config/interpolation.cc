@@ -27,9 +27,9 @@ Expression unwrap(Expression text) {
   return std::move(text.parts.front());
 }
 
-class Parser {
+class InterpolationParser {
  public:
-  Parser(std::string_view text, std::string_view key, const std::string& where)
+  InterpolationParser(std::string_view text, std::string_view key, const std::string& where)
       : text_(text), key_(key), where_(where), scanner_(text) {}
 
   Expression whole_text() { return unwrap(text("", 0)); }
@@ -215,11 +215,11 @@ std::string escape_interpolations(std::string_view text) {
 
 Expression parse_interpolation(std::string_view text, std::string_view key,
                                const std::string& where) {
-  return Parser(text, key, where).whole_text();
+  return InterpolationParser(text, key, where).whole_text();
 }
 
 Expression parse_argument(std::string_view text, std::string_view key, const std::string& where) {
-  return Parser(text, key, where).whole_argument();
+  return InterpolationParser(text, key, where).whole_argument();
 }
 
 void check_interpolations(const Value& value, const std::string& key) {

@@ -33,9 +33,9 @@ bool is_group_path(std::string_view text) {
   return true;
 }
 
-class Parser {
+class OverrideParser {
  public:
-  explicit Parser(std::string_view text) : scanner_(text) { result_.text = text; }
+  explicit OverrideParser(std::string_view text) : scanner_(text) { result_.text = text; }
 
   Override parse() {
     head();
@@ -243,7 +243,7 @@ void Override::refuse(std::string what, std::string fix) const {
   throw UserError({.what = std::move(what), .where = excerpt(text), .fix = std::move(fix)});
 }
 
-Override parse_override(std::string_view text) { return Parser(text).parse(); }
+Override parse_override(std::string_view text) { return OverrideParser(text).parse(); }
 
 std::string to_override_text(const Value& value) {
   if (const auto* text = value.get<std::string>())

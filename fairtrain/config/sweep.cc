@@ -17,8 +17,6 @@
 namespace fairtrain::config {
 namespace {
 
-using Kind = Sweep::Kind;
-
 /// In Python a boolean is also a number.
 std::optional<double> numeric(const Value& value) {
   if (const auto* flag = value.get<bool>()) return *flag ? 1.0 : 0.0;
@@ -137,7 +135,7 @@ class Function {
     return only;
   }
 
-  Element numbers(Kind kind, Value::List values) const {
+  Element numbers(Sweep::Kind kind, Value::List values) const {
     for (const Value& value : values) {
       if (!as_number(value)) fail(fmt::format("needs numbers, not {}", to_json(value)));
     }
@@ -148,10 +146,10 @@ class Function {
     Value::List values = parameters({"start", "stop", "step"});
     if (values[1].is_null()) values[1] = std::exchange(values[0], Value(int64_t{0}));
     if (values[2].is_null()) values[2] = Value(int64_t{1});
-    return numbers(Kind::kRange, std::move(values));
+    return numbers(Sweep::Kind::kRange, std::move(values));
   }
 
-  Element interval() { return numbers(Kind::kInterval, parameters({"start", "end"})); }
+  Element interval() { return numbers(Sweep::Kind::kInterval, parameters({"start", "end"})); }
 
   Element glob() {
     Value::List values = parameters({"include", "exclude"});
@@ -162,7 +160,7 @@ class Function {
         if (pattern.get<std::string>() == nullptr) fail("needs patterns such as base_*");
       }
     }
-    return {.sweep = Sweep{.kind = Kind::kGlob, .values = std::move(values)}};
+    return {.sweep = Sweep{.kind = Sweep::Kind::kGlob, .values = std::move(values)}};
   }
 
   /// Tags are for Hydra's sweeper plugins, and change no value.
@@ -194,8 +192,8 @@ class Function {
       return element;
     }
     const bool to_number = call_.name == "int" || call_.name == "float";
-    const Kind kind = element.sweep->kind;
-    if (kind == Kind::kGlob || (kind != Kind::kChoice && !to_number)) {
+    const Sweep::Kind kind = element.sweep->kind;
+    if (kind == Sweep::Kind::kGlob || (kind != Sweep::Kind::kChoice && !to_number)) {
       fail("cannot convert this kind of sweep");
     }
     for (Value& value : element.sweep->values) cast_in_place(value);
@@ -205,8 +203,8 @@ class Function {
   /// What sort and shuffle work on: a list, a choice, a range, or a lone value.
   Element sequence() {
     Element element = subject({"list", "sweep"});
-    if (element.sweep && element.sweep->kind != Kind::kChoice &&
-        element.sweep->kind != Kind::kRange) {
+    if (element.sweep && element.sweep->kind != Sweep::Kind::kChoice &&
+        element.sweep->kind != Sweep::Kind::kRange) {
       fail("takes a list, a choice or a range");
     }
     return element;
@@ -253,7 +251,7 @@ class Function {
     const bool descending = *reverse.get<bool>();
     Element element = sequence();
     Value::List* items = element.sweep ? &element.sweep->values : element.value.get<Value::List>();
-    if (element.sweep && element.sweep->kind == Kind::kRange) {
+    if (element.sweep && element.sweep->kind == Sweep::Kind::kRange) {
       turn_range(*items, descending);
     } else if (items != nullptr) {
       const auto order = [&](const Value& a, const Value& b) {
@@ -337,19 +335,19 @@ Element evaluate(FunctionCall call, const Override& context) {
 
 Value::List sweep_values(const Override& swept, const std::vector<std::string>& group_options) {
   const Sweep& sweep = *swept.sweep;
-  if (sweep.kind == Kind::kInterval) {
+  if (sweep.kind == Sweep::Kind::kInterval) {
     swept.refuse(fmt::format("'{}' is swept over an interval, which has no steps", swept.key),
                  "use range(START,STOP,STEP), or list the values");
   }
   Value::List values;
-  if (sweep.kind == Kind::kGlob) {
+  if (sweep.kind == Sweep::Kind::kGlob) {
     for (const std::string& name : group_options) {
       if (matches_any(sweep.values[0], name) && !matches_any(sweep.values[1], name)) {
         values.emplace_back(name);
       }
     }
   } else {
-    values = sweep.kind == Kind::kRange ? range_values(swept) : sweep.values;
+    values = sweep.kind == Sweep::Kind::kRange ? range_values(swept) : sweep.values;
   }
   if (sweep.shuffled) shuffle(values);
   return values;

@@ -46,15 +46,6 @@ struct Complaint : Problem {
   static auto fields(auto& self) { return std::tie(self.what, self.where, self.fix); }
 };
 
-/// How far a rank has come.
-struct Progress {
-  enum class Stage { kDialling, kGreeting, kWaiting } stage = Stage::kDialling;
-  Clock::time_point since = Clock::now();
-  std::string dial_failure = "no answer";
-  std::vector<Member> arrivals;
-  std::optional<Problem> giving_up;
-};
-
 Problem port_taken(const Endpoint& meeting, std::string_view holder) {
   return {.what = fmt::format("port {} is already in use by {}", meeting.port, holder),
           .where = meeting.text(),
@@ -65,6 +56,15 @@ Problem port_taken(const Endpoint& meeting, std::string_view holder) {
 }
 
 }  // namespace
+
+/// How far a rank has come.
+struct JoinProgress {
+  enum class Stage { kDialling, kGreeting, kWaiting } stage = Stage::kDialling;
+  Clock::time_point since = Clock::now();
+  std::string dial_failure = "no answer";
+  std::vector<Member> arrivals;
+  std::optional<Problem> giving_up;
+};
 
 /// The store can block for ever, so a thread of its own talks to it. That thread shares this
 /// object, because it is left behind when time runs out.
@@ -101,20 +101,20 @@ struct Joiner::Attempt {
     for (;;) {
       const Dialled dialled = dial(plan.meeting, kDialPatience);
       if (dialled.socket) return local_endpoint(dialled.socket).host;
-      update([&](Progress& now) { now.dial_failure = dialled.failure; });
+      update([&](JoinProgress& now) { now.dial_failure = dialled.failure; });
       if (const auto problem = snapshot().giving_up) throw RunError(*problem);
       std::this_thread::sleep_for(4 * kPollInterval);
     }
   }
 
   std::shared_ptr<Store> greet() {
-    enter(Progress::Stage::kGreeting);
+    enter(JoinProgress::Stage::kGreeting);
     try {
       std::shared_ptr<Store> store = connect_store(plan.meeting);
       // Another PyTorch job's store would answer too. Nothing is written until it is known as ours.
       if (plan.launcher.keeps_store ||
           wait_until(kMarkerPatience, [&] { return !store->get(kMarker).empty(); })) {
-        enter(Progress::Stage::kWaiting);
+        enter(JoinProgress::Stage::kWaiting);
         return store;
       }
     } catch (const std::exception&) {
@@ -133,7 +133,7 @@ struct Joiner::Attempt {
         root->set(kRound, record::encode(Round{round, root->add(kTickets, 0)}));
       }
       const auto arrivals = record::decode_all<Member>(store->get(kArrivals));
-      update([&](Progress& now) { now.arrivals = arrivals; });
+      update([&](JoinProgress& now) { now.arrivals = arrivals; });
       if (const auto theirs = record::decode<Complaint>(store->get(kGaveUp)))
         throw RunError(*theirs);
       if (std::optional<Roster> roster = seat(arrivals, plan.meeting)) {
@@ -162,7 +162,7 @@ struct Joiner::Attempt {
 
   void require_own_seat(const Roster& roster) {
     if (self.rank < std::ssize(roster) && roster[self.rank].nonce == self.nonce) return;
-    update([](Progress& now) { now.arrivals.clear(); });
+    update([](JoinProgress& now) { now.arrivals.clear(); });
     const Member& holder = roster[self.rank < std::ssize(roster) ? self.rank : 0];
     Problem problem = port_taken(
         plan.meeting, fmt::format("a job that has all its ranks; its rank {} is process {} on {}",
@@ -174,12 +174,12 @@ struct Joiner::Attempt {
 
   /// Who has joined and who is missing.
   std::string attendance() {
-    const Progress now = snapshot();
-    if (now.stage == Progress::Stage::kDialling) {
+    const JoinProgress now = snapshot();
+    if (now.stage == JoinProgress::Stage::kDialling) {
       return fmt::format("{}nothing listens at {} ({})", serves ? "" : "missing: rank 0, since ",
                          plan.meeting.text(), now.dial_failure);
     }
-    if (now.stage == Progress::Stage::kGreeting) {
+    if (now.stage == JoinProgress::Stage::kGreeting) {
       return fmt::format("missing: rank 0; what listens at {} does not answer",
                          plan.meeting.text());
     }
@@ -201,10 +201,10 @@ struct Joiner::Attempt {
 
   /// Why waiting longer is pointless, if it is.
   std::optional<Problem> reason_to_give_up(Seconds waited, Seconds timeout) {
-    const Progress now = snapshot();
+    const JoinProgress now = snapshot();
     const bool port_was_taken = self.rank == 0 && !serves && !plan.launcher.keeps_store;
-    const bool unanswered = now.stage == Progress::Stage::kGreeting;
-    if (port_was_taken && now.stage != Progress::Stage::kWaiting &&
+    const bool unanswered = now.stage == JoinProgress::Stage::kGreeting;
+    if (port_was_taken && now.stage != JoinProgress::Stage::kWaiting &&
         waited > std::min(timeout, kTakenPortPatience)) {
       return port_taken(plan.meeting, "another program");
     }
@@ -219,8 +219,8 @@ struct Joiner::Attempt {
                    .fix = likely_causes(now)};
   }
 
-  std::string likely_causes(const Progress& now) const {
-    if (serves && now.stage == Progress::Stage::kDialling) {
+  std::string likely_causes(const JoinProgress& now) const {
+    if (serves && now.stage == JoinProgress::Stage::kDialling) {
       return fmt::format(
           "this is rank 0, so the address must lead to this machine, {}; on the "
           "other machines set distributed_training.distributed_rank",
@@ -240,16 +240,16 @@ struct Joiner::Attempt {
                        fmt::join(causes, "\n    - "));
   }
 
-  void enter(Progress::Stage stage) {
-    update([&](Progress& now) { now = {.stage = stage, .giving_up = now.giving_up}; });
+  void enter(JoinProgress::Stage stage) {
+    update([&](JoinProgress& now) { now = {.stage = stage, .giving_up = now.giving_up}; });
   }
 
-  void update(const std::function<void(Progress&)>& change) {
+  void update(const std::function<void(JoinProgress&)>& change) {
     const std::scoped_lock lock(mutex);
     change(progress);
   }
 
-  Progress snapshot() {
+  JoinProgress snapshot() {
     const std::scoped_lock lock(mutex);
     return progress;
   }
@@ -260,7 +260,7 @@ struct Joiner::Attempt {
   const bool serves;
   std::shared_ptr<Store> server;
   std::mutex mutex;
-  Progress progress;
+  JoinProgress progress;
 };
 
 Joiner::Joiner(const Plan& plan, Member self, Descriptor listener)
@@ -279,7 +279,7 @@ Joined Joiner::join(Seconds timeout) {
     while (result.wait_for(kPollInterval) != std::future_status::ready) {
       const Seconds waited = Clock::now() - start;
       if (const auto problem = attempt_->reason_to_give_up(waited, timeout)) {
-        attempt_->update([&](Progress& now) { now.giving_up = problem; });
+        attempt_->update([&](JoinProgress& now) { now.giving_up = problem; });
         if (result.wait_for(kLinger) != std::future_status::ready) throw RunError(*problem);
       } else if (waited >= next_report) {
         const bool first_here = attempt_->self.rank == attempt_->plan.first_rank;

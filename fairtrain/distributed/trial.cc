@@ -13,7 +13,7 @@
 namespace fairtrain::distributed {
 namespace {
 
-constexpr Seconds kPollInterval{0.02};
+constexpr Seconds kTrialPollInterval{0.02};
 
 // A rank sends a Request and at last kEnd, which is answered with kEnded. In
 // between, the trial sends kConnected and then kPassed, or else why it failed.
@@ -80,7 +80,7 @@ int serve_trials(const TrialRunner::Trial& trial, const Channel& rank) {
         return run_trial(trial, record::decode<Request>(*request).value(), rank);
       });
       bool mourned = false;
-      while (rank.receive(kPollInterval) != kEnd) {
+      while (rank.receive(kTrialPollInterval) != kEnd) {
         if (child.exit() && !std::exchange(mourned, true)) {
           rank.send("the trial " + child.exit()->describe());
         }
@@ -193,10 +193,10 @@ std::string TrialRunner::run_once(const Wiring& wiring, const Roster& roster, St
   }
   // From here on nothing beats the pulse, so the watchdog bounds the waits.
   store.add("done", 1);
-  while (store.add("done", 0) < wiring.size) std::this_thread::sleep_for(kPollInterval);
+  while (store.add("done", 0) < wiring.size) std::this_thread::sleep_for(kTrialPollInterval);
 
   channel.send(kEnd);
-  while (channel.receive(kPollInterval) != kEnded) {
+  while (channel.receive(kTrialPollInterval) != kEnded) {
     if (nursery_.exit()) {
       throw RunError({.what = "the process that tries NCCL " + nursery_.exit()->describe()});
     }
@@ -210,7 +210,7 @@ std::string TrialRunner::await_result(Store& store, TrialLimits limits) {
   Deadline deadline(limits.to_connect);
   while (!deadline.passed()) {
     pulse::beat();
-    const std::optional<std::string> message = nursery_.channel().receive(kPollInterval);
+    const std::optional<std::string> message = nursery_.channel().receive(kTrialPollInterval);
     if (message == kConnected) {
       connected = true;
       deadline = Deadline(limits.to_exchange);

@@ -20,7 +20,7 @@ Document parse(const std::string& bytes) {
   return read(input);
 }
 
-std::string refusal(const std::string& bytes) {
+std::string pickle_refusal(const std::string& bytes) {
   return testing::user_error([&] { parse(bytes); });
 }
 
@@ -49,25 +49,25 @@ TEST(Pickle, BytesThatAreNotUtf8TravelAsPythonEscapesThem) {
 }
 
 TEST(Pickle, ALengthIsNotBelievedBeyondTheInput) {
-  EXPECT_THAT(refusal("\x8d\xff\xff\xff\xff\xff\xff\xff\x7f."), HasSubstr("cut short"));
+  EXPECT_THAT(pickle_refusal("\x8d\xff\xff\xff\xff\xff\xff\xff\x7f."), HasSubstr("cut short"));
 }
 
 TEST(Pickle, BrokenProgramsAreRefused) {
-  EXPECT_THAT(refusal("."), HasSubstr("never gave"));
-  EXPECT_THAT(refusal("N(\x85."), HasSubstr("never gave"));
-  EXPECT_THAT(refusal("t."), HasSubstr("never began"));
-  EXPECT_THAT(refusal("h\x05."), HasSubstr("never stored"));
-  EXPECT_THAT(refusal("NNa."), HasSubstr("not a container"));
-  EXPECT_THAT(refusal("}(Nu."), HasSubstr("key without a value"));
-  EXPECT_THAT(refusal("\xff"), HasSubstr("unknown instruction, 0xff"));
-  EXPECT_THAT(refusal("\x80\x06N."), HasSubstr("protocol 6"));
+  EXPECT_THAT(pickle_refusal("."), HasSubstr("never gave"));
+  EXPECT_THAT(pickle_refusal("N(\x85."), HasSubstr("never gave"));
+  EXPECT_THAT(pickle_refusal("t."), HasSubstr("never began"));
+  EXPECT_THAT(pickle_refusal("h\x05."), HasSubstr("never stored"));
+  EXPECT_THAT(pickle_refusal("NNa."), HasSubstr("not a container"));
+  EXPECT_THAT(pickle_refusal("}(Nu."), HasSubstr("key without a value"));
+  EXPECT_THAT(pickle_refusal("\xff"), HasSubstr("unknown instruction, 0xff"));
+  EXPECT_THAT(pickle_refusal("\x80\x06N."), HasSubstr("protocol 6"));
 }
 
 TEST(Pickle, AbsurdSizesAreRefused) {
-  EXPECT_THAT(refusal("Nr\xff\xff\xff\xff."), HasSubstr("absurd memo index"));
-  EXPECT_THAT(refusal(std::string(kMaxObjects + 1, 'N')), HasSubstr("absurdly many values"));
-  EXPECT_THAT(refusal(std::string(5 * kMaxObjects, '(')), HasSubstr("absurdly long"));
-  EXPECT_THAT(refusal("c"s + std::string(5000, 'x')), HasSubstr("never ends"));
+  EXPECT_THAT(pickle_refusal("Nr\xff\xff\xff\xff."), HasSubstr("absurd memo index"));
+  EXPECT_THAT(pickle_refusal(std::string(kMaxObjects + 1, 'N')), HasSubstr("absurdly many values"));
+  EXPECT_THAT(pickle_refusal(std::string(5 * kMaxObjects, '(')), HasSubstr("absurdly long"));
+  EXPECT_THAT(pickle_refusal("c"s + std::string(5000, 'x')), HasSubstr("never ends"));
 }
 
 }  // namespace

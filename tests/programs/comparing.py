@@ -33,5 +33,5 @@ def assert_same_to_rounding(first, second, start):
     for mine, other in zip(ours, theirs, strict=True):
         assert mine["loss"] == pytest.approx(other["loss"], rel=1e-4)
         assert mine.get("gnorm", 0) == pytest.approx(other.get("gnorm", 0), rel=1e-3)
-        assert mine["nsentences"] == other["nsentences"]
+        assert mine["bsz"] == other["bsz"]
     assert error_over_travel(first.weights(), second.weights(), start) < 2e-3

@@ -30,6 +30,7 @@ def test_counts_equal_jiwers(dictated, tmp_path):
 
     heard, said = map(list, zip(*pairs, strict=True))
     theirs = jiwer.process_words(said, heard)
+    del ours["swer"]  # jiwer has none; see test_korean.py.
     assert ours == {
         "wer": pytest.approx(100 * theirs.wer, rel=1e-12),
         "cer": pytest.approx(100 * jiwer.cer(said, heard), rel=1e-12),
@@ -56,7 +57,7 @@ def test_the_worst_utterances_are_aligned(dictated, tmp_path):
         "     I      S       D",
         "",
         "WER 50.00% (4 errors in 8 words), CER 40.74%, 3 utterances",
-        "substitutions 2, insertions 1, deletions 1",
+        "substitutions 2, insertions 1, deletions 1; sWER 50.00%",
     ]
     assert "dev0.wav" not in run("eval", dictated, *subset).out
 

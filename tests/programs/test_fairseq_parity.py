@@ -1,4 +1,4 @@
-"""Whole runs against those recorded from fairseq. tests/data/fairseq/README.md has the tolerances."""
+"""Whole runs against fairseq's recorded ones. tests/data/fairseq/README.md has the tolerances."""
 
 import json
 import shutil

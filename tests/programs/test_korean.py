@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import pytest
 import soundfile
+import soxr
 import torch
 import yaml
 from comparing import assert_identical
@@ -21,13 +22,11 @@ ADDED = "w2v_encoder.additional_layer.1.fc1.weight"
 
 def speak(text, file, speed):
     """Headerless, as KsponSpeech is, with a second of silence ahead."""
-    import librosa
-
     wave = file.with_suffix(".wav")
     subprocess.run(["espeak-ng", "-v", "ko", "-s", str(speed), "-w", wave, text], check=True)
     samples, rate = soundfile.read(wave)
     wave.unlink()
-    samples = np.append(np.zeros(16000), librosa.resample(samples, orig_sr=rate, target_sr=16000))
+    samples = np.append(np.zeros(16000), soxr.resample(samples, rate, 16000))
     file.write_bytes((samples * 20000).astype("<i2").tobytes())
 
 

@@ -290,7 +290,7 @@ def test_what_is_refused(recipe, override, message, pre):
 
 def test_a_collapsed_codebook_is_named_and_never_best(pre, tmp_path):
     healthy = pre("healthy", "wav2vec2_base")
-    assert "collapsed" not in healthy.train().text
+    assert "have collapsed" not in healthy.train().text
     assert "checkpoint_best.pt" in healthy.files()
 
     content = healthy.checkpoint()

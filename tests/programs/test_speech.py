@@ -76,7 +76,9 @@ def train_on_digits(recipe, folder, *overrides):
 
 
 def test_a_small_model_learns_digits_from_random_weights(speech, tmp_path):
-    assert train_on_digits("digits", tmp_path / "all", f"task.data={speech / 'digits'}")["wer"] <= 10
+    assert (
+        train_on_digits("digits", tmp_path / "all", f"task.data={speech / 'digits'}")["wer"] <= 10
+    )
 
 
 @pytest.fixture(scope="module")
