@@ -1,8 +1,12 @@
 import itertools
+import os
 import shutil
 
 import pytest
 from running import CORPUS, SPEECH, Run
+
+# Tests share the cores, and a thread that spins keeps the one that it waits for from running.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture
