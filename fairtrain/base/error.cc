@@ -26,7 +26,8 @@ std::string_view without_stack(std::string_view message) {
 }  // namespace
 
 Error::Error(std::vector<Problem> problems)
-    : std::runtime_error(render(problems)), problems_(std::move(problems)) {}
+    : std::runtime_error(render(problems)),
+      problems_(std::make_shared<const std::vector<Problem>>(std::move(problems))) {}
 
 Failure describe_failure(const std::exception& error) {
   if (dynamic_cast<const UserError*>(&error) != nullptr) return {kExitBadInput, error.what()};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -20,10 +21,10 @@ struct Problem {
 class Error : public std::runtime_error {
  public:
   explicit Error(std::vector<Problem> problems);
-  const std::vector<Problem>& problems() const { return problems_; }
+  const std::vector<Problem>& problems() const { return *problems_; }
 
  private:
-  std::vector<Problem> problems_;
+  std::shared_ptr<const std::vector<Problem>> problems_;  ///< Shared, so a copy cannot throw.
 };
 
 /// The user's config or data is wrong. Exit status 2.

@@ -27,7 +27,7 @@ struct Job {
 Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus);
 
 /// The second half of launch().
-int run_job(const Job& job, const RankBody& body);
+int run_job(const Job& planned, const RankBody& body);
 
 /// The life of one rank, from joining to leaving. `listener` is for the store. A failure goes to
 /// the `supervisor`, or to stderr if that is null.

@@ -229,8 +229,8 @@ struct Joiner::Attempt {
     std::vector<std::string> causes{
         "they were never started, or failed at the start: read their output",
         "they were given another address or port",
-        "distributed_world_size counts more ranks than were started; each command starts "
-        "nprocs_per_node of them, from distributed_rank on",
+        ("distributed_world_size counts more ranks than were started; each command starts "
+         "nprocs_per_node of them, from distributed_rank on"),
         plan.one_machine ? "they run on another machine, from which a loopback address is no use"
                          : fmt::format("a firewall blocks port {}, or the host name leads "
                                        "elsewhere from their machine",

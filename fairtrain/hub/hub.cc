@@ -127,11 +127,10 @@ fs::path from_hub(const Address& address, const Client& client, const Repository
   const int attempts = known && fs::exists(cache.snapshot(*known)) ? 1 : kAttempts;
   const auto first = look_up(client, address.url_path(address.revision, kFirstFile), attempts);
   if (!first) {
-    throw HubFailure{
-        .problem = {.what = fmt::format("{} has no such model or revision, or it has no {}",
-                                        client.origin(), kFirstFile),
-                    .fix = "check the name; it must be a model in transformers' format"},
-        .refused = true};
+    throw HubFailure{{.what = fmt::format("{} has no such model or revision, or it has no {}",
+                                          client.origin(), kFirstFile),
+                      .fix = "check the name; it must be a model in transformers' format"},
+                     /*refused=*/true};
   }
   RemoteSnapshot snapshot(address, client, cache, first->commit);
   if (!snapshot.fetch(kFirstFile) || !choose(snapshot)) {
@@ -164,14 +163,15 @@ fs::path download(const std::string& address, const Choose& choose) {
   }
   try {
     return from_hub(parsed, Client(environment), cache, choose);
-  } catch (HubFailure& failure) {
+  } catch (const HubFailure& failure) {
+    Problem problem = failure.problems().front();
     if (const auto folder = from_cache(parsed, cache, choose)) {
-      log::notice("using the cached copy of {}, since {}", address, failure.problem.what);
+      log::notice("using the cached copy of {}, since {}", address, problem.what);
       return *folder;
     }
-    failure.problem.where = address;
-    if (failure.refused) throw UserError(failure.problem);
-    throw RunError(failure.problem);
+    problem.where = address;
+    if (failure.refused) throw UserError(problem);
+    throw RunError(problem);
   }
 }
 

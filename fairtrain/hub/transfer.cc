@@ -39,7 +39,8 @@ int64_t count_in(const std::string& text) {
 [[noreturn]] void fail(const Client& client, const std::string& reason) {
   throw HubFailure{{.what = fmt::format("cannot download from {}: {}", client.origin(), reason),
                     .fix = "check the network, the proxy and HF_ENDPOINT, and try again: what has "
-                           "arrived is kept. Or copy the model's folder here and name that"}};
+                           "arrived is kept. Or copy the model's folder here and name that"},
+                   /*refused=*/false};
 }
 
 [[noreturn]] void fail(const Client& client, const Response& response) {
@@ -47,17 +48,18 @@ int64_t count_in(const std::string& text) {
     fail(client, response.describe());
   }
   throw HubFailure{
-      .problem = {.what = fmt::format("{} has no such model, or does not let you read it ({})",
-                                      client.origin(), response.describe()),
-                  .fix = "check the name. For a private or gated model, set HF_TOKEN to the token "
-                         "of an account that has access"},
-      .refused = true};
+      {.what = fmt::format("{} has no such model, or does not let you read it ({})",
+                           client.origin(), response.describe()),
+       .fix = "check the name. For a private or gated model, set HF_TOKEN to the token "
+              "of an account that has access"},
+      /*refused=*/true};
 }
 
 /// Waits twice as long after each failure, or as long as the server asks.
 void pause_after(int failures, const Response& response) {
   const std::chrono::seconds asked(std::min<int64_t>(count_in(response.header("retry-after")), 60));
-  const auto end = Clock::now() + std::max<Clock::duration>(250ms * (1 << failures), asked);
+  const auto end = Clock::now() + std::max<Clock::duration>(
+                                      250ms * (1U << static_cast<unsigned>(failures)), asked);
   while (Clock::now() < end) {
     pulse::beat();
     std::this_thread::sleep_for(50ms);

@@ -11,9 +11,9 @@
 namespace fairtrain::hub {
 
 /// The hub did not deliver, so a copy in the cache is worth looking for.
-struct HubFailure {
-  Problem problem;
-  bool refused = false;  ///< It answered, and the name or the token is wrong.
+struct HubFailure : RunError {
+  HubFailure(Problem problem, bool refused) : RunError(std::move(problem)), refused(refused) {}
+  bool refused;  ///< It answered, and the name or the token is wrong.
 };
 
 struct RemoteFile {

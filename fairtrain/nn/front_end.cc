@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include <ATen/ops/cat.h>
+#include <fmt/format.h>
 
 #include "fairtrain/ops/convolution.h"
 #include "fairtrain/ops/packing.h"

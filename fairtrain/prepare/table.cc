@@ -30,7 +30,9 @@ std::optional<std::string> take_quoted(std::string_view& rest, char separator) {
   std::string cell;
   for (++at; at < rest.size(); ++at) {
     if (rest[at] == '\n' && separator != ',' && separator != ';') break;
-    if (rest[at] == '"' && !rest.substr(++at).starts_with('"')) {
+    const bool is_quote = rest[at] == '"';
+    if (is_quote) ++at;
+    if (is_quote && !rest.substr(at).starts_with('"')) {
       at = rest.find_first_not_of(' ', at);
       if (rest[at] != separator && rest[at] != '\n') break;
       rest.remove_prefix(at);
@@ -92,10 +94,11 @@ Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
 
 Corpus read_rows(std::string_view content, const Layout& layout, const SourceOptions& options) {
   Corpus corpus{.layout = "a table"};
-  const char* counted = content.data();
+  const char* counted = std::to_address(content.begin());
   int64_t line = 1;
   for (std::string_view rest = layout.rows; !rest.empty();) {
-    line += std::count(std::exchange(counted, rest.data()), rest.data(), '\n');
+    const char* row_start = std::to_address(rest.begin());
+    line += std::count(std::exchange(counted, row_start), row_start, '\n');
     const std::string where = fmt::format("{}:{}", options.source.string(), line);
     Cells cells = take_row(rest, layout.separator);
     while (!cells.empty() && cells.back().empty()) cells.pop_back();

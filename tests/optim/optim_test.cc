@@ -39,7 +39,8 @@ TEST(LossScaler, FollowsFairseqEvenIfRestoredAtEveryStep) {
 TEST(LossScaler, DefaultWindowIsFairseqs) {
   const nlohmann::json table = scaler_table();
   for (const auto& row : table["default_scale_window"]) {
-    LossScaler scaler({.initial = 1}, row["world_size"].get<int>() * row["update_freq"].get<int>());
+    LossScaler scaler({.initial = 1},
+                      row["world_size"].get<int64_t>() * row["update_freq"].get<int64_t>());
     int64_t updates = 0;
     while (scaler.scale() == 1 && scaler.observe(false)) ++updates;
     EXPECT_EQ(updates, row["scale_window"]);

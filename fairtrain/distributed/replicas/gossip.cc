@@ -48,7 +48,7 @@ class Gossip : public Replicas {
   void finish_update(int64_t updates_done) override {
     const int size = group_.size();
     const int64_t cycle = std::bit_width(static_cast<unsigned>(size - 1));
-    const int distance = 1 << (updates_done % cycle);
+    const auto distance = static_cast<int>(1U << static_cast<unsigned>(updates_done % cycle));
     group_.exchange(parameters_.master(), (group_.rank() + distance) % size, spare_,
                     (group_.rank() - distance + size) % size);
     parameters_.master().add_(spare_).mul_(0.5);

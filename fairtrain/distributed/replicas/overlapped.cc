@@ -93,6 +93,7 @@ class OverlappedExchange : public GradientExchange {
     drop_reducer();
     training_ = parameters_.training();
     for (const size_t leaf : training_) leaves_.push_back(parameters_.leaves()[leaf].tensor);
+    // NOLINTNEXTLINE(modernize-make-unique): it could not deduce the empty braces.
     reducer_.reset(new c10d::Reducer(
         leaves_, assign_buckets(leaves_, options_.bucket_bytes), group_.process_group(),
         /*expect_sparse_gradients=*/{}, options_.bucket_bytes, /*find_unused_parameters=*/false,

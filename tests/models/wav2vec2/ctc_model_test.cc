@@ -125,7 +125,8 @@ TEST(CtcModel, FullSizeModelsHaveFairseqsKeysInItsOrder) {
   const ordered_json all = read_json("full_size_models.json");
   for (const char* name :
        {"wav2vec2_base_ctc", "wav2vec2_large_ctc", "hubert_base_ctc", "wav2vec2_base_ctc3"}) {
-    const ordered_json &expected = all[name], &pretrained = all[expected["pretrained"]];
+    const ordered_json &expected = all[name],
+                       &pretrained = all[expected["pretrained"].get<std::string>()];
     ModelShape shape;
     shape.encoder.architecture =
         Architecture::read(config::parse_yaml(pretrained["options"].dump(), name));
