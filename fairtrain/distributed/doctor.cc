@@ -22,7 +22,8 @@ namespace fs = std::filesystem;
 constexpr double kGib = 1 << 30;
 
 /// About a bucket of gradients.
-constexpr int64_t kTrialBytes = 32 << 20;
+constexpr int64_t kTrialMebibytes = 32;
+constexpr int64_t kTrialBytes = kTrialMebibytes * (1 << 20);
 constexpr int kTrialRounds = 5;
 
 /// The fp32 gradients of wav2vec 2.0 Base.
@@ -137,7 +138,7 @@ std::string time_exchange(const Job& job, Group& group) {
   return fmt::format(
       "trial: {} ranks, {}, summed {} MiB correctly at {:.2f} GB/s; Base's gradients would take "
       "{:.0f} ms an update\n",
-      group.size(), job.backend_name(), kTrialBytes >> 20, bytes_per_second / 1e9,
+      group.size(), job.backend_name(), kTrialMebibytes, bytes_per_second / 1e9,
       1000 * kBaseGradientBytes / bytes_per_second);
 }
 

@@ -14,7 +14,7 @@ namespace fairtrain::optim {
 namespace {
 
 /// LibTorch's kernel takes fp32 gradients, so 16-bit ones are widened this many at a time.
-constexpr int64_t kWidenedAtOnce = int64_t{1} << 24;
+constexpr int64_t kWidenedAtOnce = 1 << 24;
 
 }  // namespace
 

@@ -64,7 +64,7 @@ std::vector<float> random_scores(unsigned seed) {
 
 template <class Visit>
 void for_each_path(const Emissions& emissions, Visit visit) {
-  for (uint32_t code = 0; code < 1U << (2U * kFrames); ++code) {
+  for (uint32_t code = 0; code < 1U << (2 * size_t{kFrames}); ++code) {
     Symbols path;
     double score = 0;
     for (uint32_t frame = 0; frame < kFrames; ++frame) {

@@ -139,8 +139,8 @@ ReplicaOptions ReplicaOptions::declare(config::Section& distributed_training) {
           "at once after it. gossip averages weights with one peer instead."),
       .bucket_bytes = section.option<int64_t>("bucket_cap_mb", 25,
                                               "MiB of gradients that pytorch_ddp sends at a time.",
-                                              config::in_range(0, 1 << 20))
-                      << 20,
+                                              config::in_range(0, 1 << 20)) *
+                      (1 << 20),
       .half_precision_exchange =
           distributed_training.choice<bool>("ddp_comm_hook", {{"none", false}, {"fp16", true}},
                                             "fp16 sends an fp32 run's gradients in 16 bits."),
