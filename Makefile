@@ -3,11 +3,17 @@
 # Where the LibTorch wheel and the Python tools go: outside the checkout, shared by all of them.
 FAIRTRAIN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairtrain
 VENV := $(FAIRTRAIN_CACHE)/venv
-SETUP := LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" tools/setup.sh "$(VENV)"
+# An active conda environment that has LibTorch is taken to be environment.yml's, with all else too.
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/lib/libtorch_cpu.so),$(wildcard $(CONDA_PREFIX)/lib/pkgconfig/soxr.pc)),)
+  LIBTORCH ?= $(CONDA_PREFIX)
+  APT ?= no
+endif
+SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= $(HOME)/.local
 
-.PHONY: programs configure demo test test-speech bench lint format clean
+.PHONY: programs configure install package demo test test-speech bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
@@ -17,6 +23,16 @@ configure:
 	cmake --preset default --log-level=WARNING $(CMAKE_FLAGS) \
 	  -DKENLM="$(or $(KENLM),$(VENV)/src/kenlm)" \
 	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
+
+install: programs
+	cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)" --strip
+
+# Nearly all of it is LibTorch, which harder compression would shrink little.
+package: programs
+	name=fairtrain-$$(build/bin/fairtrain-config --version | cut -d ' ' -f 2)-linux-$$(uname -m) && \
+	  rm -rf build/package && cmake --install build --prefix "build/package/$$name" --strip && \
+	  tar --create --use-compress-program 'gzip -1' --file "build/$$name.tar.gz" -C build/package "$$name" && \
+	  rm -rf build/package && echo "Wrote build/$$name.tar.gz"
 
 demo: programs
 	rm -rf outputs/demo

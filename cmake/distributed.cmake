@@ -5,11 +5,6 @@ set(scope TARGET_DIRECTORY fairtrain_distributed)
 
 target_link_libraries(fairtrain_distributed PRIVATE ${CMAKE_DL_LIBS})
 
-# Naming /usr/include again would break the standard library's #include_next.
-if(NOT GLOO_INCLUDE IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
-  set_property(SOURCE "${folder}/connect.cc" ${scope} PROPERTY INCLUDE_DIRECTORIES ${GLOO_INCLUDE})
-endif()
-
 if(FAIRTRAIN_WITH_CUDA)
   target_link_libraries(fairtrain_distributed PRIVATE LibTorch::CUDA)
   set_property(SOURCE "${folder}/nccl.cc" ${scope} PROPERTY COMPILE_DEFINITIONS USE_C10D_NCCL)

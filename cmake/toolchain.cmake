@@ -5,6 +5,9 @@ include(CheckLinkerFlag)
 # The arithmetic runs inside LibTorch, so -O3 would only lengthen the build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# Nothing replaces our functions when they are loaded, so the shared library's may be inlined.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")
+
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare>")
@@ -14,6 +17,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 if(FAIRTRAIN_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+
+if(FAIRTRAIN_SANITIZE)
+  set(sanitizers -fsanitize=${FAIRTRAIN_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1>")
+  add_link_options(${sanitizers})
 endif()
 
 # Most of a file's time goes to the headers, for the compiler and for clang-tidy alike.

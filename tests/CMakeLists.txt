@@ -16,6 +16,10 @@ function(fairtrain_test folder)
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 
+# Its own project builds this against an installed copy. Here the compiler and the linter see it.
+add_library(consumer OBJECT consumer/consumer.cc)
+target_include_directories(consumer PRIVATE "${PROJECT_SOURCE_DIR}")
+
 foreach(folder base config text audio data schedule report decode
                ops distributed checkpoint nn optim models app)
   fairtrain_test(${folder})

@@ -1,10 +1,8 @@
-add_custom_target(programs)
-
 # fairtrain_program(NAME FOLDER): builds bin/fairtrain-NAME from NAME.cc and one layer.
 function(fairtrain_program name layer)
   add_executable(fairtrain-${name} ${name}.cc)
   target_link_libraries(fairtrain-${name} PRIVATE fairtrain_${layer} CLI11::CLI11)
-  add_dependencies(programs fairtrain-${name})
+  set_property(GLOBAL APPEND PROPERTY FAIRTRAIN_PROGRAMS fairtrain-${name})
   set_target_properties(fairtrain-${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endfunction()
@@ -18,8 +16,13 @@ fairtrain_program(checkpoint app)
 fairtrain_program(units app)
 fairtrain_program(doctor distributed)
 if(TARGET kenlm-build-binary)
-  add_dependencies(programs kenlm-build-binary)
+  set_property(GLOBAL APPEND PROPERTY FAIRTRAIN_PROGRAMS kenlm-build-binary)
 endif()
+
+# All that is installed.
+get_property(programs GLOBAL PROPERTY FAIRTRAIN_PROGRAMS)
+add_custom_target(programs)
+add_dependencies(programs ${programs} fairtrain)
 
 configure_file(fairtrain-train.py "${PROJECT_BINARY_DIR}/bin/fairtrain-train.py" COPYONLY)
 

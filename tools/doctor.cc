@@ -33,7 +33,7 @@ int run(const std::vector<std::string>& argv) {
   line.option("overrides", overrides, "distributed_training.KEY=VALUE, or common.cpu=true.");
   if (!line.parse(argv)) return 0;
 
-  distributed::Process process{.argv = argv};
+  distributed::Process process;
   if (local_rank >= 0) process.local_rank = static_cast<int>(local_rank);
   const config::Reader reader(read_overrides(overrides));
   config::Section distributed_training = reader.section("distributed_training");

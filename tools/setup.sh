@@ -3,8 +3,9 @@
 #
 #   tools/setup.sh VENV build|test|lint
 #
-# System packages come from apt. Python packages go into VENV, LibTorch's wheel among them unless
-# $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless $KENLM names others.
+# System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
+# among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
+# $KENLM names others.
 set -euo pipefail
 
 venv=$1
@@ -14,7 +15,7 @@ requirements="$(dirname "$0")/requirements/$purpose.txt"
 case $purpose in
   build)
     packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
-      libgloo-dev libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
+      libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
       nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libutf8proc-dev mold
       zlib1g-dev)
     ;;
@@ -23,6 +24,7 @@ case $purpose in
 esac
 
 install_system_packages() {
+  [[ ${APT:-} == no ]] && return
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian or Ubuntu, so see to the equivalents of: ${packages[*]}" >&2
     return
@@ -39,6 +41,7 @@ install_system_packages() {
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
       echo "error: installing needs root. Have this run: apt-get install ${missing[*]}" >&2
+      echo "Or use conda, which needs none: see docs/install.md" >&2
       exit 1
     fi
     as_root=(sudo)

@@ -67,6 +67,9 @@ struct Recipe {
   std::filesystem::path run_folder;
   std::vector<std::string> notices;
 
+  /// Where its checkpoints and metrics go.
+  std::filesystem::path save_folder() const { return run_folder / options.save.folder; }
+
   /// Throws one UserError with all that is wrong.
   static Recipe read(const config::Job& job, const std::string& config_name,
                      const Catalog& catalog);

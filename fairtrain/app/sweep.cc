@@ -27,7 +27,8 @@ constexpr const char* kVisibleDevices = "CUDA_VISIBLE_DEVICES";
 /// config it ran to its end.
 class JobNote {
  public:
-  explicit JobNote(const SweepJob& job) : job_(job), file_(job.save_folder() / "sweep_job.yaml") {}
+  explicit JobNote(const SweepJob& job)
+      : job_(job), file_(job.recipe.save_folder() / "sweep_job.yaml") {}
 
   /// Throws if the folder holds the progress of another experiment, which this job would resume.
   bool says_finished() const {
@@ -37,15 +38,15 @@ class JobNote {
       return note.child(key) != nullptr && *note.child(key) == Value(text);
     };
     if (says("experiment", job_.recipe.digest)) return says("finished", config_digest());
-    if (!fs::exists(job_.save_folder() / "metrics.jsonl")) return false;
+    if (!fs::exists(job_.recipe.save_folder() / "metrics.jsonl")) return false;
     throw UserError({.what = "a job's folder holds the run of a job with other options",
-                     .where = job_.save_folder().string(),
+                     .where = job_.recipe.save_folder().string(),
                      .fix = "delete that folder, or give this sweep its own hydra.sweep.dir and "
                             "checkpoint.save_dir"});
   }
 
   void write(bool finished) const {
-    make_folders(job_.save_folder());
+    make_folders(job_.recipe.save_folder());
     write_file(
         file_,
         to_yaml(Value(Value::Map{{"experiment", Value(job_.recipe.digest)},
@@ -75,8 +76,8 @@ int usable_gpus(const SweepPlan& plan) {
 std::optional<GpuSlots::Need> need_of(const RunOptions& options, int gpus) {
   const int first = static_cast<int>(options.launch.device_id);
   const int usable = options.common.force_cpu ? 0 : std::max(0, gpus - first);
-  const distributed::Plan ranks = distributed::make_plan(
-      options.launch, distributed::find_launcher(distributed::current_environment()), usable);
+  const distributed::Plan ranks =
+      distributed::make_plan(options.launch, distributed::find_launcher(), usable);
   if (!ranks.runs_whole_job()) return std::nullopt;
   return GpuSlots::Need{.gpus = std::min(usable, ranks.ranks_here), .first = first};
 }
@@ -206,10 +207,10 @@ class Sweep {
                          .status = statuses_[number],
                          .best = subsets.empty()
                                      ? std::nullopt
-                                     : read_best_score(job.save_folder(), subsets.front(),
+                                     : read_best_score(job.recipe.save_folder(), subsets.front(),
                                                        ranking.metric, ranking.maximize),
                          .values = job.values,
-                         .folder = job.save_folder().string()});
+                         .folder = job.recipe.save_folder().string()});
     }
     const ResultTable table(std::move(results), plan_.keys, ranking.metric, ranking.maximize);
     const fs::path file = plan_.folder / "results.csv";

@@ -20,11 +20,6 @@ struct SweepJob {
   Recipe recipe;
   /// Its values of the sweep's `keys`.
   std::vector<config::Value> values;
-
-  /// Where its checkpoints and metrics go.
-  std::filesystem::path save_folder() const {
-    return recipe.run_folder / recipe.options.save.folder;
-  }
 };
 
 /// A sweep whose jobs are all valid, and write to folders of their own.

@@ -4,6 +4,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/override.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"
@@ -44,7 +45,7 @@ std::string csv_cell(const Value& cell) {
   config::Scanner start(text);
   start.take_while(" \n");
   const std::string_view guard = start.at_any("=+-@\t\r") ? "'" : "";
-  return fmt::format(R"("{}{}")", guard, config::replace_all(text, "\"", "\"\""));
+  return fmt::format(R"("{}{}")", guard, replace_all(text, "\"", "\"\""));
 }
 
 size_t width_of(std::string_view text) {

@@ -26,8 +26,7 @@ int train_command(const std::vector<std::string>& argv) {
   }
 
   const auto train = [&](const Recipe& recipe) {
-    const distributed::Process process{.argv = argv,
-                                       .force_cpu = recipe.options.common.force_cpu,
+    const distributed::Process process{.force_cpu = recipe.options.common.force_cpu,
                                        .local_rank = arguments->local_rank};
     return distributed::launch(recipe.options.launch, process, [&](distributed::Group& group) {
       return run_training(recipe, group);

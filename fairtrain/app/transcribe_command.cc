@@ -6,6 +6,7 @@
 
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/transcriber.h"
+#include "fairtrain/audio/audio.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/report/progress_bar.h"
@@ -16,41 +17,20 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kFormats = std::to_array<std::string_view>({"text", "json", "srt", "vtt"});
-constexpr auto kAudioEndings = std::to_array<std::string_view>(
-    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".aif", ".aiff", ".au", ".caf"});
 
 struct Recording {
   fs::path file;
   fs::path name;  ///< Its path within the folder that was given, or else its file name.
 };
 
-bool looks_like_audio(const fs::path& file) {
-  std::string ending = file.extension();
-  for (char& letter : ending) letter = std::tolower(static_cast<unsigned char>(letter));
-  return std::ranges::count(kAudioEndings, ending) > 0;
-}
-
 /// The audio files at any depth, sorted, less hidden ones.
 std::vector<fs::path> audio_files_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::error_code ignored;
-               looks_like_audio(entry->path()) && !entry->is_directory(ignored)) {
-      files.push_back(entry->path());
-    }
-  }
-  if (error) {
-    throw UserError({"cannot list all of the folder: " + error.message(), folder.string(),
-                     "check its permissions"});
-  }
+  std::vector<fs::path> files = files_under(folder);
+  std::erase_if(files, std::not_fn(audio::has_audio_extension));
   if (files.empty()) {
     throw UserError({"the folder holds no audio files", folder.string(),
                      fmt::format("name the files themselves if they do not end in {}",
-                                 fmt::join(kAudioEndings, ", "))});
+                                 fmt::join(audio::kExtensions, ", "))});
   }
   std::ranges::sort(files, {}, [](const fs::path& file) -> auto& { return file.native(); });
   return files;

@@ -7,8 +7,13 @@
 #include "fairtrain/audio/excerpt.h"
 #include "fairtrain/audio/sound_file.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::audio {
+
+bool has_audio_extension(const std::filesystem::path& file) {
+  return std::ranges::count(kExtensions, lower_case(file.extension().native())) > 0;
+}
 
 Header probe(const std::filesystem::path& file) {
   SoundFile sound(file);

@@ -1,14 +1,25 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string_view>
 #include <vector>
 
 /// Reads every format that libsndfile does, telling them apart by content, and headerless .pcm. Any
 /// thread may call these functions. A missing, empty, non-audio or cut-short file gives a UserError
 /// with the reason.
 namespace fairtrain::audio {
+
+/// How the recordings in a folder are told from its other files. libsndfile cannot read .m4a, but
+/// such a recording must be named as unreadable rather than passed over.
+inline constexpr auto kExtensions =
+    std::to_array<std::string_view>({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph",
+                                     ".aiff", ".aif", ".au", ".caf", ".m4a", ".pcm"});
+
+/// In either case.
+bool has_audio_extension(const std::filesystem::path& file);
 
 struct Header {
   int64_t samples;  ///< Per channel, at the file's own rate.

@@ -4,9 +4,12 @@
 #include <cerrno>
 #include <cstring>
 #include <memory>
+#include <set>
 #include <utility>
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <unistd.h>
 
 #include "fairtrain/base/error.h"
@@ -61,7 +64,42 @@ size_t mark_bytes(std::string_view start, const fs::path& file) {
   return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
 }
 
+void collect_files(const fs::path& folder, std::set<fs::path>& entered,
+                   std::vector<fs::path>& files) {
+  std::error_code error;
+  // A link may lead back to a folder above it.
+  if (!entered.insert(fs::canonical(folder, error)).second) return;
+  std::set<fs::path> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().native().starts_with('.')) entries.insert(entry.path());
+  }
+  if (error) {
+    throw UserError({.what = fmt::format("cannot list a folder: {}", error.message()),
+                     .where = folder.string(),
+                     .fix = "check its permissions"});
+  }
+  for (const fs::path& entry : entries) {
+    if (fs::is_directory(entry, error)) {
+      collect_files(entry, entered, files);
+    } else {
+      files.push_back(entry);
+    }
+  }
+}
+
 }  // namespace
+
+bool is_file(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent);
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::set<fs::path> entered;
+  std::vector<fs::path> files;
+  collect_files(folder, entered, files);
+  return files;
+}
 
 std::string read_file(const fs::path& file) {
   std::string content;
@@ -97,9 +135,20 @@ void for_each_line(const fs::path& file,
   scan_lines(file, [&](const Line& line) { visit(line.text, line.number); });
 }
 
+fs::path installation_folder() {
+  static const char kInThisFile = 0;
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(&kInThisFile, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  // The loader has a name for a library, but none for the program.
+  const fs::path file = object != nullptr && *object->l_name != '\0'
+                            ? fs::weakly_canonical(object->l_name)
+                            : fs::read_symlink("/proc/self/exe");
+  return file.parent_path().parent_path();
+}
+
 fs::path bundled_path(std::string_view name) {
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  return fs::weakly_canonical(prefix / "share/fairtrain" / name);
+  return fs::weakly_canonical(installation_folder() / "share/fairtrain" / name);
 }
 
 void make_folders(const fs::path& folder) {

@@ -5,8 +5,15 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fairtrain {
+
+/// Whether `path` is, or links to, a regular file. False also where that cannot be told.
+bool is_file(const std::filesystem::path& path);
+
+/// Every file under `folder` that is not hidden, sorted. Follows links. Throws UserError.
+std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
 
 /// The file's bytes. Throws UserError if it cannot be read.
 std::string read_file(const std::filesystem::path& file);
@@ -17,8 +24,10 @@ std::string read_file(const std::filesystem::path& file);
 void for_each_line(const std::filesystem::path& file,
                    const std::function<void(std::string_view, int64_t)>& visit);
 
-/// Something that ships with the programs, such as "sample": it lies in share/fairtrain, beside the
-/// running program's bin folder.
+/// The folder with bin, lib and share, in which this code's program or library lies.
+std::filesystem::path installation_folder();
+
+/// Something that ships with the programs, such as "sample".
 std::filesystem::path bundled_path(std::string_view name);
 
 /// Creates `folder` and its parents. Throws UserError if that is not possible.

@@ -26,6 +26,11 @@ const Node* fairtrain_part(const Node& content, const std::filesystem::path& fil
   return part;
 }
 
+const Node* stored_config(const Node& content, const std::filesystem::path& file) {
+  const Node* ours = fairtrain_part(content, file);
+  return ours != nullptr ? ours->find("config") : content.find("cfg");
+}
+
 std::vector<std::string> stored_symbols(const Node& content, std::string_view stream) {
   const Node* ours = content.find_path("fairtrain.dictionaries");
   const Node* stored =

@@ -17,6 +17,10 @@ inline constexpr int64_t kFormatVersion = 1;
 /// it. Throws UserError for a version that this release does not know.
 const Node* fairtrain_part(const Node& content, const std::filesystem::path& file);
 
+/// The options of the run that wrote a fairtrain checkpoint, or a fairseq one since late 2020; else
+/// null. Throws as fairtrain_part.
+const Node* stored_config(const Node& content, const std::filesystem::path& file);
+
 /// A stream's dictionary in a fairtrain or fairseq checkpoint, by index, the specials included.
 /// Empty if the checkpoint has none.
 std::vector<std::string> stored_symbols(const Node& content, std::string_view stream);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::checkpoint {
 namespace {
@@ -45,8 +46,8 @@ std::string read_head(const std::filesystem::path& file) {
   return head;
 }
 
-bool is_web_page(std::string head) {
-  std::ranges::transform(head, head.begin(), [](unsigned char c) { return std::tolower(c); });
+bool is_web_page(std::string_view start) {
+  const std::string head = lower_case(start);
   return std::ranges::any_of(std::initializer_list<const char*>{"<!doctype html", "<html", "<?xml"},
                              [&](const char* tag) { return head.find(tag) != std::string::npos; });
 }

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/defaults_list.h"
 #include "fairtrain/config/fairseq_options.h"
@@ -234,10 +235,6 @@ bool asks_for_multirun(const Value& config) {
 }
 
 }  // namespace
-
-Value compose_job(const Request& request) {
-  return Composer(request, Dialect::kFairtrain).single();
-}
 
 Jobs compose_jobs(const Request& request, bool multirun, Dialect dialect) {
   Composer composer(request, dialect);

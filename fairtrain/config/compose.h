@@ -21,13 +21,6 @@ struct Request {
   std::map<std::string, std::string> typed_as;
 };
 
-/// Composes one job's config as Hydra does: the defaults list, then the overrides. Interpolations
-/// and "???" stay as text. An override may name a key that no file sets; Reader then judges it.
-/// Throws UserError.
-///
-/// The result has a `hydra` node. In it `hydra.run.dir` is absent unless the user set it.
-Value compose_job(const Request& request);
-
 /// Whose rules apply where the trainer accepts more than Hydra does.
 enum class Dialect {
   kFairtrain,  ///< An override needs no `+`, and fairseq's components and defaults exist.
@@ -35,7 +28,7 @@ enum class Dialect {
 };
 
 struct Job {
-  /// With one value in place of each sweep, so that compose_job takes them.
+  /// With one value in place of each sweep.
   std::vector<std::string> overrides;
   Value config;
 };
@@ -46,6 +39,10 @@ struct Jobs {
   std::vector<Job> jobs;
 };
 
+/// Composes as Hydra does: the defaults list, then the overrides. Interpolations and "???" stay as
+/// text. An override may name a key that no file sets; Reader then judges it. Each config has a
+/// `hydra` node, in which `hydra.run.dir` is absent unless the user set it.
+///
 /// The jobs of a sweep if `multirun` is true or the config sets `hydra.mode: MULTIRUN`, else the
 /// one job. The last override varies fastest. A sweep's jobs have `hydra.job.num`, and their
 /// `hydra.run.dir` is `hydra.sweep.subdir` inside `hydra.sweep.dir`. Throws UserError.

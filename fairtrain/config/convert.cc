@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"
 

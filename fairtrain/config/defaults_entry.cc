@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scanner.h"
 
 namespace fairtrain::config {

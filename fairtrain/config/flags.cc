@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/fairseq_options.h"
 #include "fairtrain/config/interpolation.h"

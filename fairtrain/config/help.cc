@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/fairseq_options.h"
 #include "fairtrain/config/flags.h"
 #include "fairtrain/config/scanner.h"

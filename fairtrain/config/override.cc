@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/interpolation.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"
 #include "fairtrain/config/value.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <ctime>
 
@@ -10,6 +11,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"
 #include "fairtrain/config/suggest.h"
@@ -43,8 +45,14 @@ std::string dotted(const std::vector<std::string>& path) {
 }
 
 /// The clock is read once in a process, so that all uses and all jobs of a sweep agree.
-std::string format_start_time(const std::string& pattern) {
-  static const std::time_t start = std::time(nullptr);
+std::string format_start_time(std::string pattern) {
+  static const auto now = std::chrono::system_clock::now();
+  // Python's strftime also has %f, for the microseconds.
+  const int64_t microseconds = now.time_since_epoch() / std::chrono::microseconds(1) % 1'000'000;
+  for (size_t at = 0; (at = pattern.find('%', at)) != std::string::npos; at += 2) {
+    if (pattern[at + 1] == 'f') pattern.replace(at, 2, fmt::format("{:06}", microseconds));
+  }
+  const std::time_t start = std::chrono::system_clock::to_time_t(now);
   std::tm local{};
   localtime_r(&start, &local);
   std::string text(256 + 16 * pattern.size(), '\0');

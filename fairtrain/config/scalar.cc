@@ -6,6 +6,7 @@
 #include <limits>
 #include <string>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scanner.h"
 
 namespace fairtrain::config {

@@ -46,10 +46,6 @@ class Scanner {
 /// as letters.
 bool is_identifier(std::string_view text, std::string_view also = "");
 
-std::string_view trim(std::string_view text);
-std::string lower_case(std::string_view text);
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-
 /// `text`, cut short if it would swamp a message.
 std::string excerpt(std::string_view text);
 

@@ -5,6 +5,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/fairseq_options.h"
 #include "fairtrain/config/hydra_node.h"
 #include "fairtrain/config/interpolation.h"

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/scanner.h"
 
 namespace fairtrain::config {

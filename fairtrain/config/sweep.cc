@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 
 #include "fairtrain/base/random.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"

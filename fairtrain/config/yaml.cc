@@ -9,6 +9,7 @@
 #include <yaml-cpp/parser.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/scanner.h"

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::criteria {
@@ -18,7 +19,7 @@ std::optional<double> to_number(const Value& value) {
 
 /// Reads a Python tuple of two paths and two numbers, which with brackets is YAML.
 std::optional<decode::SearchOptions> parse_tuple(std::string_view text) {
-  text = text::trim(text);
+  text = trim(text);
   if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
   Value::List items;
   try {

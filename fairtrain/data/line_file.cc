@@ -4,6 +4,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/lines.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::data {
@@ -24,7 +25,7 @@ LineFile::LineFile(std::filesystem::path file,
   }
   int64_t end = 0;
   scan_lines(path_, [&](const Line& line) {
-    const std::string_view text = text::trim(line.text);
+    const std::string_view text = trim(line.text);
     visit(text, line.number);
     hashes_.push_back(hash_of(text));
     starts_.push_back(on_disk_ ? line.offset : std::ssize(held_));
@@ -39,7 +40,7 @@ std::string LineFile::line(int64_t index) const {
   if (!on_disk_) return held_.substr(start, bytes);
   std::string raw(bytes, '\0');
   const bool whole = pread(fileno(on_disk_.get()), raw.data(), bytes, start) == bytes;
-  const std::string_view text = text::trim(raw);
+  const std::string_view text = trim(raw);
   if (!whole || hash_of(text) != hashes_[index]) {
     throw UserError({.what = "the file has changed during the run, or can no longer be read",
                      .where = fmt::format("{}:{}", path_.string(), index + 1),

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/stop_signal.h"
 
 namespace fairtrain::distributed {
 namespace {
@@ -102,6 +103,36 @@ const std::optional<Exit>& Child::exit() {
 
 void Child::kill() {
   if (!exit()) ::kill(pid_, SIGKILL);
+}
+
+int run_program(std::vector<std::string> argv) {
+  const auto failure = [&](std::string_view action) {
+    return RunError({.what = fmt::format("cannot {} a program: {}", action, std::strerror(errno)),
+                     .where = argv.front()});
+  };
+  if (access(argv.front().c_str(), X_OK) != 0) throw failure("run");
+  std::vector<char*> words;
+  for (std::string& word : argv) words.push_back(word.data());
+  words.push_back(nullptr);
+
+  std::fflush(nullptr);
+  const pid_t parent = getpid();
+  const pid_t pid = fork();
+  if (pid < 0) fail_to_start();
+  if (pid == 0) {
+    // Other threads may have held locks, so there are only system calls from here on.
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() == parent) execv(words.front(), words.data());
+    _exit(kExitRunFailed);
+  }
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0) {
+    if (errno != EINTR) throw failure("wait for");
+  }
+  return WIFSIGNALED(status) ? exit_status_after(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
 void exit_now(int status) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "fairtrain/distributed/descriptor.h"
 
@@ -58,6 +59,10 @@ class Child {
   Channel channel_;
   std::optional<Exit> exit_;
 };
+
+/// Runs another program to its end, and returns its exit status as a shell would. It gets SIGTERM
+/// if this process dies. Any thread may call. Throws RunError if it cannot start.
+int run_program(std::vector<std::string> argv);
 
 /// Ends this process at once, without waiting for its other threads or running destructors.
 [[noreturn]] void exit_now(int status);

@@ -8,8 +8,7 @@
 #include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
-// This file alone sees Gloo's headers. They are of another version than the Gloo in LibTorch, so
-// it must never touch a Gloo type.
+// Gloo's own types are only names here: see third_party/gloo_names.h.
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "fairtrain/base/error.h"

@@ -150,7 +150,7 @@ int run_doctor(const LaunchOptions& options, const Process& process) {
   const std::string machine = describe_machine(gpus);
 
   // Printed first, because it is most wanted when the launch fails.
-  const std::optional<Launcher> launcher = find_launcher(before);
+  const std::optional<Launcher> launcher = find_launcher();
   if (!launcher || launcher->task == 0) fmt::print("{}", machine);
   std::fflush(stdout);
 

@@ -64,7 +64,7 @@ Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus)
   }
   start_at(options.device_id, gpus.cards);
 
-  const std::optional<Launcher> launcher = find_launcher(current_environment());
+  const std::optional<Launcher> launcher = find_launcher();
   Job job{.options = options,
           .plan = make_plan(options, launcher, static_cast<int>(gpus.cards.size())),
           .gpus = std::move(gpus)};

@@ -4,7 +4,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "fairtrain/config/section.h"
 
@@ -32,7 +31,6 @@ struct LaunchOptions {
 
 /// What the command line says beside the config.
 struct Process {
-  std::vector<std::string> argv;
   bool force_cpu = false;
   /// From --local-rank.
   std::optional<int> local_rank;

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <initializer_list>
 
+#include <unistd.h>
+
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/random.h"
 
@@ -118,6 +120,16 @@ std::optional<Launcher> find_launcher(const Environment& environment) {
   if (variables.has({"MASTER_ADDR"})) launcher->host = variables.text({"MASTER_ADDR"});
   launcher->port = variables.number({"MASTER_PORT"});
   return launcher;
+}
+
+std::optional<Launcher> find_launcher() {
+  Environment environment = current_environment();
+  // srun gives a task a terminal only with --pty, and the task itself is then the shell.
+  if (isatty(STDIN_FILENO) != 0 &&
+      Variables(environment).number({"SLURM_TASK_PID"}).value_or(getpid()) != getpid()) {
+    environment.erase("SLURM_PROCID");
+  }
+  return find_launcher(environment);
 }
 
 std::string first_slurm_host(std::string_view node_list) {

@@ -89,11 +89,6 @@ class FileLock {
   int descriptor_ = -1;
 };
 
-bool is_file(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error);
-}
-
 }  // namespace
 
 bool is_plain_name(std::string_view name) {

@@ -8,6 +8,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::hub {
 namespace {
@@ -15,18 +16,11 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::initializer_list<const char*>;
 
-std::string trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t begin = text.find_first_not_of(kSpace);
-  if (begin == std::string_view::npos) return "";
-  return std::string(text.substr(begin, text.find_last_not_of(kSpace) + 1 - begin));
-}
-
 /// The first that is set and not empty; the later names are older spellings.
 std::string variable(Names names) {
   for (const char* name : names) {
     const char* value = std::getenv(name);
-    if (value != nullptr && !trimmed(value).empty()) return trimmed(value);
+    if (value != nullptr && !trim(value).empty()) return std::string(trim(value));
   }
   return "";
 }
@@ -37,9 +31,9 @@ fs::path path_variable(Names names, const fs::path& fallback) {
   return value.empty() ? fallback : fs::path(value);
 }
 
-bool is_on(std::string value) {
-  for (char& letter : value) letter = std::toupper(static_cast<unsigned char>(letter));
-  return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
+bool is_on(std::string_view text) {
+  const std::string value = lower_case(text);
+  return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
 std::string read_token(const fs::path& home) {
@@ -48,7 +42,7 @@ std::string read_token(const fs::path& home) {
   const fs::path file = path_variable({"HF_TOKEN_PATH"}, home / "token");
   if (std::error_code error; token.empty() && fs::is_regular_file(file, error)) {
     for_each_line(file, [&](std::string_view line, int64_t) { token += fmt::format("{} ", line); });
-    token = trimmed(token);
+    token = std::string(trim(token));
     origin = file.string();
   }
   if (!std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {

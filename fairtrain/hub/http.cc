@@ -11,6 +11,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/pulse.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/base/version.h"
 
 namespace fairtrain::hub {
@@ -18,12 +19,6 @@ namespace {
 
 constexpr int kMostRedirects = 10;
 constexpr long kConnectSeconds = 10;
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = std::tolower(static_cast<unsigned char>(letter));
-  return result;
-}
 
 /// "scheme://host:port" as libcurl will read the URL; empty unless it is an HTTP or HTTPS one.
 std::string origin_of(const std::string& url) {

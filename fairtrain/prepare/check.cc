@@ -4,7 +4,9 @@
 #include <numeric>
 #include <set>
 
+#include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/data/transcripts.h"
 #include "fairtrain/prepare/prepare.h"
@@ -99,7 +101,7 @@ void check_subset(const fs::path& tsv, const std::set<fs::path>& files, Findings
 void check_bare_audio(const fs::path& folder, Findings& findings) {
   Corpus corpus;
   for (const fs::path& file : files_under(folder)) {
-    if (has_audio_extension(file)) corpus.utterances.push_back({.audio = file});
+    if (audio::has_audio_extension(file)) corpus.utterances.push_back({.audio = file});
   }
   if (corpus.utterances.empty()) {
     throw UserError({.what = "the folder has no manifests and no audio files",

@@ -7,8 +7,10 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 #include "fairtrain/text/normalize.h"
 
@@ -17,45 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kAudioExtensions = std::to_array<std::string_view>(
-    {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif", ".au", ".m4a", ".pcm"});
-
-std::string extension_of(const fs::path& file) {
-  return text::with_case(file.extension().native(), text::Normalization::Case::kLower);
-}
-
-bool is_file(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent);
-}
-
-void collect_files(const fs::path& folder, std::set<fs::path>& entered,
-                   std::vector<fs::path>& files) {
-  std::error_code error;
-  // A link may lead back to a folder above it.
-  if (!entered.insert(fs::canonical(folder, error)).second) return;
-  std::set<fs::path> entries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (!entry.path().filename().native().starts_with('.')) entries.insert(entry.path());
-  }
-  if (error) {
-    throw UserError({.what = fmt::format("cannot list a folder: {}", error.message()),
-                     .where = folder.string(),
-                     .fix = "check its permissions"});
-  }
-  for (const fs::path& entry : entries) {
-    if (fs::is_directory(entry, error)) {
-      collect_files(entry, entered, files);
-    } else {
-      files.push_back(entry);
-    }
-  }
-}
+std::string extension_of(const fs::path& file) { return lower_case(file.extension().native()); }
 
 Corpus read_file_source(const SourceOptions& options) {
   const std::string extension = extension_of(options.source);
   if (extension == ".json" || extension == ".jsonl") return read_json_lines(options);
-  if (has_audio_extension(options.source) || extension == ".gz" || extension == ".zip" ||
+  if (audio::has_audio_extension(options.source) || extension == ".gz" || extension == ".zip" ||
       extension == ".xlsx" || extension == ".parquet") {
     throw UserError({.what = fmt::format("a {} file cannot be the source", extension),
                      .where = options.source.string(),
@@ -70,7 +39,7 @@ void note_untranscribed(const std::vector<fs::path>& files, Corpus& corpus) {
   std::set<fs::path> named;
   for (const Utterance& utterance : corpus.utterances) named.insert(utterance.audio);
   for (const fs::path& file : files) {
-    if (has_audio_extension(file) && !named.contains(file)) {
+    if (audio::has_audio_extension(file) && !named.contains(file)) {
       corpus.omissions.push_back({.reason = "no transcript", .where = file.string()});
     }
   }
@@ -93,7 +62,7 @@ Corpus read_librispeech(const std::vector<fs::path>& files) {
 Corpus read_text_beside_audio(const std::vector<fs::path>& files) {
   Corpus corpus{.layout = "audio with a text file beside each"};
   for (const fs::path& file : files) {
-    if (!has_audio_extension(file)) continue;
+    if (!audio::has_audio_extension(file)) continue;
     const std::string stem = fs::path(file).replace_extension().string();
     for (const std::string& name : {stem + ".txt", stem + ".TXT", stem + ".lab",
                                     stem + ".normalized.txt", file.string() + ".txt"}) {
@@ -130,7 +99,7 @@ Corpus read_table_in(const std::vector<fs::path>& files, SourceOptions options) 
   if (tables.empty()) {
     throw UserError(
         {.what = fmt::format("found {} audio files and no transcripts",
-                             std::ranges::count_if(files, has_audio_extension)),
+                             std::ranges::count_if(files, audio::has_audio_extension)),
          .where = options.source.string(),
          .fix = "put NAME.txt beside each NAME.wav, or name a CSV or TSV file of paths and text as "
                 "the source; --help lists the layouts"});
@@ -142,7 +111,7 @@ Corpus read_table_in(const std::vector<fs::path>& files, SourceOptions options) 
 std::optional<size_t> find_column(const std::vector<std::string>& header, const std::string& chosen,
                                   std::vector<std::string_view> names) {
   const auto plain = [](std::string_view name) {
-    std::string lower = text::with_case(text::trim(name), text::Normalization::Case::kLower);
+    std::string lower = text::with_case(trim(name), text::Normalization::Case::kLower);
     std::erase_if(lower, [](char letter) { return letter == '_' || letter == ' '; });
     return lower;
   };
@@ -186,17 +155,6 @@ Corpus read_name_list(const SourceOptions& options) {
   return corpus;
 }
 
-std::vector<fs::path> files_under(const fs::path& folder) {
-  std::set<fs::path> entered;
-  std::vector<fs::path> files;
-  collect_files(folder, entered, files);
-  return files;
-}
-
-bool has_audio_extension(const fs::path& file) {
-  return std::ranges::count(kAudioExtensions, extension_of(file)) > 0;
-}
-
 fs::path locate_audio(std::string_view name, const SourceOptions& options) {
   std::error_code absent;
   const fs::path home =
@@ -209,8 +167,8 @@ fs::path locate_audio(std::string_view name, const SourceOptions& options) {
     if (is_file(folder / name)) return folder / name;
     fs::path file = folder / from_windows;
     if (is_file(file)) return file;
-    if (has_audio_extension(file)) continue;
-    for (const std::string_view extension : kAudioExtensions) {
+    if (audio::has_audio_extension(file)) continue;
+    for (const std::string_view extension : audio::kExtensions) {
       if (fs::path whole = fs::path(file).concat(extension); is_file(whole)) return whole;
     }
   }
@@ -220,14 +178,14 @@ fs::path locate_audio(std::string_view name, const SourceOptions& options) {
 void for_each_entry(const fs::path& file,
                     const std::function<void(std::string_view, const std::string&)>& visit) {
   for_each_line(file, [&](std::string_view line, int64_t number) {
-    line = text::trim(line);
+    line = trim(line);
     if (!line.empty()) visit(line, fmt::format("{}:{}", file.string(), number));
   });
 }
 
 std::pair<std::string_view, std::string_view> split_first_field(std::string_view line) {
-  const size_t gap = std::min(line.find_first_of(text::kWhitespace), line.size());
-  return {line.substr(0, gap), text::trim(line.substr(gap))};
+  const size_t gap = std::min(line.find_first_of(kWhitespace), line.size());
+  return {line.substr(0, gap), trim(line.substr(gap))};
 }
 
 Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options) {

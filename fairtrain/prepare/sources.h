@@ -31,11 +31,6 @@ Corpus read_table(const SourceOptions& options);
 /// Lines of `NAME TEXT` or `NAME: TEXT`.
 Corpus read_name_list(const SourceOptions& options);
 
-/// Every file under `folder` that is not hidden, sorted. Follows links.
-std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
-
-bool has_audio_extension(const std::filesystem::path& file);
-
 /// The file that `name`, found in the source, stands for. It may lack its extension, and lie beside
 /// the source, in `clips`, `wavs` or `audio` there, or in the working directory. If it is nowhere,
 /// this gives the likeliest place.

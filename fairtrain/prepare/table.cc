@@ -5,8 +5,10 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/prepare/sources.h"
 #include "fairtrain/text/fields.h"
 
@@ -52,7 +54,7 @@ Cells take_row(std::string_view& rest, char separator) {
       cell = rest.substr(0, rest.find_first_of(std::string{separator, '\n'}));
       rest.remove_prefix(cell->size());
     }
-    cells.emplace_back(text::trim(*cell));
+    cells.emplace_back(trim(*cell));
     end = rest.front();
   }
   return cells;
@@ -88,7 +90,7 @@ Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
   std::error_code absent;
   if (cells.size() < 2 || cells.size() > 3) return {};
   const fs::path file = locate_audio(cells[0], options);
-  if (!has_audio_extension(file) && !fs::is_regular_file(file, absent)) return {};
+  if (!audio::has_audio_extension(file) && !fs::is_regular_file(file, absent)) return {};
   return {.audio = 0, .text = cells.size() - 1};
 }
 

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::text {

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::text {

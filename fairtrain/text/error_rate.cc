@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::text {

@@ -2,13 +2,9 @@
 
 #include <charconv>
 
-namespace fairtrain::text {
+#include "fairtrain/base/strings.h"
 
-std::string_view trim(std::string_view text) {
-  const size_t first = text.find_first_not_of(kWhitespace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kWhitespace) - first + 1);
-}
+namespace fairtrain::text {
 
 std::vector<std::string_view> split_fields(std::string_view text) {
   std::vector<std::string_view> fields;

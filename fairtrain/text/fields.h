@@ -9,10 +9,6 @@
 /// Takes a line of text apart. The views point into the argument.
 namespace fairtrain::text {
 
-inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";
-
-std::string_view trim(std::string_view text);
-
 /// The stretches between whitespace. None is empty.
 std::vector<std::string_view> split_fields(std::string_view text);
 

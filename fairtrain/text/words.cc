@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::text {
@@ -39,15 +40,6 @@ const Spelling& find_spelling(std::string_view name) {
                    .fix = fmt::format("use one of '{}'", fmt::join(post_process_names(), "', '"))});
 }
 
-std::string replace_markers(std::string_view text, const Spelling& spelling) {
-  std::string result;
-  for (size_t at = 0; (at = text.find(spelling.marker)) != std::string_view::npos;) {
-    result.append(text.substr(0, at)).append(spelling.replacement);
-    text.remove_prefix(at + spelling.marker.size());
-  }
-  return result.append(text);
-}
-
 }  // namespace
 
 const std::vector<std::string>& post_process_names() {
@@ -72,7 +64,7 @@ std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> 
     }
     text.append(dictionary.symbols()[index]).append(spelling.separator);
   }
-  text = replace_markers(text, spelling);
+  text = replace_all(text, spelling.marker, spelling.replacement);
   return fmt::format("{}", fmt::join(split_fields(text), " "));
 }
 

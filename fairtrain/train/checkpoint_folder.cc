@@ -15,6 +15,7 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/machine.h"
+#include "fairtrain/distributed/machine.h"
 
 namespace fairtrain::train {
 namespace {
@@ -39,12 +40,6 @@ bool lock(int descriptor) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   return true;
-}
-
-std::string this_process() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return fmt::format("process {} on {}", getpid(), host.data());
 }
 
 }  // namespace
@@ -85,7 +80,7 @@ void CheckpointFolder::claim() {
     log::notice("the file system of {} has no locks, so nothing keeps a second run out of it",
                 folder_.string());
   }
-  const std::string holder = this_process();
+  const std::string holder = fmt::format("process {} on {}", getpid(), distributed::host_name());
   if (ftruncate(lock_, 0) != 0 || write(lock_, holder.data(), holder.size()) < 0)
     throw unwritable();
 

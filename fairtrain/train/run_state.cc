@@ -36,9 +36,8 @@ Node to_node(const Dictionaries& dictionaries) {
 }
 
 /// Whether the stored run ranked its checkpoints as this one does, so that its scores compare.
-bool ranked_alike(const StartingPoint& start, const Node& run, const config::Value& config) {
-  const Node* stored =
-      run.find("config") != nullptr ? run.find("config") : start.content.find("cfg");
+bool ranked_alike(const StartingPoint& start, const config::Value& config) {
+  const Node* stored = checkpoint::stored_config(start.content, start.file);
   if (stored == nullptr) return true;
   const config::Value then = checkpoint::to_config(*stored, "");
   for (const char* key :
@@ -109,7 +108,7 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
   if (resets.meters) return restored;
 
   if (const Node* meters = run.find("meters")) parts_.monitor.restore(*meters);
-  if (ranked_alike(*start.point, run, parts_.config)) {
+  if (ranked_alike(*start.point, parts_.config)) {
     read_entry<double>(stored, "best_saved", progress.best_saved);
     read_entry<double>(stored, "best_seen", progress.best_seen);
     read_entry<int64_t>(stored, "validations_since_best", progress.validations_since_best);

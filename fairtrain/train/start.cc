@@ -60,7 +60,7 @@ std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder,
   return newest;
 }
 
-std::optional<Value> stored_config(const StartingPoint& point) {
+std::optional<Value> own_config(const StartingPoint& point) {
   const Node* ours = checkpoint::fairtrain_part(point.content, point.file);
   if (ours == nullptr) return std::nullopt;
   return checkpoint::to_config(ours->at("config"), point.file);
@@ -68,7 +68,7 @@ std::optional<Value> stored_config(const StartingPoint& point) {
 
 /// Whether the run in `point` was started by a command with the same restore_file and reset_*.
 bool started_alike(const StartingPoint& point, const Value& config) {
-  const std::optional<Value> stored = stored_config(point);
+  const std::optional<Value> stored = own_config(point);
   if (!stored) return false;
   return std::ranges::all_of(
       std::array{"restore_file", "reset_optimizer", "reset_dataloader", "reset_meters"},
@@ -177,7 +177,7 @@ void require_same_dictionary(const StartingPoint& start, const Task& task) {
 }
 
 void list_changed_options(const StartingPoint& start, const Value& config) {
-  const std::optional<Value> stored = stored_config(start);
+  const std::optional<Value> stored = own_config(start);
   if (!stored) return;
   std::map<std::string, std::string> then, now;
   flatten(*stored, "", then);

@@ -17,6 +17,10 @@ using testing::user_error;
 
 using Texts = std::vector<std::string>;
 
+Value compose_job(const Request& request) {
+  return compose_jobs(request, false).jobs.front().config;
+}
+
 class Compose : public ::testing::Test {
  protected:
   /// A request for the config `main`, which holds `yaml`.

@@ -200,6 +200,8 @@ TEST(Interpolation, EnvTypesItsValueAndOcEnvDoesNot) {
 TEST(Interpolation, NowFormatsTheClock) {
   EXPECT_THAT(resolved("out: ${now:%Y-%m-%d_%H:%M}"),
               ::testing::MatchesRegex(R"("2[0-9]{3}-[0-9]{2}-[0-9]{2}_[0-9]{2}:[0-9]{2}")"));
+  EXPECT_THAT(resolved("out: ${now:%S.%f_%%f}"),
+              ::testing::MatchesRegex(R"("[0-9]{2}\.[0-9]{6}_%f")"));
 }
 
 TEST(Interpolation, AGroupMayReachIntoItselfThroughALink) {

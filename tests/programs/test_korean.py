@@ -13,6 +13,7 @@ import torch
 import yaml
 from comparing import assert_identical
 from dictating import write_subset
+from launching import need
 from running import CORPUS, MODELS, ROOT, WORLD, Run, run
 
 WORDS = ["하나", "둘", "셋", "사과", "학교", "바람", "오늘", "김치"]
@@ -23,7 +24,7 @@ ADDED = "w2v_encoder.additional_layer.1.fc1.weight"
 def speak(text, file, speed):
     """Headerless, as KsponSpeech is, with a second of silence ahead."""
     wave = file.with_suffix(".wav")
-    subprocess.run(["espeak-ng", "-v", "ko", "-s", str(speed), "-w", wave, text], check=True)
+    subprocess.run([need("espeak-ng"), "-v", "ko", "-s", str(speed), "-w", wave, text], check=True)
     samples, rate = soundfile.read(wave)
     wave.unlink()
     samples = np.append(np.zeros(16000), soxr.resample(samples, rate, 16000))

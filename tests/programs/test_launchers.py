@@ -1,6 +1,7 @@
 """The same config trains the same way, however it is started."""
 
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -153,6 +154,24 @@ def test_sruns_variables_with_a_task_per_rank(start, new_run, losses):
     first, second = (start(train(run), **slurm_step(1, 2, task)) for task in range(2))
     assert_introduced(first.finish(), "srun", 2)
     assert second.finish() == ""
+    assert run.losses() == losses
+
+
+def test_a_command_typed_into_sruns_shell_waits_for_no_other_task(new_run, losses):
+    run = new_run(f"{WORLD}=4", "distributed_training.join_timeout=60")
+    step = {**slurm_step(1, 8, 0), "SLURM_TASK_PID": os.getpid()}
+    keyboard, terminal = pty.openpty()
+    done = subprocess.run(
+        train(run),
+        stdin=terminal,
+        env={**os.environ, **{name: str(value) for name, value in step.items()}},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert_introduced(done.stdout, "none", 4)
     assert run.losses() == losses
 
 

@@ -82,12 +82,14 @@ def test_folders_are_searched_and_a_bad_file_costs_only_itself(dictated, tmp_pat
     write_audio(tmp_path / "in/d.wav", [])
     (tmp_path / "in/notes.txt").write_text("no audio")
     (tmp_path / "in/bad.wav").write_text("no audio")
+    (tmp_path / "in/e.pcm").write_bytes(bytes(100))
     result = run("transcribe", dictated, "in", "--window-seconds", 2, cwd=tmp_path, status=2)
     assert result.out.splitlines() == [
         "in/a/deep one.flac\tDEEP",
         "in/b.WAV\tBEE",
         "in/c.wav\t" + " ".join(["LONG"] * 20),
         "in/d.wav\t",
+        "in/e.pcm\t",
     ]
     assert re.findall(r"at: (.*)", result.err) == ["in/bad.wav"]
 

@@ -7,6 +7,7 @@
 #include <torch/headeronly/version.h>
 
 #include "fairtrain/base/pulse.h"
+#include "fairtrain/core/autograd_node.h"
 #include "fairtrain/distributed/replicas/strategies.h"
 
 namespace fairtrain::distributed {
@@ -28,7 +29,7 @@ struct VisitBackward : torch::autograd::Node {
 /// exchange.
 at::Tensor also_visiting(const at::Tensor& loss, variable_list leaves) {
   leaves.insert(leaves.begin(), loss);
-  const auto node = std::make_shared<VisitBackward>();
+  const auto node = make_autograd_node<VisitBackward>();
   node->set_next_edges(torch::autograd::collect_next_edges(leaves));
   at::Tensor result = loss.detach().clone();
   torch::autograd::set_history(result, node);
@@ -135,7 +136,7 @@ class OverlappedExchange : public GradientExchange {
   std::vector<size_t> training_;
   variable_list leaves_;
   std::unique_ptr<c10d::Reducer> reducer_;
-  std::vector<std::pair<std::shared_ptr<torch::autograd::Node>, uintptr_t>> hooks_;
+  std::vector<std::pair<AutogradNodePointer, uintptr_t>> hooks_;
   std::vector<char> ready_;  ///< Which leaves the Reducer has heard of in this update.
   bool begun_ = false;
 };

@@ -22,11 +22,6 @@ using nlohmann::json;
 
 constexpr std::array kWeightFiles{"model.safetensors", "pytorch_model.bin"};
 
-bool is_file(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error);
-}
-
 /// A JSON object, with the file that errors name.
 class Settings {
  public:

@@ -11,13 +11,8 @@ namespace fs = std::filesystem;
 using checkpoint::Node;
 using config::Value;
 
-const Node* stored_config(const StartingPoint& start) {
-  const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
-  return ours != nullptr ? ours->find("config") : start.content.find("cfg");
-}
-
 Source read_start(const StartingPoint& start, const SourceOptions& options) {
-  const Node* config = stored_config(start);
+  const Node* config = checkpoint::stored_config(start.content, start.file);
   Value stored = config != nullptr ? checkpoint::to_config(*config, start.file) : Value();
   Node content = start.content;
   if (content.find("cfg") != nullptr && options.path && fs::exists(*options.path)) {
@@ -33,7 +28,7 @@ Source read_start(const StartingPoint& start, const SourceOptions& options) {
 /// Whether w2v_path names another file than it did for the run that is continued.
 bool names_another_model(const StartingPoint& start, const SourceOptions& options) {
   if (!options.path || !fs::exists(*options.path)) return false;
-  const Node* config = stored_config(start);
+  const Node* config = checkpoint::stored_config(start.content, start.file);
   const Node* model = config != nullptr ? config->find("model") : nullptr;
   const Node* path = model != nullptr ? model->find("w2v_path") : nullptr;
   return path == nullptr || path->get<std::string>() == nullptr ||

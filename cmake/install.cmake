@@ -1,0 +1,57 @@
+# An installation finds everything relative to itself, so it can be moved:
+#
+#   bin/  include/  lib/libfairtrain.so  lib/cmake/  share/fairtrain/  share/doc/fairtrain/
+#   lib/fairtrain/    with FAIRTRAIN_BUNDLE, LibTorch and the other libraries
+
+include(CMakePackageConfigHelpers)
+
+get_property(programs GLOBAL PROPERTY FAIRTRAIN_PROGRAMS)
+install(TARGETS ${programs} RUNTIME DESTINATION bin)
+install(PROGRAMS tools/fairtrain-train.py DESTINATION bin)
+install(DIRECTORY configs sample DESTINATION share/fairtrain)
+install(FILES README.md LICENSE DESTINATION share/doc/fairtrain)
+install(DIRECTORY docs third_party DESTINATION share/doc/fairtrain FILES_MATCHING PATTERN *.md)
+install(FILES tools/completion.bash
+  DESTINATION share/bash-completion/completions RENAME fairtrain-train)
+
+install(TARGETS fairtrain EXPORT fairtrain-targets LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(FILES fairtrain/api/v1.h DESTINATION include/fairtrain/api)
+install(EXPORT fairtrain-targets NAMESPACE fairtrain:: DESTINATION lib/cmake/fairtrain)
+write_basic_package_version_file(fairtrain-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/fairtrain-config.cmake "${PROJECT_BINARY_DIR}/fairtrain-config-version.cmake"
+  DESTINATION lib/cmake/fairtrain)
+
+# A LibTorch that shares its folder with the other libraries belongs to a package manager, as in a
+# conda environment, and cannot be taken out of it.
+set(stands_alone ON)
+if(EXISTS "${LIBTORCH_LIB}/pkgconfig/sndfile.pc")
+  set(stands_alone OFF)
+endif()
+option(FAIRTRAIN_BUNDLE "Install copies of LibTorch and the other libraries" ${stands_alone})
+
+if(NOT FAIRTRAIN_BUNDLE)
+  set_target_properties(${programs} fairtrain PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  return()
+endif()
+
+foreach(target ${programs} fairtrain)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib/fairtrain/torch/lib;$ORIGIN/../lib/fairtrain")
+  # The old kind of search path also serves the libraries that those libraries need.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+# LibTorch opens some libraries only while it runs, so its folders are copied whole, in the layout
+# that its own search paths expect.
+install(DIRECTORY "${LIBTORCH_LIB}/" DESTINATION lib/fairtrain/torch/lib
+  FILES_MATCHING PATTERN *.so* PATTERN libtorch_python* EXCLUDE PATTERN *_test.so EXCLUDE)
+if(LIBTORCH_CUDA AND EXISTS "${LIBTORCH_LIB}/../../nvidia")
+  install(DIRECTORY "${LIBTORCH_LIB}/../../nvidia" DESTINATION lib/fairtrain
+    FILES_MATCHING PATTERN *.so* PATTERN include EXCLUDE PATTERN __pycache__ EXCLUDE)
+endif()
+file(GLOB wheels "${LIBTORCH_LIB}/../../torch-*.dist-info" "${LIBTORCH_LIB}/../../nvidia_*.dist-info")
+install(DIRECTORY ${wheels} DESTINATION share/doc/fairtrain/third_party
+  FILES_MATCHING REGEX "/(LICENSE|License|NOTICE)[^/]*$")
+
+install(CODE "set(programs \"$<TARGET_FILE:fairtrain-train>;$<TARGET_FILE:fairtrain-prepare>\")")
+install(SCRIPT cmake/install_libraries.cmake)

@@ -1,0 +1,28 @@
+# All that the build needs, for a machine where you are not root. docs/install.md has the commands.
+name: fairtrain
+channels:
+  - conda-forge
+dependencies:
+  - libtorch >=2.10
+  - cxx-compiler
+  - cmake >=3.22
+  - make
+  - ninja
+  - pkg-config
+  - cli11
+  - fmt
+  - gmock
+  - gtest
+  - libcurl
+  - libsentencepiece
+  - libsndfile
+  - libutf8proc
+  - libzip
+  - nlohmann_json
+  - openssl
+  - soxr
+  - yaml-cpp
+  - zlib
+  # Fetches KenLM's sources, and runs the tests.
+  - python >=3.11
+  - pip
