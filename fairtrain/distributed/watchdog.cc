@@ -132,7 +132,7 @@ void Watchdog::stop_watching() {
 }
 
 Board::View Watchdog::look() {
-  Board::View view = board_ ? board_->view() : Board::View{.statuses = {Status{}}};
+  Board::View view = board_ ? board_->view() : Board::View{.statuses = std::vector<Status>(1)};
   view.statuses[rank_] = activity_->status();
   return view;
 }

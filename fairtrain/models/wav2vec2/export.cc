@@ -30,7 +30,8 @@ Pretrained without_pretraining_parts(Pretrained source) {
   ModelShape shape = shape_of(source);
   shape.encoder.label_embeddings.clear();
   Pretrained encoder = source;
-  encoder.head = encoder.second_head = std::nullopt;
+  encoder.head.reset();
+  encoder.second_head.reset();
   const auto model = CtcModel::make(Runtime{at::Device(at::kCPU)}, shape,
                                     {.symbols = 1, .extra_layers = source.extra_layers()}, {});
   transfer_weights(encoder, {}, RandomKey(0), *model);

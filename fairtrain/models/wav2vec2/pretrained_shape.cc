@@ -38,8 +38,8 @@ void check_restrictions(const Value& options, const std::string& source) {
   }
 }
 
-const std::vector<int64_t>& sizes_of(const WeightShapes& weights, const std::string& name,
-                                     size_t dimensions, const std::string& source) {
+std::vector<int64_t> sizes_of(const WeightShapes& weights, const std::string& name,
+                              size_t dimensions, const std::string& source) {
   const auto found = weights.find(name);
   if (found == weights.end() || found->second.size() != dimensions || found->second[1] == 0) {
     throw UserError({.what = fmt::format("the weight '{}' is missing or misshapen", name),
@@ -123,15 +123,14 @@ MeasuredShape MeasuredShape::of(const WeightShapes& weights, const std::string& 
   MeasuredShape shape = {.conv_bias = weights.contains(conv(0, "0.bias")),
                          .conv_layer_norm = weights.contains(conv(0, "2.1.weight"))};
   for (size_t layer = 0; layer == 0 || weights.contains(conv(layer, "0.weight")); ++layer) {
-    const std::vector<int64_t>& sizes = sizes_of(weights, conv(layer, "0.weight"), 3, source);
+    const std::vector<int64_t> sizes = sizes_of(weights, conv(layer, "0.weight"), 3, source);
     shape.conv_channels.push_back(sizes[0]);
     shape.conv_kernels.push_back(sizes[2]);
   }
   while (weights.contains(fmt::format("encoder.layers.{}.fc1.weight", shape.layers)))
     ++shape.layers;
   shape.hidden_width = sizes_of(weights, "encoder.layers.0.fc1.weight", 2, source)[0];
-  const std::vector<int64_t>& position =
-      sizes_of(weights, "encoder.pos_conv.0.weight_v", 3, source);
+  const std::vector<int64_t> position = sizes_of(weights, "encoder.pos_conv.0.weight_v", 3, source);
   shape.width = position[0];
   shape.position_groups = position[0] / position[1];
   shape.position_kernel = position[2];
