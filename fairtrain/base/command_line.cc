@@ -3,15 +3,15 @@
 #include <CLI/CLI.hpp>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/base/version.h"
 
 namespace fairtrain {
 
 CommandLine::CommandLine(const std::string& program, const std::string& purpose,
                          const std::string& example)
-    : app_(std::make_shared<CLI::App>(purpose, program)) {
+    : app_(std::make_shared<CLI::App>("", program)), purpose_(purpose), example_(example) {
   app_->set_version_flag("--version", fmt::format("{} {}", program, version()));
-  app_->footer("Example:\n  " + example);
 }
 
 CommandLine CommandLine::subcommand(const std::string& name, const std::string& purpose) {
@@ -37,6 +37,10 @@ template void CommandLine::option(const std::string&, std::vector<std::string>&,
 bool CommandLine::parse(const std::vector<std::string>& argv) {
   try {
     app_->parse(std::vector<std::string>(argv.rbegin(), argv.rend() - 1));
+  } catch (const CLI::CallForHelp&) {
+    // Newer releases of CLI11 would wrap these texts anew, and lose their indentation.
+    fmt::print("{}\n\n{}\n\nExample:\n  {}\n", purpose_, trim(app_->help()), example_);
+    return false;
   } catch (const CLI::Success& done) {
     app_->exit(done);
     return false;

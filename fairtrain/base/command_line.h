@@ -40,6 +40,8 @@ class CommandLine {
   explicit CommandLine(std::shared_ptr<CLI::App> app) : app_(std::move(app)) {}
 
   std::shared_ptr<CLI::App> app_;
+  std::string purpose_;
+  std::string example_;
 };
 
 }  // namespace fairtrain
