@@ -1,6 +1,7 @@
 #include "fairtrain/audio/containers.h"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <string>
 #include <string_view>
@@ -26,6 +27,33 @@ std::optional<int64_t> sphere_sample_count(const fs::path& file) {
   for (std::string word; header >> word && word != "end_head";) {
     int64_t samples = 0;
     if (word == "sample_count" && header >> word >> samples) return samples;
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> stated_file_bytes(const fs::path& file) {
+  struct Field {
+    std::string_view magic;
+    size_t offset;
+    size_t bytes;
+    bool big_endian;
+    int64_t uncounted;  ///< The bytes before those that it counts; for AU, at least so many.
+  };
+  constexpr auto kFields = std::to_array<Field>({{"RIFF", 4, 4, false, 8},
+                                                 {"RF64", 20, 8, false, 8},
+                                                 {"riff", 16, 8, false, 0},
+                                                 {"FORM", 4, 4, true, 8},
+                                                 {".snd", 8, 4, true, 24}});
+  const std::string header = read_bytes(file, 0, 28);
+  for (const Field& field : kFields) {
+    if (!header.starts_with(field.magic) || header.size() < field.offset + field.bytes) continue;
+    std::string digits = header.substr(field.offset, field.bytes);
+    if (!field.big_endian) std::ranges::reverse(digits);
+    // A placeholder is near the largest number that the field can hold.
+    if (static_cast<unsigned char>(digits.front()) >= 0x7F) return std::nullopt;
+    int64_t size = 0;
+    for (const unsigned char digit : digits) size = size * 256 + digit;
+    return size + field.uncounted;
   }
   return std::nullopt;
 }

@@ -26,6 +26,9 @@ constexpr unsigned kMpeg = 0x230000;
 /// Two MP3 frames. A stated length may count the frame that states it, or the encoder's padding.
 constexpr int64_t kMpegSlackSamples = 2304;
 
+/// Some programs count a chunk's own header in its size, or a padding byte that they never write.
+constexpr int64_t kSizeSlackBytes = 9;
+
 constexpr int64_t kBlockSamples = 8192;
 
 /// A damaged header can state any length, so it is trusted with this much memory only.
@@ -124,6 +127,16 @@ void SoundFile::check_length(int64_t found) const {
   if (const auto promised = promised_samples(); promised && found + slack < *promised) {
     fail(file_, fmt::format("the audio file is cut short or damaged: it has {} of {} samples",
                             found, *promised));
+  }
+  // A WAV's own count of samples is better evidence: its file size also covers the tags after them.
+  const bool counted = container() == SF_FORMAT_WAV || container() == SF_FORMAT_WAVEX;
+  if (const auto stated = counted && promised_samples() ? std::nullopt : stated_file_bytes(file_)) {
+    std::error_code unknown;
+    const auto bytes = static_cast<int64_t>(fs::file_size(file_, unknown));
+    if (!unknown && bytes + kSizeSlackBytes < *stated) {
+      fail(file_,
+           fmt::format("the audio file is cut short: it has {} of {} bytes", bytes, *stated));
+    }
   }
   if (container() == SF_FORMAT_OGG && ogg_ends_mid_page(file_)) {
     fail(file_, fmt::format("the audio file is cut short: it breaks off after {} samples", found));

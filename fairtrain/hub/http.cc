@@ -44,6 +44,8 @@ class Exchange {
     FT_CHECK(handle_ != nullptr, "libcurl did not start");
     set(CURLOPT_URL, url.c_str());
     set(CURLOPT_USERAGENT, fmt::format("fairtrain/{}", version()).c_str());
+    // Sizes and ranges are those of the file itself, so no proxy may compress it.
+    set(CURLOPT_ACCEPT_ENCODING, "identity");
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT, std::min(kConnectSeconds, stall_seconds));

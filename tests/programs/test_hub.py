@@ -134,6 +134,11 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub, transcript):
     assert [request[:2] for request in hub.requests] == [("HEAD", "config.json")]
 
 
+def test_nothing_may_be_compressed_on_the_way(hub):
+    transcribe()
+    assert {headers["Accept-Encoding"] for *_, headers in hub.requests} == {"identity"}
+
+
 def test_huggingface_hub_finds_what_we_fetched(hub):
     transcribe()
     file = huggingface_hub.hf_hub_download(

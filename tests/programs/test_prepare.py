@@ -264,3 +264,23 @@ def test_check_finds_what_headers_do_not_show(corpus):
 def test_it_loads_no_libtorch():
     libraries = subprocess.check_output(["ldd", BIN / "fairtrain-prepare"], text=True)
     assert "libsndfile" in libraries and "libtorch" not in libraries
+
+
+@pytest.mark.parametrize(
+    ("container", "coding"),
+    [
+        ("AIFF", "PCM_16"),
+        ("AU", "ULAW"),
+        ("RF64", "PCM_16"),
+        ("W64", "PCM_24"),
+        ("WAV", "IMA_ADPCM"),
+        ("WAV", "GSM610"),
+    ],
+)
+def test_a_missing_end_is_noticed_where_libsndfile_passes_over_it(container, coding, tmp_path):
+    whole = tmp_path / "whole.wav"
+    soundfile.write(whole, np.sin(np.arange(32001)) / 2, 16000, format=container, subtype=coding)
+    (tmp_path / "cut.wav").write_bytes(whole.read_bytes()[:-500])
+    listed = run("prepare", "--check", tmp_path, status=2).out
+    assert "cut.wav: the audio file is cut short" in listed
+    assert "whole.wav" not in listed
