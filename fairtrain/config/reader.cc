@@ -65,7 +65,8 @@ std::string Reader::digest() const {
   // Sorted, so that the order of declarations does not matter.
   std::map<std::string, std::string> values;
   for (const auto& option : state_->declared) {
-    if (!option.info.incidental) values[option.info.key] = to_json(option.in_force);
+    if (option.info.incidental || option.in_force == option.info.fallback) continue;
+    values[option.info.key] = to_json(option.in_force);
   }
   RandomKey hash(0);
   for (const auto& [key, value] : values) hash = hash.child(key).child(value);

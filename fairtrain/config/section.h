@@ -129,7 +129,8 @@ class Reader {
   /// Every declared option with the value in force, defaults included.
   Value effective() const;
 
-  /// Eight hex digits that identify the values in force, less the incidental ones.
+  /// Eight hex digits that identify the values in force, less the incidental ones. Defaults do not
+  /// count, so a release that adds an option still finds the folders of earlier runs.
   std::string digest() const;
 
  private:

@@ -135,6 +135,13 @@ TEST(Reader, TheDigestFollowsOnlyValuesThatMatter) {
   EXPECT_NE(digest(""), digest("lr: 0.5"));
 }
 
+TEST(Reader, ANewOptionAtItsDefaultKeepsTheDigest) {
+  const Reader reader = declare(reader_of("optimization: {lr: 0.5}"));
+  const std::string before = reader.digest();
+  reader.section("optimization").option("added_later", 1.5, "");
+  EXPECT_EQ(reader.digest(), before);
+}
+
 TEST(Reader, DescribingListsWhatIsDeclared) {
   const Reader reader = declare(Reader::describing());
   reader.section("task").required<std::string>("data", "Folder.");

@@ -175,3 +175,10 @@ def test_fairseqs_hubert_recipe_is_valid(part, examples, tmp_path):
     overrides = ["task.label_dir=/no/such/data", *filter(None, [part])]
     result = validate(examples / "hubert/config/finetune", "base_10h", *overrides, cwd=tmp_path)
     assert ("the job runs locally" in result.out) == (part == "+run=submitit_reg")
+
+
+def test_a_commands_folder_is_the_same_in_every_release(tmp_path):
+    """Another name would start users' unfinished runs afresh."""
+    recipe = ["--config-dir", Path(__file__).parent, "--config-name", "tiny"]
+    run("train", *recipe, "task.data=/nowhere", "model.w2v_path=model.pt", cwd=tmp_path, status=2)
+    assert [folder.name for folder in tmp_path.glob("outputs/*")] == ["tiny-877a8013"]
