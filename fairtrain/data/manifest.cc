@@ -12,6 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The root is looked for among this many lines.
+constexpr int64_t kLongestHead = 20;
+
 struct Row {
   std::string_view name;
   int64_t samples;
@@ -30,26 +33,54 @@ bool looks_like_a_row(std::string_view line) {
   return row && (line.find('\t') != std::string_view::npos || fs::path(row->name).has_extension());
 }
 
+/// A spreadsheet pads the root's line to two cells.
+std::string_view without_padding(std::string_view line) {
+  return line.substr(0, line.size() - (line.ends_with(',') || line.ends_with(';') ? 1 : 0));
+}
+
+/// Which of the lines above the first row is the root: the last that names a folder, or else the
+/// first.
+int64_t place_of_root(const std::vector<std::string>& head, const fs::path& tsv) {
+  // Below a row, a folder would be a row that has lost its count.
+  if (!head.empty() && looks_like_a_row(head.front())) return 0;
+  for (int64_t place = std::ssize(head) - 1; place > 0; --place) {
+    const fs::path stated = without_padding(head[place]);
+    std::error_code ignored;
+    if (!stated.empty() && (fs::is_directory(tsv.parent_path() / stated, ignored) ||
+                            fs::is_directory(stated, ignored))) {
+      return place;
+    }
+  }
+  return 0;
+}
+
 }  // namespace
 
 Manifest Manifest::read(const fs::path& tsv) {
   Manifest manifest;
   manifest.file_ = tsv;
-  std::string root;
-  manifest.lines_.emplace(tsv, [&](std::string_view line, int64_t number) {
-    if (number == 1) {
-      // A spreadsheet pads the root's line to two cells.
-      root = line.substr(0, line.size() - (line.ends_with(',') || line.ends_with(';') ? 1 : 0));
-    } else if (!line.empty()) {
-      if (number != manifest.size() + 2) {
-        throw UserError({.what = "the manifest has a blank line among its rows",
-                         .where = manifest.where(manifest.size()),
-                         .fix = "remove it, and check that the label files still match the rows"});
-      }
-      manifest.add_row(line);
+  std::vector<std::string> head;
+  std::optional<std::string> root;
+  const auto end_head = [&] {
+    const int64_t place = place_of_root(head, tsv);
+    root = head.empty() ? "" : without_padding(head[place]);
+    manifest.first_row_line_ = place + 2;
+    if (place > 0) {
+      log::notice("{}: the lines above this root are taken for a title, which fairseq cannot read",
+                  manifest.where(-1));
     }
+    for (int64_t i = place + 1; i < std::ssize(head); ++i) manifest.add_row(head[i], i + 1);
+  };
+  manifest.lines_.emplace(tsv, [&](std::string_view line, int64_t number) {
+    if (!root && (number == 1 || (number <= kLongestHead && !looks_like_a_row(line)))) {
+      head.emplace_back(line);
+      return;
+    }
+    if (!root) end_head();
+    manifest.add_row(line, number);
   });
-  manifest.root_ = manifest.find_root(root);
+  if (!root) end_head();
+  manifest.root_ = manifest.find_root(*root);
   if (manifest.size() == 0) {
     throw UserError({.what = "the manifest lists no audio files",
                      .where = tsv.string(),
@@ -58,14 +89,20 @@ Manifest Manifest::read(const fs::path& tsv) {
   return manifest;
 }
 
-void Manifest::add_row(std::string_view line) {
+void Manifest::add_row(std::string_view line, int64_t number) {
+  if (line.empty()) return;
+  if (number != first_row_line_ + size()) {
+    throw UserError({.what = "the manifest has a blank line among its rows",
+                     .where = where(size()),
+                     .fix = "remove it, and check that the label files still match the rows"});
+  }
   const std::optional<Row> row = parse_row(line);
   if (!row) {
     throw UserError({.what = fmt::format("expected a path and a sample count, found '{}'", line),
                      .where = where(size()),
                      .fix = size() > 0 ? "write each row as 'path<TAB>samples'"
-                                       : "write the audio folder on line 1, with no title or "
-                                         "header, and each row as 'path<TAB>samples'"});
+                                       : "begin with an audio folder that exists, and write each "
+                                         "line below it as 'path<TAB>samples'"});
   }
   const std::string_view file_name = row->name.substr(row->name.rfind('/') + 1);
   names_digest_ = RandomKey(names_digest_).child(std::hash<std::string_view>()(file_name)).bits();
@@ -99,14 +136,14 @@ fs::path Manifest::find_root(std::string_view stated) const {
 }
 
 std::string Manifest::name(int64_t row) const {
-  const std::string line = lines_->line(row + 1);
+  const std::string line = lines_->line(first_row_line_ - 1 + row);
   return std::string(parse_row(line).value().name);
 }
 
 fs::path Manifest::audio_path(int64_t row) const { return root_ / name(row); }
 
 std::string Manifest::where(int64_t row) const {
-  return fmt::format("{}:{}", file_.string(), row + 2);
+  return fmt::format("{}:{}", file_.string(), first_row_line_ + row);
 }
 
 LineFile open_labels(const fs::path& file, const Manifest& manifest) {

@@ -62,13 +62,14 @@ class Manifest {
  private:
   Manifest() = default;
 
-  void add_row(std::string_view line);
+  void add_row(std::string_view line, int64_t number);
   std::string name(int64_t row) const;
   std::filesystem::path find_root(std::string_view stated) const;
 
   std::filesystem::path file_;
   std::filesystem::path root_;
   std::optional<LineFile> lines_;
+  int64_t first_row_line_ = 2;  ///< Counted from 1; later if a title stands above the root.
   std::vector<int64_t> samples_;
   uint64_t names_digest_ = 0;
 };

@@ -59,6 +59,21 @@ TEST_F(ManifestTest, ReadsTheSameHoweverTheFileWasSaved) {
   }
 }
 
+TEST_F(ManifestTest, TitleAboveTheRootIsSkippedWithANotice) {
+  const fs::path audio = folder.write("take 2/b 1.wav", "");
+  for (const char* title : {"Training set 2024\n\n", "Exported today,\n,\n", "\n\n"}) {
+    const std::string log = logged_by([&] {
+      const Manifest manifest = read(fmt::format("{}take 2\na.wav\t5\nb 1.wav\t7", title));
+      EXPECT_THAT(lengths(manifest), ElementsAre(5, 7));
+      EXPECT_EQ(manifest.audio_path(1), audio);
+      EXPECT_EQ(manifest.where(1), manifest.file().string() + ":5");
+    });
+    EXPECT_THAT(log, HasSubstr("train.tsv:3: the lines above this root are taken for a title"));
+  }
+  EXPECT_THAT(error("Title\ngone\na.wav\t5"), HasSubstr("an audio folder that exists"));
+  EXPECT_THAT(error("a.wav\t5\ntake 2\nb.wav\t7"), HasSubstr("no root line"));
+}
+
 TEST_F(ManifestTest, RelativeRootIsTriedBesideTheManifestThenHere) {
   const testing::TempFolder here;
   const fs::path before = fs::current_path();
