@@ -7,7 +7,9 @@ namespace {
 
 // GROUP[/COMPONENT], then its options and their defaults by Effect. A test keeps the names and the
 // defaults equal to tests/data/fairseq/defaults.json. An option that matters only when another is
-// switched on, such as `amp_init_scale`, is incidental: the switch carries the error.
+// switched on, such as `amp_init_scale`, is incidental: the switch carries the error. So are
+// `reset_lr_scheduler`, since the rate follows from the update count alone, and HuBERT's
+// `dropout_features`, which fairseq applies to a tensor that it then discards.
 constexpr std::string_view kTable = R"yaml(
 common:
   incidental: {no_progress_bar: false, log_interval: 100, log_format: null, log_file: null,
@@ -55,9 +57,9 @@ optimization:
     update_freq: [1], lr: [0.25], stop_min_lr: -1.0, use_bmuf: false, skip_remainder_batch: false}
 checkpoint:
   incidental: {checkpoint_shard_count: 1, load_checkpoint_on_all_dp_ranks: false,
-    write_checkpoints_asynchronously: false}
+    write_checkpoints_asynchronously: false, reset_lr_scheduler: false}
   result: {save_dir: checkpoints, restore_file: checkpoint_last.pt, continue_once: null,
-    finetune_from_model: null, reset_dataloader: false, reset_lr_scheduler: false,
+    finetune_from_model: null, reset_dataloader: false,
     reset_meters: false, reset_optimizer: false, optimizer_overrides: '{}', save_interval: 1,
     save_interval_updates: 0, keep_interval_updates: -1, keep_interval_updates_pattern: -1,
     keep_last_epochs: -1, keep_best_checkpoints: -1, no_save: false, no_epoch_checkpoints: false,
@@ -131,9 +133,10 @@ model/wav2vec2:
     crop_seq_to_multiple: 1}
 model/hubert:
   incidental: {checkpoint_activations: false, required_seq_len_multiple: 2,
-    depthwise_conv_kernel_size: 31, attn_type: '', pos_enc_type: abs, fp16: false}
+    depthwise_conv_kernel_size: 31, attn_type: '', pos_enc_type: abs, fp16: false,
+    dropout_features: 0.0}
   result: {label_rate: '${task.label_rate}', dropout: 0.1, attention_dropout: 0.1,
-    activation_dropout: 0.0, encoder_layerdrop: 0.0, dropout_input: 0.0, dropout_features: 0.0,
+    activation_dropout: 0.0, encoder_layerdrop: 0.0, dropout_input: 0.0,
     final_dim: 0, untie_final_proj: false, logit_temp: 0.1, target_glu: false,
     feature_grad_mult: 1.0, mask_length: 10, mask_prob: 0.65, mask_selection: static, mask_other: 0,
     no_mask_overlap: false, mask_min_space: 1, mask_channel_length: 10, mask_channel_prob: 0.0,

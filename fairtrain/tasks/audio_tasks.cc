@@ -95,8 +95,6 @@ TaskBuilder declare_hubert_task(const config::Reader& reader) {
           .value_or(options.corpus.data);
   options.corpus.longest_kept = task.optional<int64_t>(
       "max_keep_size", "Skip utterances with more samples than this.", at_least(1));
-  // fairseq's recipes must set this to get what fine-tuning always does here.
-  task.option("single_target", false, "Without effect: fine-tuning has one target.");
   const std::optional<std::string> piece_model = declare_piece_model(reader);
 
   task.require(

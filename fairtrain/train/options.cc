@@ -183,12 +183,9 @@ RestoreOptions RestoreOptions::declare(config::Section& checkpoint) {
                  .meters = checkpoint.option(
                      "reset_meters", false, "Take neither the log's averages nor the best score.")},
   };
-  const bool reset_schedule = checkpoint.option(
-      "reset_lr_scheduler", false,
-      "Without effect: the rate always follows from the config and the update count.");
   const Resets& resets = options.resets;
   checkpoint.require(!options.finetune_from || !(resets.optimizer || resets.data || resets.meters ||
-                                                 reset_schedule || options.restore_file),
+                                                 options.restore_file),
                      "finetune_from_model",
                      "checkpoint.finetune_from_model goes with neither restore_file nor reset_*",
                      "remove those: it takes the weights and resets all else by itself");

@@ -49,6 +49,7 @@ def test_what_is_accepted(tmp_path):
         *("dataset.curriculum=1", "+optimization.max_epoch=2"),
         *("optimization.update_freq=2", "optimization.lr=3e-5", "dataset.max_tokens=1e6"),
         *("optimizer.adam_betas=(0.9,0.97)", "common.tpu=false", "common.user_dir=~/x"),
+        "checkpoint.reset_lr_scheduler=true",
         f"hydra.run.dir={tmp_path}/자료#2;a=b",
     )
     config = saved_config(tmp_path / "자료#2;a=b")
@@ -58,6 +59,7 @@ def test_what_is_accepted(tmp_path):
     assert config["dataset"]["max_tokens"] == 1_000_000
     assert config["optimizer"]["adam_betas"] == [0.9, 0.97]
     assert re.search(r"common.user_dir=~/x .*has no effect", result.out)
+    assert re.search(r"reset_lr_scheduler=true .*has no effect", result.out)
     assert "tpu" not in result.text
 
 

@@ -18,8 +18,6 @@ UnitOptions UnitOptions::declare(const config::Reader& reader) {
       rate <= 0 || stated.value_or(rate) == rate, "label_rate",
       fmt::format("model.label_rate is {}, but task.label_rate is {}", stated.value_or(rate), rate),
       "give both the same value, or write 'label_rate: ${model.label_rate}' under task");
-  // fairseq's HuBERT accepts this, and applies it to a tensor that it then discards.
-  model.option("dropout_features", 0.0, "Without effect, as in fairseq.", config::in_range(0, 1));
   UnitOptions options{
       .shared = PreTrainingOptions::declare(reader),
       .label_rate = rate,
