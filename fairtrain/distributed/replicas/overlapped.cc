@@ -37,7 +37,6 @@ at::Tensor also_visiting(const at::Tensor& loss, variable_list leaves) {
 }
 
 /// Indices into `leaves`, from the last backwards, which is the order in which gradients are ready.
-/// The buckets never change, so that sums are rounded alike before and after a restart.
 std::vector<std::vector<size_t>> assign_buckets(const variable_list& leaves, int64_t bucket_bytes) {
   std::vector<std::vector<size_t>> buckets;
   int64_t filled = bucket_bytes;
@@ -51,6 +50,14 @@ std::vector<std::vector<size_t>> assign_buckets(const variable_list& leaves, int
   }
   return buckets;
 }
+
+/// Its buckets never change, so that sums are rounded alike before and after a restart.
+struct FixedReducer : c10d::Reducer {
+  using Reducer::Reducer;
+
+  /// Until it has rebuilt its buckets, a Reducer lists every gradient that arrives, without end.
+  void keep_buckets() { has_rebuilt_bucket_ = true; }
+};
 
 class OverlappedExchange : public GradientExchange {
  public:
@@ -95,7 +102,7 @@ class OverlappedExchange : public GradientExchange {
     training_ = parameters_.training();
     for (const size_t leaf : training_) leaves_.push_back(parameters_.leaves()[leaf].tensor);
     // NOLINTNEXTLINE(modernize-make-unique): it could not deduce the empty braces.
-    reducer_.reset(new c10d::Reducer(
+    reducer_.reset(new FixedReducer(
         leaves_, assign_buckets(leaves_, options_.bucket_bytes), group_.process_group(),
         /*expect_sparse_gradients=*/{}, options_.bucket_bytes, /*find_unused_parameters=*/false,
         /*gradient_as_bucket_view=*/false, /*param_names=*/{}, options_.bucket_bytes,
@@ -105,6 +112,7 @@ class OverlappedExchange : public GradientExchange {
         /*bucket_bytes_cap_list=*/{}
 #endif
         ));
+    reducer_->keep_buckets();
     if (options_.half_precision_exchange && parameters_.runtime().dtype == at::kFloat) {
       reducer_->register_builtin_comm_hook(c10d::BuiltinCommHookType::FP16_COMPRESS);
     }
@@ -135,7 +143,7 @@ class OverlappedExchange : public GradientExchange {
   Parameters& parameters_;
   std::vector<size_t> training_;
   variable_list leaves_;
-  std::unique_ptr<c10d::Reducer> reducer_;
+  std::unique_ptr<FixedReducer> reducer_;
   std::vector<std::pair<AutogradNodePointer, uintptr_t>> hooks_;
   std::vector<char> ready_;  ///< Which leaves the Reducer has heard of in this update.
   bool begun_ = false;
