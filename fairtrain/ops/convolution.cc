@@ -42,10 +42,12 @@ at::Tensor strided_convolution(const at::Tensor& x, const at::Tensor& weight,
   return bias.defined() ? y.add_(bias) : y;
 }
 
-int64_t best_fold(int64_t frames, at::Device device) {
+int64_t best_fold(int64_t frames, const at::Tensor& like) {
   // Wider rows make better products, but the banded weight grows with them and is built each time.
   const auto affordable = static_cast<int64_t>(std::bit_floor<uint64_t>(frames / 256));
-  return std::clamp<int64_t>(affordable, 1, device.is_cpu() ? 4 : 16);
+  // The running sum is rounded after each product, so in 16 bits there must be few of them.
+  const int64_t least = like.element_size() == 2 ? 8 : 1;
+  return std::max(least, std::min<int64_t>(affordable, like.is_cpu() ? 4 : 16));
 }
 
 at::Tensor centred_convolution(const Packed& x, const at::Tensor& weight, const at::Tensor& bias,

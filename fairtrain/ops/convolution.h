@@ -21,8 +21,8 @@ at::Tensor strided_convolution(const at::Tensor& x, const at::Tensor& weight,
 at::Tensor centred_convolution(const Packed& x, const at::Tensor& weight, const at::Tensor& bias,
                                int64_t fold);
 
-/// The fold that suits so many frames on that device.
-int64_t best_fold(int64_t frames, at::Device device);
+/// The fold that suits so many frames on the device, and in the precision, of `like`.
+int64_t best_fold(int64_t frames, const at::Tensor& like);
 
 /// The windows of packed waveforms that the first convolution reads.
 struct Windows {

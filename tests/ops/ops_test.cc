@@ -66,6 +66,20 @@ TEST_P(Ops, CentredConvolutionStaysWithinEachUtterance) {
   }
 }
 
+TEST(CentredConvolution, AShortBatchLosesLittleToRoundingIn16Bits) {
+  const at::Tensor x = at::randn({200, 16}).to(at::kBFloat16);
+  const at::Tensor weight = at::randn({16, 8, 128}).to(at::kBFloat16);
+  const at::Tensor exact =
+      centred_convolution({x.to(at::kFloat), {200}}, weight.to(at::kFloat), {}, 1);
+  const auto error = [&](int64_t fold) {
+    const at::Tensor y = centred_convolution({x, {200}}, weight, {}, fold);
+    return y.sub(exact).norm().div(exact.norm()).item<double>();
+  };
+  // One rounding to bf16 costs 0.17%, and the errors of several add up like a random walk.
+  EXPECT_LT(error(best_fold(200, weight)), 0.007);
+  EXPECT_GT(error(1), 0.007);
+}
+
 TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
   const std::vector<int64_t> lengths = {203, 80, 131};
   const at::Tensor audio = at::randn({3, 203}).add_(0.3).to(GetParam().dtype).to(at::kFloat);
