@@ -26,8 +26,10 @@ int train_command(const std::vector<std::string>& argv) {
   }
 
   const auto train = [&](const Recipe& recipe) {
-    const distributed::Process process{.force_cpu = recipe.options.common.force_cpu,
-                                       .local_rank = arguments->local_rank};
+    const distributed::Process process{
+        .force_cpu = recipe.options.common.force_cpu,
+        .uses_bf16 = recipe.options.common.precision == at::kBFloat16,
+        .local_rank = arguments->local_rank};
     return distributed::launch(recipe.options.launch, process, [&](distributed::Group& group) {
       return run_training(recipe, group);
     });

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fairtrain/app/device.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/audio/stream.h"
 #include "fairtrain/decode/long_decode.h"
@@ -104,8 +105,7 @@ Recognizer::Heads TranscriberFlags::heads() const {
 
 Transcriber::Transcriber(const TranscriberFlags& flags, const fs::path& data_folder)
     : search_(flags.search()),
-      recognizer_(flags.model, flags.cpu ? at::Device(at::kCPU) : best_device(), flags.heads(),
-                  data_folder),
+      recognizer_(flags.model, choose_device(flags.cpu), flags.heads(), data_folder),
       decoder_(make_decoder(recognizer_, flags, search_)),
       window_samples_(std::llround(flags.window_seconds * sample_rate())),
       batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())

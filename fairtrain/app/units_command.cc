@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/device.h"
 #include "fairtrain/app/feature_reader.h"
 #include "fairtrain/app/unset.h"
 #include "fairtrain/base/command_line.h"
@@ -141,7 +142,7 @@ void write_labels(const fs::path& file, const FeatureReader& reader, const at::T
 /// Everything is written aside first, so that labels of two runs never lie together.
 void make_units(const UnitsArguments& given) {
   configure_libtorch();
-  const at::Device device = given.cpu ? at::Device(at::kCPU) : best_device();
+  const at::Device device = choose_device(given.cpu);
   const std::vector<fs::path> stale = stale_files(given);
   FrameFeatures features = given.model.empty()
                                ? FrameFeatures::mfcc(device)

@@ -17,6 +17,4 @@ void configure_libtorch() {
   at::globalContext().setSDPUseCuDNN(false);
 }
 
-at::Device best_device() { return at::hasCUDA() ? at::Device(at::kCUDA, 0) : at::Device(at::kCPU); }
-
 }  // namespace fairtrain

@@ -57,7 +57,4 @@ void seed_device(at::Device device, RandomKey key);
 /// Sets LibTorch up for work in which few shapes repeat. Call once, before any model runs.
 void configure_libtorch();
 
-/// The first GPU, or the CPU if there is none.
-at::Device best_device();
-
 }  // namespace fairtrain

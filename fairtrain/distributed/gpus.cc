@@ -9,6 +9,7 @@
 
 #include "fairtrain/distributed/child.h"
 #include "fairtrain/distributed/libtorch.h"
+#include "fairtrain/distributed/machine.h"
 #include "fairtrain/distributed/record.h"
 
 namespace fairtrain::distributed {
@@ -131,6 +132,14 @@ std::string advise_build(const Gpu& gpu, const CudaSupport& cuda) {
 
 }  // namespace
 
+std::optional<Problem> first_gpu_problem() {
+  if (libtorch_cuda_version() == 0) return std::nullopt;
+  Gpus gpus = ask_driver();
+  gpus.cuda.libtorch_version = libtorch_cuda_version();
+  if (gpus.cards.empty()) return driver_problem(gpus.cuda);
+  return incompatibility(gpus.cards.front(), gpus.cuda);
+}
+
 Gpus find_gpus() {
   Child probe([](const Channel& parent) {
     const Gpus found = ask_driver();
@@ -156,6 +165,13 @@ Gpus find_gpus() {
 
 std::string cuda_version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+std::optional<Problem> driver_problem(const CudaSupport& cuda) {
+  if (cuda.driver_failure.empty() || cuda.libtorch_version == 0) return std::nullopt;
+  return Problem{.what = "the NVIDIA driver does not work: " + cuda.driver_failure,
+                 .where = host_name(),
+                 .fix = "see what nvidia-smi says; a driver that was updated needs a reboot"};
 }
 
 std::optional<Problem> incompatibility(const Gpu& gpu, const CudaSupport& cuda) {

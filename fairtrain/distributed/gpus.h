@@ -50,7 +50,14 @@ Gpus find_gpus();
 /// "12.6" for 12060.
 std::string cuda_version_text(int version);
 
+/// Why the driver that LibTorch would use does not work.
+std::optional<Problem> driver_problem(const CudaSupport& cuda);
+
 /// Why LibTorch cannot run on `gpu`, and which build could.
 std::optional<Problem> incompatibility(const Gpu& gpu, const CudaSupport& cuda);
+
+/// Either of those, for the first GPU. Asks the driver in this process, which afterwards cannot
+/// fork ranks.
+std::optional<Problem> first_gpu_problem();
 
 }  // namespace fairtrain::distributed

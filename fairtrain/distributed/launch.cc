@@ -10,13 +10,10 @@ namespace {
 
 void require_working_driver(const CudaSupport& cuda) {
   // Falling back to the CPU would turn a night's job into a month's.
-  if (cuda.driver_failure.empty() || cuda.libtorch_version == 0) return;
-  throw RunError({
-      .what = "the NVIDIA driver does not work: " + cuda.driver_failure,
-      .where = host_name(),
-      .fix = "see what nvidia-smi says; a driver that was updated needs a reboot; to use the CPU, "
-             "set common.cpu=true",
-  });
+  if (std::optional<Problem> problem = driver_problem(cuda)) {
+    problem->fix += "; to use the CPU, set common.cpu=true";
+    throw RunError(*problem);
+  }
 }
 
 /// Drops the cards before `device_id`.
@@ -63,6 +60,12 @@ Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus)
     gpus.cards.clear();
   }
   start_at(options.device_id, gpus.cards);
+  if (process.uses_bf16 && !gpus.cards.empty() && gpus.cards.front().capability < 80) {
+    notices.push_back(fmt::format(
+        "the {} has no hardware for bf16, so it runs slowly and takes more memory than planned; "
+        "common.fp16 suits it better",
+        gpus.cards.front().name));
+  }
 
   const std::optional<Launcher> launcher = find_launcher();
   Job job{.options = options,

@@ -29,9 +29,10 @@ struct LaunchOptions {
   static LaunchOptions declare(config::Section& distributed_training);
 };
 
-/// What the command line says beside the config.
+/// What a launch needs to know beside its own options.
 struct Process {
   bool force_cpu = false;
+  bool uses_bf16 = false;
   /// From --local-rank.
   std::optional<int> local_rank;
 };

@@ -6,11 +6,14 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/ops/zeros.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <c10/util/Logging.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <torch/version.h>
+
+#include "fairtrain/base/error.h"
 
 namespace fairtrain::distributed {
 
@@ -57,8 +60,17 @@ void limit_threads(int most) {
 
 void select_gpu(int index) {
   const at::Device device(at::kCUDA, static_cast<at::DeviceIndex>(index));
-  c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
-  at::globalContext().lazyInitDevice(device.type());
+  try {
+    c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
+    at::globalContext().lazyInitDevice(device.type());
+    // The first tensor is what needs room on the card, and a kernel for it.
+    at::zeros({1}, at::TensorOptions(device)).cpu();
+  } catch (const c10::Error& error) {
+    const std::string_view message = error.what_without_backtrace();
+    throw RunError({.what = fmt::format("{}{}: {}", kUnusableGpu, index,
+                                        message.substr(0, message.find('\n'))),
+                    .fix = std::string(kUnusableGpuFix)});
+  }
 }
 
 }  // namespace fairtrain::distributed

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 /// LibTorch's process-wide facts and settings, for code that should compile without its headers.
 namespace fairtrain::distributed {
@@ -26,7 +27,12 @@ void quiet_libtorch();
 /// Caps the threads of tensor operations, unless OMP_NUM_THREADS sets them.
 void limit_threads(int most);
 
-/// Makes a GPU the calling thread's current device.
+/// How select_gpu's error begins, and its remedy.
+inline constexpr std::string_view kUnusableGpu = "cannot use GPU ";
+inline constexpr std::string_view kUnusableGpuFix =
+    "see what nvidia-smi says: another program may fill the card, or hold it in exclusive mode";
+
+/// Makes a GPU the calling thread's current device. Throws RunError if it cannot compute.
 void select_gpu(int index);
 
 }  // namespace fairtrain::distributed

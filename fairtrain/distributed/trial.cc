@@ -8,6 +8,7 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/pulse.h"
+#include "fairtrain/distributed/libtorch.h"
 #include "fairtrain/distributed/record.h"
 
 namespace fairtrain::distributed {
@@ -162,6 +163,9 @@ Settings TrialRunner::settle(const Wiring& wiring, const Roster& roster, Store& 
                     describe(fallback));
       }
       return fallback;
+    }
+    if (failure.find(kUnusableGpu) != std::string::npos) {
+      throw RunError({.what = failure, .fix = std::string(kUnusableGpuFix)});
     }
     const std::string line = fmt::format(
         "with {}: {}", fallback.empty() ? "its usual settings" : describe(fallback), failure);

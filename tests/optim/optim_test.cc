@@ -67,7 +67,7 @@ TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
   const AdamOptions options{.beta1 = 0.8, .beta2 = 0.95, .epsilon = 0.1, .weight_decay = 0.2};
   const double rate = 0.05, factor = 0.25;
   for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
-    Parameters parameters({device == at::kCUDA ? best_device() : at::kCPU, dtype, kernels});
+    Parameters parameters({device == at::kCUDA ? at::Device(device, 0) : at::kCPU, dtype, kernels});
     const std::vector<int64_t> first_updates = {0, 2, Parameters::kNever, 0};
     for (size_t i = 0; i < first_updates.size(); ++i) {
       parameters.root()

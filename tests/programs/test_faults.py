@@ -25,7 +25,7 @@ from launching import (
     train,
     two_machines,
 )
-from running import BIN, MODELS, command, run
+from running import BIN, MODELS, ROOT, command, run
 
 # Long enough that a crowded machine does not pass for a frozen one.
 IMPATIENT = f"{HEARTBEAT}=5"
@@ -392,6 +392,12 @@ def test_a_card_or_driver_that_cannot_work(machine, message, start, new_run, dri
     job = start(train(new_run(ON_GPUS)), FAKE_GPUS=2, **machine, **driver)
     assert re.search(message, job.error())
 
+    environment = os.environ | driver | {key: str(value) for key, value in machine.items()}
+    audio = ROOT / "sample/audio/test/000.flac"
+    result = run("transcribe", MODELS / "wav2vec_ctc_base.pt", audio, env=environment)
+    assert re.search("using the CPU, because .*" + message.split("(")[0], result.err)
+    assert result.out.startswith(f"{audio}\t")
+
 
 def test_two_ranks_claim_one_gpu(start, address, driver):
     ranks = [start(command("doctor", *one_machine_of(2, r, address)), **driver) for r in range(2)]
@@ -400,12 +406,17 @@ def test_two_ranks_claim_one_gpu(start, address, driver):
         assert "trial" not in rank.text
 
 
-def test_too_few_gpus_and_an_nccl_that_never_works(start, new_run, driver):
-    job = start(train(new_run(ON_GPUS, f"{WORLD}=8")), FAKE_GPUS=2, NCCL_SHM_DISABLE=0, **driver)
+def test_too_few_gpus_and_ones_that_cannot_compute(start, new_run, driver):
+    job = start(train(new_run(ON_GPUS, f"{WORLD}=8")), FAKE_GPUS=2, **driver)
     error = job.error()
     assert "this machine has 2 GPUs: running on 2 and accumulating more" in job.text
     assert re.findall(r"rank (\d) on \S+: cuda:(\d)", job.text) == [("0", "0"), ("1", "1")]
-    assert re.match(
-        r"error: NCCL does not work.*\n  with its usual.*\n  with NCCL_P2P_DISABLE=1:", error
-    )
-    assert "NCCL_SHM_DISABLE" not in error
+    assert re.match(r"error: rank (\d) on .*cannot use GPU \1: (?s:.*)nvidia-smi", error)
+    assert "NCCL_P2P_DISABLE" not in job.text
+
+
+@pytest.mark.parametrize(("capability", "told"), [(75, True), (80, False)])
+def test_bf16_on_a_card_without_it(capability, told, start, new_run, driver):
+    job = start(train(new_run(ON_GPUS, "common.bf16=true")), FAKE_CAPABILITY=capability, **driver)
+    assert "cannot use GPU 0" in job.error()
+    assert ("has no hardware for bf16" in job.text) == told
