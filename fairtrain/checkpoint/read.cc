@@ -43,6 +43,8 @@ Node read_zip(const std::filesystem::path& file, int64_t largest_storage) {
     fail_unsupported("big-endian numbers");
   }
   std::istringstream stream(archive.read("data.pkl"));
+  // From protocol 2 on, which is torch.save's own, a pickle begins by naming its protocol.
+  if (stream.peek() != 0x80) fail_unsupported("a pickle protocol below 2");
   Input input(stream, archive.size("data.pkl"));
   const pickle::Document document = pickle::read(input);
 

@@ -238,3 +238,9 @@ def test_a_wrong_choice_is_explained(training, arguments, message, tmp_path):
         message
         in average(training.checkpoints, *arguments, "--out", tmp_path / "x.pt", status=2).err
     )
+
+
+def test_an_ancient_pickle_protocol_is_not_called_damage(tmp_path):
+    torch.save({"model": {"weight": torch.ones(2)}}, tmp_path / "old.pt", pickle_protocol=1)
+    error = run("checkpoint", "info", tmp_path / "old.pt", status=2).err
+    assert "a pickle protocol below 2" in error and "damaged" not in error
