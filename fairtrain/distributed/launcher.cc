@@ -1,7 +1,9 @@
 #include "fairtrain/distributed/launcher.h"
 
 #include <charconv>
+#include <filesystem>
 #include <initializer_list>
+#include <sstream>
 
 #include <unistd.h>
 
@@ -111,6 +113,27 @@ std::optional<Launcher> recognise(const Variables& variables) {
   return std::nullopt;
 }
 
+/// Whether a process with a step's variables is none of its tasks. `task` is the one that Slurm
+/// started.
+bool only_inherits_step(int task) {
+  const std::string process = fmt::format("/proc/{}", task);
+  // srun gives a task a terminal only with --pty, and the task itself is then the shell.
+  std::error_code unknown;
+  const bool has_terminal =
+      isatty(STDIN_FILENO) != 0 ||
+      std::filesystem::read_symlink(process + "/fd/0", unknown).native().starts_with("/dev/pts/");
+  if (has_terminal && task != getpid()) return true;
+
+  // sbatch hands on the variables of the step that calls it. The script's parent is then called
+  // "slurmstepd: [JOB.batch]". In /proc/PID/stat the parent follows "(NAME) STATE ".
+  const std::string status = read_system_value(process + "/stat");
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string state, parent;
+  fields >> state >> parent;
+  return read_system_value(fmt::format("/proc/{}/cmdline", parent)).find(".batch]") !=
+         std::string::npos;
+}
+
 }  // namespace
 
 std::optional<Launcher> find_launcher(const Environment& environment) {
@@ -124,11 +147,8 @@ std::optional<Launcher> find_launcher(const Environment& environment) {
 
 std::optional<Launcher> find_launcher() {
   Environment environment = current_environment();
-  // srun gives a task a terminal only with --pty, and the task itself is then the shell.
-  if (isatty(STDIN_FILENO) != 0 &&
-      Variables(environment).number({"SLURM_TASK_PID"}).value_or(getpid()) != getpid()) {
-    environment.erase("SLURM_PROCID");
-  }
+  const std::optional<int> task = Variables(environment).number({"SLURM_TASK_PID"});
+  if (task && only_inherits_step(*task)) environment.erase("SLURM_PROCID");
   return find_launcher(environment);
 }
 

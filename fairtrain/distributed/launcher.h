@@ -40,8 +40,8 @@ struct Launcher {
 /// wins. Throws UserError for a variable that makes no sense.
 std::optional<Launcher> find_launcher(const Environment& environment);
 
-/// The same for this process. A command that is typed into the shell of `srun --pty` is no task of
-/// that step, whose other tasks never run it.
+/// The same for this process. A command that is typed into the shell of `srun --pty`, or a batch
+/// script that is submitted there, is no task of that step, whose other tasks never run it.
 std::optional<Launcher> find_launcher();
 
 /// The first host of a Slurm node list such as "gpu[07-09,12],login".

@@ -149,7 +149,9 @@ Plan plan_under(const Launcher& launcher, const LaunchOptions& options, int gpus
   plan.first_local_rank = launcher.local_task;
   if (plan.size > 1) {
     plan.meeting = meeting_under(launcher, options);
-    plan.one_machine = launcher.one_machine || is_loopback(plan.meeting.host);
+    // A launcher's own store listens on every interface, whatever its first machine calls itself.
+    plan.one_machine =
+        launcher.one_machine || (is_loopback(plan.meeting.host) && !launcher.keeps_store);
     if (plan.meeting.port < 1 || plan.meeting.port > kLastPort) {
       throw UserError({.what = fmt::format("MASTER_PORT is {}", plan.meeting.port),
                        .where = "the environment",

@@ -180,7 +180,7 @@ NETWORKS = itertools.count()
 def two_machines(folder):
     """alpha and beta, joined by one wire and by nothing else."""
     need("ip")
-    addresses = {"alpha": "10.77.0.1", "beta": "10.77.0.2"}
+    addresses = {"alpha": "192.168.77.1", "beta": "192.168.77.2"}
     prefix = f"fairtrain-{os.getpid()}-{next(NETWORKS)}"
     machines = []
     with contextlib.ExitStack() as cleanup:

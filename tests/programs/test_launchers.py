@@ -28,6 +28,10 @@ from running import BIN, Run, command
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 TWICE = "optimization.update_freq=2"
 ON_GPUS = "common.cpu=false"
+# A script that Slurm has started, and that runs the command.
+TASK = 'export SLURM_TASK_PID=$$; "$@"; exit $?'
+# The same task, as the child of a process with the name that Slurm gives a batch script's parent.
+BATCH = f"""exec -a 'slurmstepd: [2.batch]' sh -c 'sh -c "$0" sh "$@"; exit $?' '{TASK}' "$@" """
 
 
 @pytest.fixture
@@ -127,6 +131,31 @@ def test_torchrun_restarts_resume_and_its_end_is_the_ranks_end(start, new_run):
     eventually(lambda: not any(map(is_alive, job.pids().values())), lambda: job.text[-4000:])
 
 
+def test_torchruns_first_machine_may_call_itself_localhost(start, new_run, losses, tmp_path):
+    run = new_run(TWICE)
+    with two_machines(tmp_path) as machines:
+        options = ["--no-python", "--nnodes=2", "--nproc-per-node=1"]
+        first, second = (
+            start(
+                machine(
+                    [
+                        *TORCHRUN,
+                        *options,
+                        f"--node-rank={rank}",
+                        f"--master-addr={host}",
+                        *train(run),
+                    ]
+                )
+            )
+            for rank, (machine, host) in enumerate(
+                zip(machines, ("localhost", "alpha"), strict=True)
+            )
+        )
+        assert_introduced(first.finish(), "torchrun", 2)
+        second.finish()
+    assert run.losses() == losses
+
+
 def test_the_old_launcher_through_the_python_script(start, new_run, losses):
     run = new_run(TWICE)
     launcher = [sys.executable, "-m", "torch.distributed.launch", "--nproc_per_node=2"]
@@ -151,26 +180,35 @@ def test_bad_data_is_reported_once_under_a_launcher(start, new_run, corpus):
 
 def test_sruns_variables_with_a_task_per_rank(start, new_run, losses):
     run = new_run(TWICE, f"distributed_training.distributed_port={free_port()}")
-    first, second = (start(train(run), **slurm_step(1, 2, task)) for task in range(2))
+    wrapped = ["sh", "-c", TASK, "sh", *train(run)]
+    first, second = (start(wrapped, **slurm_step(1, 2, task)) for task in range(2))
     assert_introduced(first.finish(), "srun", 2)
     assert second.finish() == ""
     assert run.losses() == losses
 
 
-def test_a_command_typed_into_sruns_shell_waits_for_no_other_task(new_run, losses):
+@pytest.mark.parametrize(
+    ("terminal", "script"),
+    [
+        (True, TASK),
+        (True, TASK.replace('"$@"', 'nohup "$@"')),
+        (False, BATCH),
+    ],
+    ids=["typed", "nohup", "sbatch"],
+)
+def test_a_command_from_sruns_shell_waits_for_no_other_task(terminal, script, new_run, losses):
     run = new_run(f"{WORLD}=4", "distributed_training.join_timeout=60")
-    step = {**slurm_step(1, 8, 0), "SLURM_TASK_PID": os.getpid()}
-    keyboard, terminal = pty.openpty()
+    keyboard, device = pty.openpty()
     done = subprocess.run(
-        train(run),
-        stdin=terminal,
-        env={**os.environ, **{name: str(value) for name, value in step.items()}},
+        ["bash", "-c", script, "bash", *train(run)],
+        stdin=device if terminal else subprocess.DEVNULL,
+        env=os.environ | {name: str(value) for name, value in slurm_step(1, 8, 0).items()},
         capture_output=True,
         text=True,
         check=True,
     )
     os.close(keyboard)
-    os.close(terminal)
+    os.close(device)
     assert_introduced(done.stdout, "none", 4)
     assert run.losses() == losses
 
@@ -201,7 +239,7 @@ def test_the_doctor_describes_every_machine_and_times_an_exchange(start, tmp_pat
         second.finish()
     for label in ("driver", "CUDA", "NCCL", "GPUs", "shared memory", "interfaces"):
         assert text.count(f"\n  {label} ") == 2
-    assert re.search(r"machine beta\n(  .*\n)*  interfaces .*wire 10\.77\.0\.2", text)
+    assert re.search(r"machine beta\n(  .*\n)*  interfaces .*wire 192\.168\.77\.2", text)
     assert re.search(r"trial: 2 ranks, Gloo on CPUs, summed 32 MiB correctly at [\d.]+ GB/s", text)
     assert text.endswith("Training can start this way.\n")
 
