@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,17 @@ def run(program, *arguments, status=0, timeout=DEADLINE_SECONDS, **options):
     assert status is None or result.status == status, result.text[-4000:]
     assert "frame #" not in result.text, "a stack trace reached the user"
     return result
+
+
+def peak_megabytes(program, *arguments):
+    """Through a small process, since a child's peak starts from its parent's size."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    measured = [sys.executable, "-c", script, *command(program, *arguments)]
+    return int(subprocess.check_output(measured, timeout=DEADLINE_SECONDS)) / 1024
 
 
 def read_metrics(folder, split=None):

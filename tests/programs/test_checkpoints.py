@@ -1,6 +1,7 @@
 """Which checkpoints are written, which one a run starts from, and what happens when they go bad."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -34,6 +35,12 @@ def test_names_and_how_many_are_kept(new_run):
     ]
     assert updates_in(run.checkpoints / "checkpoint_best.pt") == scores[0][1]
     assert (run.checkpoints / "checkpoint_last.pt").samefile(run.checkpoints / "checkpoint_4_15.pt")
+
+
+def test_a_best_save_is_written_once(new_run):
+    run = new_run()
+    run.train("optimization.max_update=1")
+    assert (run.checkpoints / "checkpoint_best.pt").samefile(run.checkpoints / "checkpoint_last.pt")
 
 
 def test_a_higher_score_may_be_the_better(new_run):
@@ -214,9 +221,9 @@ def test_one_run_at_a_time_and_a_dead_one_does_not_block(new_run):
     run = new_run()
     first = run.start("optimization.max_update=100000")
     try:
-        read_until(first, "[train_inner]")
+        holder = re.search(r", process (\d+)", read_until(first, "[train_inner]"))[1]
         error = run.train(status=2).err
-        assert "another run is using checkpoint.save_dir: process " in error
+        assert f"another run is using checkpoint.save_dir: process {holder} on " in error
     finally:
         first.kill()
         first.communicate()

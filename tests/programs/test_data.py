@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from comparing import assert_identical, assert_same_to_rounding
-from running import CORPUS, MODELS, Run, command, read_until, run
+from running import CORPUS, MODELS, Run, command, peak_megabytes, read_until, run
 
 SKIP = "task.skip_unreadable_audio=true"
 ONE_EPOCH = "optimization.max_update=8"
@@ -215,16 +215,13 @@ def test_sentencepiece_units_from_files_or_from_the_model(new_run, tmp_path):
 
 
 def test_a_million_rows_cost_little_memory(corpus, on_corpus):
-    def peak_bytes():
-        arguments = on_corpus("optimization.max_update=1", "checkpoint.no_save=true").arguments()
-        process = subprocess.Popen(command("train", *arguments), stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return 1024 * usage.ru_maxrss
+    def peak():
+        job = on_corpus("optimization.max_update=1", "checkpoint.no_save=true")
+        return peak_megabytes("train", *job.arguments())
 
-    tiny = peak_bytes()
+    tiny = peak()
     copies = 1_000_000 // ROWS
     root, rows = (corpus / "train.tsv").read_text().split("\n", 1)
     (corpus / "train.tsv").write_text(f"{root}\n{rows * copies}")
     (corpus / "train.ltr").write_text((corpus / "train.ltr").read_text() * copies)
-    assert peak_bytes() - tiny < 400e6 / 3
+    assert 10 < peak() - tiny < 400e6 / 3 / 2**20

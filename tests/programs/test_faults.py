@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import time
 
@@ -20,6 +21,7 @@ from launching import (
     free_port,
     is_alive,
     mpirun,
+    need,
     one_machine_of,
     starter,
     train,
@@ -157,7 +159,25 @@ def test_ranks_differ_in_dictionary_and_manifest(start_pair, corpus):
     assert_differ(ranks, "train.tsv")
 
 
-def test_ranks_differ_in_the_starting_checkpoint(start_pair):
+def test_a_rank_that_cannot_see_the_checkpoint(start, new_run, address):
+    job = new_run()
+    job.train("optimization.max_update=1")
+    hide = [
+        need("unshare"),
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs none "$0" && exec "$@"',
+        job.folder,
+    ]
+    if subprocess.run([*hide, "true"], check=False).returncode != 0:
+        pytest.skip("mounting needs root")
+    first, second = (train(job, *one_machine_of(2, rank, address)) for rank in range(2))
+    ranks = [start(first), start([*hide, *second])]
+    assert_differ(ranks, "starting checkpoint", ("checkpoint_last.pt at update 1", "none"))
+
+
+def test_ranks_differ_in_the_pre_trained_model(start_pair):
     other = f"model.w2v_path={MODELS / 'wav2vec2_base.pt'}"
     assert_differ(start_pair(own=[other]), "model.w2v_path")
 
@@ -364,7 +384,9 @@ def test_uneven_ranks_agree_on_saving_and_stopping_by_the_clock(start, new_run):
         f"optimization.stop_time_hours={2 / 3600}",
         "checkpoint.save_interval_minutes=0.005",
     )
-    assert "stop_time_hours" in start(train(timed)).finish()
+    text = start(train(timed, "checkpoint.save_interval=0")).finish()
+    assert "stop_time_hours" in text
+    assert text.count("Saved checkpoint") > 1
     assert {round(3 * row["nsentences"], 6) for row in timed.metrics("valid")} == {8}
 
 

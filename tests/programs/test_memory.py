@@ -1,5 +1,6 @@
 """A run says what it will take, and fits into what there is."""
 
+import os
 import re
 
 import pytest
@@ -111,3 +112,9 @@ def test_host_memory_stays_flat_over_epochs(new_run):
     finally:
         process.kill()
         process.communicate()
+
+
+def test_the_ranks_of_a_machine_share_its_memory(new_run):
+    text = new_run(f"{WORLD}=4").train("optimization.max_update=1").out
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+    assert mebibytes(text, "iB of") < physical / 4

@@ -102,7 +102,7 @@ def test_gossip_learns_and_resumes_exactly(new_run):
 
 
 def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
-    run(
+    result = run(
         "train",
         *("--config-dir", ROOT / "configs/finetune", "--config-name", "base"),
         *(
@@ -113,6 +113,7 @@ def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
         ),
         cwd=tmp_path,
     )
+    assert "launcher: none; 8 ranks" in result.out
     (folder,) = tmp_path.glob("outputs/base-*/checkpoints")
     (validation,) = read_metrics(folder, "valid")
     assert validation["num_updates"] == 2

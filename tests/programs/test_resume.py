@@ -82,28 +82,32 @@ def test_signals_save_and_stop(unbroken, new_run):
 
 
 def test_fifty_kills_lose_nothing(new_run):
-    options = ["checkpoint.save_interval_minutes=1e-9", "optimization.max_update=150"]
+    """Every other kill comes at a random moment, and the rest as soon as a write has begun."""
+    options = ["checkpoint.save_interval_minutes=1e-9", "optimization.max_update=0"]
     straight, killed = new_run(*options), new_run(*options)
-    straight.train()
-    rows = straight.metrics("train_inner")
-    seconds_per_update = rows[-1]["wall"] / len(rows)
-
     chance = random.Random(1)
-    kills = 0
-    while kills < 50:
+    writes_cut = 0
+    for kill in range(50):
         process = killed.start()
-        read_until(process, "an update takes")
-        time.sleep(chance.uniform(0, 3 * seconds_per_update))
+        read_until(process, "Saved checkpoint")
+        began = time.monotonic()
+        read_until(process, "Saved checkpoint")
+        if kill % 2 == 0:
+            time.sleep(chance.uniform(0, 1.5) * (time.monotonic() - began))
+        else:
+            while time.monotonic() < began + 5 and not any(killed.checkpoints.glob("*.partial*")):
+                pass
         process.kill()
-        if finish(process)[0] == 0:
-            # A loaded machine made the pace misleading, and the run ended first.
-            assert_identical(killed, straight)
-            killed, seconds_per_update = new_run(*options), seconds_per_update / 2
-            continue
-        kills += 1
+        assert finish(process)[0] == -signal.SIGKILL
+        writes_cut += any(killed.checkpoints.glob("*.partial*"))
         for file in killed.checkpoints.glob("*.pt"):
             assert "model" in load_checkpoint(file)
-    assert "Loaded checkpoint" in killed.train().out
+    assert writes_cut > 0
+
+    reached = killed.checkpoint()["fairtrain"]["progress"]["updates"]
+    assert reached >= 50
+    for run in (killed, straight):
+        run.train(f"optimization.max_update={reached + 2}")
     assert_identical(killed, straight)
     assert killed.files() == ["checkpoint_best.pt", "checkpoint_last.pt"]
 

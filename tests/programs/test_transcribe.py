@@ -3,12 +3,10 @@
 import json
 import random
 import re
-import subprocess
-import sys
 
 import pytest
 from dictating import FRAME_SECONDS, frames_of, write_audio
-from running import DEADLINE_SECONDS, MODELS, command, run
+from running import MODELS, peak_megabytes, run
 
 
 def speech_of(words, seed=0):
@@ -54,21 +52,16 @@ def test_an_utterance_of_35_seconds_goes_through_whole(tmp_path):
     assert text() == text("--window-seconds", 1000) != text("--window-seconds", 30)
 
 
-def peak_megabytes(*arguments):
-    """Through a small process, since a child's peak starts from its parent's size."""
-    script = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    measured = [sys.executable, "-c", script, *command("transcribe", *arguments)]
-    return int(subprocess.check_output(measured, timeout=DEADLINE_SECONDS)) / 1024
-
-
 def test_memory_does_not_grow_with_the_recording(dictated, tmp_path):
     minute = speech_of(200)[0][:3000]
     short, long = (
-        peak_megabytes(dictated, write_audio(tmp_path / "a.wav", minute * n), "--window-seconds", 5)
+        peak_megabytes(
+            "transcribe",
+            dictated,
+            write_audio(tmp_path / "a.wav", minute * n),
+            "--window-seconds",
+            5,
+        )
         for n in (1, 20)
     )
     # The long one's samples alone are 73 MB.
