@@ -101,9 +101,19 @@ void announce_updates(const Materials& made, const data::Grouping& grouping, con
             samples / batches * per_update / made.model->audio_input().sample_rate);
 }
 
-void announce_start(const Materials& made, const train::Progress& progress) {
+void announce_start(const Materials& made, const train::Progress& progress,
+                    const Workplace& workplace) {
   const std::optional<StartingPoint>& point = made.start.point;
-  if (!point) return log::info("no checkpoint to resume from, so this is a new run");
+  if (!point) {
+    log::info("no checkpoint to resume from, so this is a new run");
+    if (const auto neighbour = workplace.latest_neighbour()) {
+      log::notice(
+          "{0} has a run of this config with other options. To go on with that one instead, "
+          "add hydra.run.dir={0}",
+          neighbour->string());
+    }
+    return;
+  }
   if (!point->continues) return log::info("starting from the weights in {}", point->file.string());
   log::info("Loaded checkpoint {} (epoch {} @ {} updates)", point->file.string(),
             progress.position.epoch, progress.updates);
@@ -164,11 +174,13 @@ int run_training(const Recipe& recipe, Group& group) {
   const auto [progress, metrics_lines] = state.restore(made.start, key.child("rebatching"));
   data::UpdatePlanner planner(made.training.microbatches, grouping, key.child("epochs"),
                               progress.position);
-  announce_start(made, progress);
+  announce_start(made, progress, workplace);
   made.start.point.reset();
   group.gather_text("reading the checkpoint", "");
+  std::vector<std::filesystem::path> abandoned;
   if (group.leads()) {
     train::set_aside_damaged(made.start);
+    if (made.start.departs) abandoned = folder.ahead_of(progress.epoch, progress.updates);
     reporter.open_metrics(folder.path(), metrics_lines);
     reporter.open_events(workplace.run_folder(), progress.updates);
   }
@@ -184,7 +196,8 @@ int run_training(const Recipe& recipe, Group& group) {
       {made.validation, *made.criterion, group, *replicas, loader, budget, signals},
       key.child("validation"));
   const train::Agenda agenda(options.agenda, *recipe.schedule);
-  train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds);
+  train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds,
+                     std::move(abandoned));
   train::Tracer tracer(workplace.trace_file(), group.device());
   train::Trainer trainer(
       {feed, learner, *recipe.schedule, validator, monitor, saver, tracer, agenda, signals},

@@ -1,5 +1,7 @@
 #include "fairtrain/app/workplace.h"
 
+#include <map>
+
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
@@ -59,6 +61,23 @@ int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
 std::optional<std::filesystem::path> Workplace::trace_file() const {
   if (!recipe_.options.common.profile || !group_.leads()) return std::nullopt;
   return run_folder_ / "trace.json";
+}
+
+std::optional<std::filesystem::path> Workplace::latest_neighbour() const {
+  namespace fs = std::filesystem;
+  const std::string own = run_folder_.filename();
+  const fs::path last = recipe_.options.save.folder / checkpoints_.last().filename();
+  if (!own.ends_with("-" + recipe_.digest) || last.is_absolute()) return std::nullopt;
+  const std::string_view config_name(own.data(), own.size() - recipe_.digest.size());
+  std::map<fs::file_time_type, fs::path> saved;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(run_folder_.parent_path(), absent)) {
+    const fs::path& folder = entry.path();
+    const std::string name = folder.filename();
+    const fs::file_time_type time = fs::last_write_time(folder / last, absent);
+    if (!absent && name.size() == own.size() && name.starts_with(config_name)) saved[time] = folder;
+  }
+  return saved.empty() ? std::nullopt : std::optional(saved.rbegin()->second);
 }
 
 void Workplace::record(const config::Value& config) const {

@@ -26,6 +26,9 @@ class Workplace {
   /// Where this rank writes a trace, if it does.
   std::optional<std::filesystem::path> trace_file() const;
 
+  /// Of the default folders that other options gave the same config, the one saved to last.
+  std::optional<std::filesystem::path> latest_neighbour() const;
+
   /// Keeps the config in force and the overrides in the run's folder, as Hydra does.
   void record(const config::Value& config) const;
 

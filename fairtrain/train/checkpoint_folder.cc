@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <charconv>
 #include <cstring>
+#include <ranges>
+#include <set>
 #include <thread>
 
 #include <fcntl.h>
@@ -15,6 +17,8 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/machine.h"
+#include "fairtrain/checkpoint/outline.h"
+#include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/distributed/machine.h"
 
 namespace fairtrain::train {
@@ -184,6 +188,32 @@ std::vector<std::vector<fs::path>> CheckpointFolder::series() const {
   for (const Numbered& entry : best_first()) all.push_back({entry.file});
   if (fs::exists(named("_best"))) all.push_back({named("_best")});
   return all;
+}
+
+std::vector<fs::path> CheckpointFolder::ahead_of(int64_t epoch, int64_t updates) const {
+  std::set<fs::path> ahead;
+  for (const Numbered& entry : numbered("", false)) {
+    if (entry.number > static_cast<double>(epoch)) ahead.insert(entry.file);
+  }
+  std::vector<std::vector<fs::path>> all = series();
+  all.push_back({last()});
+  for (const fs::path& file : std::views::join(all)) {
+    try {
+      if (checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates > updates)
+        ahead.insert(file);
+    } catch (const UserError&) {
+      continue;  // What cannot be read passes for no run's.
+    }
+  }
+  return {ahead.begin(), ahead.end()};
+}
+
+fs::path CheckpointFolder::keep_aside(const std::vector<fs::path>& files) const {
+  fs::path aside = folder_ / "superseded";
+  for (int copy = 2; fs::exists(aside); ++copy) aside = folder_ / fmt::format("superseded{}", copy);
+  make_folders(aside);
+  for (const fs::path& file : files) link_or_copy(fs::canonical(file), aside / file.filename());
+  return aside;
 }
 
 }  // namespace fairtrain::train

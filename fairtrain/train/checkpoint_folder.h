@@ -49,6 +49,13 @@ class CheckpointFolder {
   /// Every checkpoint but checkpoint_last, in series. Within a series the newest comes first.
   std::vector<std::vector<std::filesystem::path>> series() const;
 
+  /// The checkpoints that lie beyond a run at this place. If it departs from theirs, they would
+  /// pass for its newest, and be kept in place of its own.
+  std::vector<std::filesystem::path> ahead_of(int64_t epoch, int64_t updates) const;
+
+  /// Gives the files further names in a new subfolder, which is returned.
+  std::filesystem::path keep_aside(const std::vector<std::filesystem::path>& files) const;
+
  private:
   struct Numbered {
     std::filesystem::path file;

@@ -1,5 +1,7 @@
 #include "fairtrain/train/saver.h"
 
+#include <algorithm>
+
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
@@ -8,12 +10,21 @@ namespace fairtrain::train {
 namespace {
 
 void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
-                      const checkpoint::Node& content) {
+                      const checkpoint::Node& content,
+                      std::vector<std::filesystem::path>& abandoned) {
   const Stopwatch stopwatch;
   const std::vector<std::filesystem::path> files = folder.names(occasion);
   if (files.empty()) return;
+  // They stay in place until this run has a checkpoint, so that its command can start again.
+  if (!abandoned.empty()) {
+    log::notice("the {} checkpoints that this run supersedes are kept in {}", abandoned.size(),
+                folder.keep_aside(abandoned).string());
+  }
   checkpoint::write(files.front(), content);
   for (size_t i = 1; i < files.size(); ++i) link_or_copy(files.front(), files[i]);
+  for (const std::filesystem::path& file : std::exchange(abandoned, {})) {
+    if (std::ranges::count(files, file) == 0) std::filesystem::remove(file);
+  }
   folder.prune();
   log::info("Saved checkpoint {} (epoch {} @ {} updates, score {}) (writing took {:.2f} seconds)",
             files.front().string(), occasion.epoch, occasion.updates,
@@ -55,7 +66,7 @@ void Saver::save(const Progress& progress, const Occasion& occasion) {
   if (!group_.leads()) return;
   writing_ =
       std::async(std::launch::async, [this, occasion, content = std::move(content)]() mutable {
-        write_checkpoint(folder_, occasion, std::exchange(content, {}));
+        write_checkpoint(folder_, occasion, std::exchange(content, {}), abandoned_);
       });
 }
 

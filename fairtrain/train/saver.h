@@ -13,14 +13,17 @@ namespace fairtrain::train {
 /// background. A failed write is thrown, as RunError, from a later call.
 class Saver {
  public:
+  /// The first save moves the `abandoned` checkpoints, of a run that this one replaces, aside.
   Saver(const RunState& state, const CheckpointFolder& folder, const Agenda& agenda,
-        Ranking ranking, distributed::Group& group, double seconds)
+        Ranking ranking, distributed::Group& group, double seconds,
+        std::vector<std::filesystem::path> abandoned)
       : state_(state),
         folder_(folder),
         agenda_(agenda),
         ranking_(std::move(ranking)),
         group_(group),
-        saved_at_seconds_(seconds) {}
+        saved_at_seconds_(seconds),
+        abandoned_(std::move(abandoned)) {}
 
   /// Collective. `score` is that of a validation at this update. Keeps `progress.best_saved`.
   void save_if_due(Progress& progress, std::optional<double> score);
@@ -41,6 +44,7 @@ class Saver {
   Ranking ranking_;
   distributed::Group& group_;
   double saved_at_seconds_;
+  std::vector<std::filesystem::path> abandoned_;  ///< Only the writing thread uses it.
   std::future<void> writing_;
 };
 

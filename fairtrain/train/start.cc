@@ -36,7 +36,8 @@ std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder,
   };
 
   std::optional<StartingPoint> newest;
-  if (fs::exists(folder.last())) newest = attempt(folder.last());
+  // A link that leads nowhere is a lost checkpoint, and no reason to start afresh.
+  if (fs::exists(fs::symlink_status(folder.last()))) newest = attempt(folder.last());
   // Where checkpoint_last is written at every save, nothing is newer.
   if (newest && folder.options().last_file) return newest;
   for (const std::vector<fs::path>& files : folder.series()) {
@@ -134,6 +135,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
         "this command's checkpoint.restore_file and reset_* were applied when its run "
         "began, so that run resumes. To begin again, choose another checkpoint.save_dir");
   } else if (options.restore_file) {
+    start.departs = true;
     start.point.reset();
     start.point = read_point(locate(*options.restore_file, folder, "restore_file"));
     start.resets = resets;
@@ -149,6 +151,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
 
   if (start.point) {
     start.point->continues = !start.resets.optimizer;
+    start.departs = start.departs || start.resets.optimizer || start.resets.data;
     std::error_code absent;
     start.from_own_folder =
         fs::equivalent(fs::absolute(start.point->file).parent_path(), folder.path(), absent);

@@ -15,6 +15,8 @@ struct Start {
   std::optional<StartingPoint> point;  ///< Nothing for a new run.
   Resets resets;
   bool from_own_folder = false;
+  /// It does not simply go on from the folder's newest checkpoint.
+  bool departs = false;
   /// Checkpoints of the folder that could not be read.
   std::vector<std::filesystem::path> damaged;
 };

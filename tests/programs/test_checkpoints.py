@@ -233,3 +233,34 @@ def test_one_run_at_a_time_and_a_dead_one_does_not_block(new_run):
 def test_a_missing_restore_file_is_an_error(new_run):
     error = new_run().train(f"checkpoint.restore_file={MODELS / 'absent.pt'}", status=2).err
     assert "checkpoint.restore_file names a file that does not exist" in error
+
+
+@pytest.mark.parametrize(
+    ("departure", "superseded"),
+    [
+        (
+            ["checkpoint.reset_optimizer=true", "checkpoint.reset_dataloader=true"],
+            [2, 4, 5, 6, 7, 8],
+        ),
+        (["checkpoint.restore_file=checkpoint1.pt"], [4, 5, 6, 7, 8]),
+    ],
+)
+def test_a_run_that_departs_in_the_same_folder_keeps_its_own_saves(departure, superseded, new_run):
+    saves = ["checkpoint.save_interval_updates=1", "checkpoint.keep_interval_updates=2"]
+    run = new_run(TWO_UPDATES_AN_EPOCH, EPOCH_FILES, "dataset.disable_validation=true", *saves)
+    run.train("optimization.max_update=8")
+    assert "supersedes are kept in" in run.train("optimization.max_update=5", *departure).out
+    # As in fairseq, the end of an epoch has the epoch's name and not the update's.
+    assert sorted(map(updates_in, run.checkpoints.glob("checkpoint_?_*"))) == [3, 5]
+    assert max(map(updates_in, run.checkpoints.glob("*.pt"))) == 5
+    assert sorted(set(map(updates_in, run.checkpoints.glob("superseded/*")))) == superseded
+
+    (run.checkpoints / "checkpoint_last.pt").write_bytes(b"")
+    assert "@ 4 updates" in run.train("optimization.max_update=6", *departure).out
+
+
+def test_a_link_to_nowhere_does_not_start_afresh(new_run):
+    run = new_run()
+    run.checkpoints.mkdir(parents=True)
+    (run.checkpoints / "checkpoint_last.pt").symlink_to("gone.pt")
+    assert "no checkpoint of this run is whole" in run.train(status=2).err
