@@ -124,6 +124,7 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
       .adam = optim::AdamOptions::declare(optimizer),
       .run_folder = reader.section("hydra.run")
                         .incidental()
+                        .paths()
                         .optional<std::string>(
                             "dir",
                             "The run's folder. By default outputs/CONFIG_NAME-DIGEST, the same for "
@@ -173,7 +174,7 @@ Value with_run_folder(Value config, const std::string& config_name, const Catalo
     }
   }
   config::Section run = config::Reader(config).section("hydra.run");
-  if (const auto folder = run.optional<std::string>("dir", "")) {
+  if (const auto folder = run.paths().optional<std::string>("dir", "")) {
     const std::string absolute = (std::filesystem::current_path() / *folder).string();
     config.set("hydra.runtime.output_dir", Value(config::escape_interpolations(absolute)));
   }

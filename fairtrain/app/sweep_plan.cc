@@ -110,7 +110,7 @@ void set_sweep_folder(std::vector<Job>& jobs, const std::string& folder) {
 SweepOptions SweepOptions::declare(const config::Reader& reader) {
   config::Section sweep = reader.section("hydra.sweep").incidental();
   return {
-      .folder = sweep.optional<std::string>(
+      .folder = sweep.paths().optional<std::string>(
           "dir",
           "A sweep's folder. By default multirun/CONFIG_NAME-DIGEST, the same for the same sweep."),
       .subfolder = sweep.option<std::string>("subdir", "${hydra.job.num}",

@@ -7,6 +7,15 @@
 #include "fairtrain/config/section.h"
 
 namespace fairtrain::config {
+namespace {
+
+std::string plain_spelling(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  while (path.starts_with("./")) path.remove_prefix(2);
+  return std::string(path);
+}
+
+}  // namespace
 
 ReaderState::ReaderState(Value tree, Reader::Unknown policy)
     : config(std::move(tree)),
@@ -36,7 +45,7 @@ Reader Reader::describing() {
   return reader;
 }
 
-Section Reader::section(std::string_view path) const { return {state_, std::string(path), false}; }
+Section Reader::section(std::string_view path) const { return {state_, std::string(path)}; }
 
 std::vector<OptionInfo> Reader::options() const {
   std::vector<OptionInfo> options;
@@ -66,7 +75,8 @@ std::string Reader::digest() const {
   std::map<std::string, std::string> values;
   for (const auto& option : state_->declared) {
     if (option.info.incidental || option.in_force == option.info.fallback) continue;
-    values[option.info.key] = to_json(option.in_force);
+    values[option.info.key] = to_json(
+        option.info.is_path ? Value(plain_spelling(to_text(option.in_force))) : option.in_force);
   }
   RandomKey hash(0);
   for (const auto& [key, value] : values) hash = hash.child(key).child(value);

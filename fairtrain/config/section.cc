@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <type_traits>
 
 #include "fairtrain/config/convert.h"
@@ -101,6 +102,15 @@ std::optional<Value> users_value(ReaderState& state, const OptionInfo& info, Opt
   return value;
 }
 
+/// A shell leaves the `~` in `task.data=~/corpus` alone.
+void expand_home(Value& value) {
+  std::string* path = value.get<std::string>();
+  const char* home = std::getenv("HOME");
+  if (path != nullptr && home != nullptr && (*path == "~" || path->starts_with("~/"))) {
+    path->replace(0, 1, home);
+  }
+}
+
 /// Records an option and returns the value in force: one of `type`, or else the fallback.
 Value declare(ReaderState& state, OptionInfo info, OptionType type) {
   info.type = type_name(type);
@@ -110,6 +120,7 @@ Value declare(ReaderState& state, OptionInfo info, OptionType type) {
   } catch (const UserError& error) {
     for (const Problem& problem : error.problems()) state.report(info.key, problem);
   }
+  if (info.is_path) expand_home(in_force);
   if (ReaderState::Declared* earlier = state.find(info.key)) {
     earlier->info.incidental = earlier->info.incidental && info.incidental;
   } else {
@@ -120,8 +131,8 @@ Value declare(ReaderState& state, OptionInfo info, OptionType type) {
 
 }  // namespace
 
-Section::Section(std::shared_ptr<ReaderState> state, std::string prefix, bool incidental)
-    : state_(std::move(state)), prefix_(std::move(prefix)), incidental_(incidental) {}
+Section::Section(std::shared_ptr<ReaderState> state, std::string prefix)
+    : state_(std::move(state)), prefix_(std::move(prefix)) {}
 
 OptionInfo Section::describe_option(std::string_view key, Value fallback, std::string_view help,
                                     Range range) const {
@@ -129,7 +140,8 @@ OptionInfo Section::describe_option(std::string_view key, Value fallback, std::s
           .fallback = std::move(fallback),
           .help = std::string(help),
           .range = range,
-          .incidental = incidental_};
+          .incidental = incidental_,
+          .is_path = paths_};
 }
 
 template <class T>
@@ -174,9 +186,23 @@ std::string Section::choice(std::string_view key, std::string_view fallback,
   return to_text(declare(*state_, std::move(info), {Scalar::kText}));
 }
 
-Section Section::child(std::string_view key) const { return {state_, path(key), incidental_}; }
+Section Section::child(std::string_view key) const {
+  Section section = *this;
+  section.prefix_ = path(key);
+  return section;
+}
 
-Section Section::incidental() const { return {state_, prefix_, true}; }
+Section Section::incidental() const {
+  Section section = *this;
+  section.incidental_ = true;
+  return section;
+}
+
+Section Section::paths() const {
+  Section section = *this;
+  section.paths_ = true;
+  return section;
+}
 
 bool Section::is_set(std::string_view key) const {
   try {

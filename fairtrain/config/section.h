@@ -34,6 +34,7 @@ struct OptionInfo {
   /// Empty unless the option is a choice.
   std::vector<std::string> choices;
   bool incidental = false;
+  bool is_path = false;
 };
 
 struct ReaderState;
@@ -81,6 +82,10 @@ class Section {
   /// logs. They are left out of Reader::digest.
   Section incidental() const;
 
+  /// This group again, for options that name a file or a folder. A leading `~` is the home folder,
+  /// and in Reader::digest `data`, `data/` and `./data` are one.
+  Section paths() const;
+
   /// Whether the user gave `key` a value other than null.
   bool is_set(std::string_view key) const;
 
@@ -92,13 +97,14 @@ class Section {
 
  private:
   friend class Reader;
-  Section(std::shared_ptr<ReaderState> state, std::string prefix, bool incidental);
+  Section(std::shared_ptr<ReaderState> state, std::string prefix);
   OptionInfo describe_option(std::string_view key, Value fallback, std::string_view help,
                              Range range) const;
 
   std::shared_ptr<ReaderState> state_;
   std::string prefix_;
-  bool incidental_;
+  bool incidental_ = false;
+  bool paths_ = false;
 };
 
 /// Reads a composed config against the declared options.

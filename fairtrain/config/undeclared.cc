@@ -50,6 +50,10 @@ class Judge {
         notice(fmt::format("{} has no effect in fairtrain", key));
       }
     }
+    if (const Value* folder = state_.config.find("hydra.output_subdir");
+        folder != nullptr && *folder != *hydra_defaults().find("hydra.output_subdir")) {
+      notice("hydra.output_subdir has no effect in fairtrain");
+    }
     for (const Problem& typo : unknown_hydra_keys(state_.config)) {
       notice(fmt::format("{} ({}), so it has no effect; {}", typo.what, typo.where, typo.fix));
     }

@@ -40,7 +40,7 @@ std::optional<decode::SearchOptions> parse_tuple(std::string_view text) {
 
 std::optional<decode::SearchOptions> declare_search(config::Section& criterion) {
   const auto path = [&](std::string_view key, std::string_view help) {
-    return criterion.optional<std::string>(key, help).value_or("");
+    return criterion.paths().optional<std::string>(key, help).value_or("");
   };
   decode::SearchOptions options{
       .language_model = path("wer_kenlm_model",

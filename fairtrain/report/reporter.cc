@@ -26,9 +26,9 @@ ReportOptions ReportOptions::declare(config::Section& common) {
   return {
       .format = format,
       .progress_bar = !no_bar && format != Format::kNone,
-      .log_file = section.optional<std::string>(
+      .log_file = section.paths().optional<std::string>(
           "log_file", "A further copy of the log. A relative path lies in the run's folder."),
-      .tensorboard_folder = section.optional<std::string>(
+      .tensorboard_folder = section.paths().optional<std::string>(
           "tensorboard_logdir",
           "A folder for TensorBoard's event files. A relative path lies in the run's folder."),
   };

@@ -19,7 +19,7 @@ constexpr std::string_view kSkipOption = "task.skip_unreadable_audio=true";
 CorpusOptions CorpusOptions::declare(config::Section& task) {
   using config::at_least;
   return {
-      .data = task.required<std::string>("data", "The folder with the manifests."),
+      .data = task.paths().required<std::string>("data", "The folder with the manifests."),
       // Incidental, so that a run which a bad file has stopped resumes with it.
       .skip_unreadable = task.incidental().option(
           "skip_unreadable_audio", false,

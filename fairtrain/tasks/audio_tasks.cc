@@ -14,7 +14,7 @@ using config::at_least;
 
 std::optional<std::string> declare_piece_model(const config::Reader& reader) {
   config::Section task = reader.section("task");
-  auto file = task.optional<std::string>(
+  auto file = task.paths().optional<std::string>(
       "tokenizer_bpe_model", "A SentencePiece model, which cuts labels that are words into units.");
   if (file) {
     const std::string joining =
@@ -91,7 +91,8 @@ TaskBuilder declare_hubert_task(const config::Reader& reader) {
           "labels", {"ltr"}, "The extension of each set of labels; fine-tuning takes one."),
       .label_rate = data::declare_label_rate(task)};
   options.label_folder =
-      task.optional<std::string>("label_dir", "The folder with the labels; by default task.data.")
+      task.paths()
+          .optional<std::string>("label_dir", "The folder with the labels; by default task.data.")
           .value_or(options.corpus.data);
   options.corpus.longest_kept = task.optional<int64_t>(
       "max_keep_size", "Skip utterances with more samples than this.", at_least(1));

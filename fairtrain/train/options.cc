@@ -139,7 +139,7 @@ Ranking Ranking::declare(config::Section& checkpoint) {
 SaveOptions SaveOptions::declare(config::Section& checkpoint) {
   config::Section section = checkpoint.incidental();
   SaveOptions options{
-      .folder = section.option<std::string>(
+      .folder = section.paths().option<std::string>(
           "save_dir", "checkpoints",
           "The folder for checkpoints and metrics.jsonl. A relative one lies in the run's folder."),
       .suffix = section.option<std::string>("checkpoint_suffix", "",
@@ -169,12 +169,12 @@ SaveOptions SaveOptions::declare(config::Section& checkpoint) {
 RestoreOptions RestoreOptions::declare(config::Section& checkpoint) {
   const std::string last = "checkpoint_last.pt";
   const auto file =
-      checkpoint.option("restore_file", last, "The checkpoint whose run to continue.");
+      checkpoint.paths().option("restore_file", last, "The checkpoint whose run to continue.");
   const RestoreOptions options{
       .restore_file = file == last ? std::nullopt : std::optional(file),
-      .continue_once = checkpoint.optional<std::string>(
+      .continue_once = checkpoint.paths().optional<std::string>(
           "continue_once", "A checkpoint whose run to continue while save_dir has none."),
-      .finetune_from = checkpoint.optional<std::string>(
+      .finetune_from = checkpoint.paths().optional<std::string>(
           "finetune_from_model", "A checkpoint whose weights to take while save_dir has none."),
       .resets = {.optimizer = checkpoint.option(
                      "reset_optimizer", false,

@@ -1,5 +1,6 @@
 """Hydra's language, and what fairtrain-train makes of a config before it trains."""
 
+import os
 import re
 import subprocess
 import sys
@@ -139,6 +140,26 @@ def test_the_default_run_folder_can_be_named_and_printed(tmp_path):
     [last] = tmp_path.glob("outputs/tiny-????????/saved/checkpoint_last.pt")
     assert shown["checkpoint"]["save_dir"] == str(last.parent)
     assert last.parents[1].with_suffix(".log").is_file()
+
+
+def test_paths_may_begin_at_home_and_their_spelling_keeps_the_folder(corpus, tmp_path):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/data").symlink_to(corpus)
+    (tmp_path / "data").symlink_to(corpus)
+
+    def train(*overrides):
+        arguments = ("-cd", Path(__file__).parent, "-cn", "tiny", *INPUTS, *ONE_UPDATE, *overrides)
+        environment = os.environ | {"HOME": str(tmp_path / "home")}
+        return run("train", *arguments, cwd=tmp_path, env=environment).out
+
+    train("task.data=~/data", "hydra.run.dir=~/run", "checkpoint.save_dir=~/saved")
+    assert (tmp_path / "home/run/.hydra").is_dir()
+    assert (tmp_path / "home/saved/checkpoint_last.pt").is_file()
+
+    assert "hydra.run.dir" not in train("task.data=data")
+    assert "Loaded checkpoint" in train("task.data=./data/")
+    [first] = (tmp_path / "outputs").iterdir()
+    assert f"add hydra.run.dir=outputs/{first.name}" in train("task.data=data", "common.seed=5")
 
 
 def test_a_runs_saved_config_runs_again_as_it_is(tmp_path):

@@ -110,7 +110,7 @@ SourceOptions SourceOptions::declare(const config::Reader& reader, Family family
   SourceOptions options{
       .family = family,
       .shape_group = shape_group,
-      .path = model.optional<std::string>(
+      .path = model.paths().optional<std::string>(
           "w2v_path",
           "The model to start from: a fairseq or fairtrain checkpoint, or a Hugging Face folder. "
           "Without one the weights are random, in the shape that the config states."),
