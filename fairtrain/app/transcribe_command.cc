@@ -52,7 +52,7 @@ std::vector<Recording> find_recordings(const std::vector<std::string>& paths) {
 
 /// Each recording's file under `folder`, whose parent folders are made.
 std::vector<fs::path> plan_outputs(const std::vector<Recording>& recordings, const fs::path& folder,
-                                   const std::string& format) {
+                                   const std::string& format, bool overwrite) {
   std::vector<fs::path> outputs;
   std::map<fs::path, fs::path> sources;
   for (const Recording& recording : recordings) {
@@ -63,6 +63,11 @@ std::vector<fs::path> plan_outputs(const std::vector<Recording>& recordings, con
           {.what = fmt::format("two recordings would both be written to {}", output.string()),
            .where = fmt::format("{} and {}", other->second.string(), recording.file.string()),
            .fix = "rename one, or transcribe each into a folder of its own"});
+    }
+    if (!overwrite && fs::exists(output)) {
+      throw UserError({.what = "a file that would be written exists already",
+                       .where = output.string(),
+                       .fix = "choose another --out, or add --overwrite"});
     }
     make_folders(output.parent_path());
   }
@@ -83,6 +88,7 @@ int transcribe_command(const std::vector<std::string>& argv) {
   TranscriberFlags flags;
   std::vector<std::string> paths;
   std::string format = "text", out;
+  bool overwrite = false;
   CommandLine line("fairtrain-transcribe", "Prints PATH<TAB>TEXT for each audio file.",
                    "fairtrain-transcribe checkpoints/checkpoint_best.pt talk.mp3 interviews/ "
                    "--format srt --out subtitles");
@@ -91,6 +97,7 @@ int transcribe_command(const std::vector<std::string>& argv) {
               CommandLine::Need::kRequired);
   line.option("--format", format, "text (the default), or with times: json, srt or vtt.");
   line.option("--out", out, "A folder that gets a file for each recording, in that format.");
+  line.flag("--overwrite", overwrite, "Replace files that exist there.");
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
 
@@ -104,7 +111,7 @@ int transcribe_command(const std::vector<std::string>& argv) {
                      "--format " + format, "add --out DIR, which gets a file for each"});
   }
   const std::vector<fs::path> outputs =
-      out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format);
+      out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format, overwrite);
 
   const Transcriber transcriber(flags);
   // One bad file does not cost the others their transcripts.

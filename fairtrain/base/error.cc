@@ -40,7 +40,12 @@ Failure describe_failure(const std::exception& error) {
 
 int run_main(const std::function<int()>& body) {
   try {
-    return body();
+    const int status = body();
+    if (status == 0 && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+      throw RunError({.what = "cannot write to the standard output",
+                      .fix = "if it goes to a file, make room on that disk"});
+    }
+    return status;
   } catch (const std::exception& error) {
     const Failure failure = describe_failure(error);
     std::fflush(stdout);

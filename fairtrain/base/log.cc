@@ -39,6 +39,8 @@ std::string timestamp() {
 void put(std::FILE* stream, std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
+  // Unlike a lost result, a lost line of the log does not fail the program.
+  std::clearerr(stream);
 }
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";

@@ -1,6 +1,7 @@
 """fairtrain-transcribe: folders, long recordings and word times."""
 
 import json
+import os
 import random
 import re
 
@@ -128,3 +129,21 @@ def test_bad_arguments_are_refused(arguments, message, dictated, tmp_path):
         write_audio(tmp_path / folder / "x.wav", frames_of("A"))
     (tmp_path / "empty").mkdir()
     assert message in run("transcribe", dictated, *arguments, cwd=tmp_path, status=2).err
+
+
+def test_a_transcript_beside_the_audio_is_replaced_only_when_asked(dictated, tmp_path):
+    write_audio(tmp_path / "a.wav", frames_of("BEE"))
+    (tmp_path / "a.txt").write_text("mine")
+    assert "--overwrite" in run("transcribe", dictated, tmp_path, "--out", tmp_path, status=2).err
+    assert (tmp_path / "a.txt").read_text() == "mine"
+    run("transcribe", dictated, tmp_path, "--out", tmp_path, "--overwrite")
+    assert (tmp_path / "a.txt").read_text() == "BEE\n"
+
+
+def test_a_result_that_cannot_be_written_is_a_failure(dictated, tmp_path):
+    def to_a_full_disk():
+        os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
+
+    audio = write_audio(tmp_path / "a.wav", frames_of("BEE"))
+    error = run("transcribe", dictated, audio, status=1, preexec_fn=to_a_full_disk).err
+    assert "cannot write to the standard output" in error
