@@ -10,6 +10,7 @@
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/report/scorecard.h"
 #include "fairtrain/text/fields.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::app {
 namespace {
@@ -39,6 +40,20 @@ std::vector<std::string> read_references(const fs::path& folder, const std::stri
   return references;
 }
 
+void notice_other_case(const text::Dictionary& dictionary,
+                       const std::vector<std::string>& references) {
+  using enum text::Normalization::Case;
+  const auto all_in = [](auto&& texts, text::Normalization::Case letter_case) {
+    return std::ranges::all_of(
+        texts, [&](const std::string& one) { return text::with_case(one, letter_case) == one; });
+  };
+  const auto symbols = std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials);
+  const bool upper = all_in(symbols, kUpper), lower = all_in(symbols, kLower);
+  if (upper == lower || all_in(references, upper ? kUpper : kLower)) return;
+  log::notice("the model writes only {} case, so the references' other letters count as errors",
+              upper ? "upper" : "lower");
+}
+
 }  // namespace
 
 int eval_command(const std::vector<std::string>& argv) {
@@ -65,6 +80,7 @@ int eval_command(const std::vector<std::string>& argv) {
   const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
   if (!out.empty()) make_folders(out);
   const Transcriber transcriber(flags, folder);
+  notice_other_case(transcriber.dictionary(), references);
   manifest.audit(transcriber.sample_rate());
 
   report::Scorecard card;

@@ -56,6 +56,7 @@ class Transcriber {
                        const std::filesystem::path& data_folder = {});
 
   int64_t sample_rate() const { return recognizer_.audio_input().sample_rate; }
+  const text::Dictionary& dictionary() const { return recognizer_.dictionaries().front(); }
 
   /// A file that fits the window goes through the model whole, and a longer one in windows that
   /// overlap. No result depends on another file.

@@ -95,3 +95,9 @@ def test_results_do_not_depend_on_the_batch_size(search, tmp_path):
 def test_bad_flags_are_refused(flags, message, dictated):
     subset = ("--data", CORPUS, "--subset", "valid")
     assert message in run("eval", dictated, *subset, *flags, status=2).err
+
+
+@pytest.mark.parametrize(("said", "noticed"), [("Bee", True), ("BEE", False)])
+def test_references_in_another_case(said, noticed, dictated, tmp_path):
+    result = run("eval", dictated, *write_subset(tmp_path, "dev", [("BEE", said)]))
+    assert ("the model writes only upper case" in result.err) == noticed

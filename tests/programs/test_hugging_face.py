@@ -1,5 +1,8 @@
 """Folders that transformers saved give transformers' results."""
 
+import json
+import shutil
+
 import pytest
 import safetensors.torch
 import torch
@@ -57,6 +60,23 @@ def test_the_loss_is_transformers_with_a_dictionary_in_another_order(saved, new_
     assert training.metrics("valid")[-1]["loss"] == pytest.approx(
         expected, rel=RELATIVE[options["normalize"]]
     )
+
+
+def test_a_tokenizer_that_decodes_in_lower_case(new_run, tmp_path):
+    plain, lower = (save_model(tmp_path / name) for name in ("plain", "lower"))
+    shutil.copy(plain / "model.safetensors", lower)
+    file = lower / "tokenizer_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"do_lower_case": True}))
+    expected = transcripts(lower)
+    assert expected != transcripts(plain)
+    lines = run("transcribe", lower, *VALID).out.splitlines()
+    assert [line.split("\t")[1] for line in lines] == expected
+
+    # Its output layer still serves labels in upper case.
+    runs = [new_run(f"model.w2v_path={folder}", *ONE_STILL_UPDATE) for folder in (plain, lower)]
+    for training in runs:
+        training.train()
+    assert runs[0].results() == runs[1].results()
 
 
 def test_a_missing_mask_embedding_is_initialised(new_run, tmp_path):

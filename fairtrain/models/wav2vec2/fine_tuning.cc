@@ -36,9 +36,11 @@ void require_same_outputs(const Pretrained& stored, const OutputShape& outputs) 
     return;
   }
   throw UserError(
-      {.what = fmt::format("the model's shape cannot change: the stored run trained {} with {} "
-                           "additional layers",
-                           fairseq_model_name(stored), then.extra_layers),
+      {.what = fmt::format("the model's shape cannot change: the stored run trained {}{}",
+                           fairseq_model_name(stored),
+                           then.extra_layers > 0
+                               ? fmt::format(" with {} additional layers", then.extra_layers)
+                               : ""),
        .where = stored.source,
        .fix = "to start a new run from its weights, name it in model.w2v_path, with another "
               "checkpoint.save_dir"});

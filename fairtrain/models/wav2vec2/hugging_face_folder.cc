@@ -13,6 +13,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/hub/hub.h"
 #include "fairtrain/models/wav2vec2/pretrained_shape.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::models {
 namespace {
@@ -188,6 +189,13 @@ class Vocabulary {
     });
   }
 
+  /// A token as it is decoded: with do_lower_case in lower case, unless that is another token.
+  std::string decoded(int64_t row) const {
+    if (!tokenizer_.get("do_lower_case", false)) return symbol(row);
+    const std::string lower = text::with_case(symbol(row), text::Normalization::Case::kLower);
+    return find(lower) ? symbol(row) : lower;
+  }
+
   bool has_phones() const { return tokenizer_.text("tokenizer_class") == kPhoneTokenizer; }
 
  private:
@@ -325,7 +333,7 @@ std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t 
   if (!delimiter) delimiter = vocabulary.find(" ");
   for (int64_t row = 0; row < stored_rows; ++row) {
     if (placed.contains(row)) continue;
-    std::string symbol = vocabulary.symbol(row);
+    std::string symbol = vocabulary.decoded(row);
     for (size_t at = 0; pieces && (at = symbol.find(' ')) != std::string::npos;) {
       symbol.replace(at, 1, kPieceBoundary);
     }

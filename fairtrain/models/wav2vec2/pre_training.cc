@@ -104,6 +104,13 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
     return parameters().allocate({}, context.key);
   }
   const bool continues = context.start != nullptr && context.start->continues;
+  if (continues && source->model.head) {
+    throw UserError(
+        {.what = "the model cannot change: the stored run was fine-tuning, not pre-training",
+         .where = source->model.source,
+         .fix = "to start a new run from its weights, name it in model.w2v_path, with "
+                "another checkpoint.save_dir"});
+  }
   NamedTensors weights;
   std::vector<std::string> fresh;
   for (const Parameters::Entry& entry : parameters().entries()) {

@@ -7,6 +7,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/packing.h"
+#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::models {
 namespace {
@@ -26,6 +27,17 @@ std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
   for (int64_t row = 0; row < rows; ++row) {
     const auto index = head.symbols.empty() ? row : dictionary.find(head.symbols.at(row));
     if (index && !matches[*index]) matches[*index] = row;
+  }
+  // A letter sounds the same in the other case.
+  using enum text::Normalization::Case;
+  for (int64_t row = 0; row < std::ssize(head.symbols); ++row) {
+    if (dictionary.find(head.symbols[row])) continue;
+    for (const auto letter_case : {kUpper, kLower}) {
+      const auto index = dictionary.find(text::with_case(head.symbols[row], letter_case));
+      if (!index || matches[*index]) continue;
+      matches[*index] = row;
+      break;
+    }
   }
   return matches;
 }
