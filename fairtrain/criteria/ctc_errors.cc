@@ -1,5 +1,6 @@
 #include "fairtrain/criteria/ctc_errors.h"
 
+#include "fairtrain/base/log.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/text/error_rate.h"
 #include "fairtrain/text/words.h"
@@ -9,6 +10,12 @@ namespace fairtrain::criteria {
 CtcErrors::CtcErrors(std::string prefix, const text::Dictionary& dictionary,
                      std::string post_process, const std::optional<decode::SearchOptions>& search)
     : prefix_(std::move(prefix)), dictionary_(dictionary), post_process_(std::move(post_process)) {
+  if (const auto better = text::better_post_process(dictionary_, post_process_); !better.empty()) {
+    log::notice(
+        "criterion.post_process={} finds no word boundary among the dictionary's symbols, so '{}' "
+        "takes each transcript for one word; set criterion.post_process={}",
+        post_process_, name("wer"), better);
+  }
   if (search) searcher_.emplace(dictionary_, post_process_, search);
 }
 

@@ -12,6 +12,7 @@
 #include "fairtrain/prepare/prepare.h"
 #include "fairtrain/prepare/recordings.h"
 #include "fairtrain/prepare/summary.h"
+#include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -55,7 +56,10 @@ void check_labels(const fs::path& file, std::string_view prefix, const data::Man
   std::vector<int64_t> all(manifest.size());
   std::iota(all.begin(), all.end(), 0);
   const std::vector<int64_t> needs = data::Transcripts(file, manifest, dictionary).audit(all);
-  if (kind.starts_with("km")) return;  // A label for each frame, not a transcript.
+  // Numbered units are a label for each frame, not a transcript.
+  const auto symbols = std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials);
+  const auto is_number = [](const auto& unit) { return text::parse_count(unit).has_value(); };
+  if (std::ranges::all_of(symbols, is_number)) return;
   for (int64_t row = 0; row < manifest.size(); ++row) {
     if (rows[row] == nullptr) continue;
     const int64_t needed = needs[row];

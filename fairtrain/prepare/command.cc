@@ -77,6 +77,9 @@ int prepare_command(const std::vector<std::string>& argv) {
   line.option("--audio-column", options.source.audio_column, "The column or key of the paths.");
   line.option("--text-column", options.source.text_column, "The column or key of the text.");
   line.option("--speaker-column", options.source.speaker_column, "That of the speakers.");
+  line.option("--start-column", options.source.start_column,
+              "That of the second at which each utterance begins in its file.");
+  line.option("--end-column", options.source.end_column, "That of the second at which it ends.");
   line.option("--sample-rate", options.sample_rate,
               "Copy audio at any other rate to this one, as fairseq needs.");
   line.option("--case", letter_case, "upper (the default), lower or keep.");

@@ -23,6 +23,8 @@ struct Utterance {
   std::string text;
   std::string speaker;  ///< Empty if unknown.
   std::optional<Segment> segment;
+  /// Of an utterance that is a whole file; 0 if the source does not say.
+  double stated_seconds = 0;
 
   // Filled in by later steps:
   std::string symbols;  ///< Its line in the label file.

@@ -4,24 +4,15 @@
 #include <nlohmann/json.hpp>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/prepare/columns.h"
 
 namespace fairtrain::prepare {
 namespace {
 
 using Json = nlohmann::json;
 
-std::optional<double> seconds_under(const Json& object, const char* key, const std::string& where) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return std::nullopt;
-  if (found->is_number() && found->get<double>() >= 0) return found->get<double>();
-  throw UserError({.what = fmt::format("\"{}\" is {}", key, found->dump()),
-                   .where = where,
-                   .fix = "give it in seconds, as a number without quotes"});
-}
-
-Utterance read_object(std::string_view line, const std::string& where,
-                      const SourceOptions& options) {
+Utterance read_object(std::string_view line, const std::string& where, const SourceOptions& options,
+                      std::string& unread_time) {
   const Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!object.is_object()) {
     throw UserError(
@@ -37,35 +28,27 @@ Utterance read_object(std::string_view line, const std::string& where,
                                        : value.dump());
   }
   const Columns columns = find_columns(keys, options);
-  const bool lacks_speaker = !options.speaker_column.empty() && !columns.speaker;
-  if (!columns.audio || !columns.text || lacks_speaker) {
-    const char* missing = !columns.audio ? "audio" : !columns.text ? "text" : "speaker";
+  if (!columns.audio || !columns.text) {
+    const char* missing = !columns.audio ? "audio" : "text";
     throw UserError({.what = fmt::format("the object has no {} among its keys: {}", missing,
                                          fmt::join(keys, ", ")),
                      .where = where,
                      .fix = fmt::format("add it, or name its key with --{}-column", missing)});
   }
-  Utterance utterance{.where = where,
-                      .audio = locate_audio(values[*columns.audio], options),
-                      .text = values[*columns.text],
-                      .speaker = columns.speaker ? values[*columns.speaker] : ""};
-  // Without an offset, the duration only describes the file.
-  if (const auto offset = seconds_under(object, "offset", where)) {
-    utterance.segment = {.start_seconds = *offset};
-    if (const auto duration = seconds_under(object, "duration", where); duration > 0) {
-      utterance.segment->end_seconds = *offset + *duration;
-    }
-  }
-  return utterance;
+  require_named_columns(keys, options, where);
+  if (columns.unread_time) unread_time = keys[*columns.unread_time];
+  return read_cells(values, columns, where, options);
 }
 
 }  // namespace
 
 Corpus read_json_lines(const SourceOptions& options) {
   Corpus corpus{.layout = "JSON Lines"};
+  std::string unread_time;
   for_each_entry(options.source, [&](std::string_view line, const std::string& where) {
-    corpus.utterances.push_back(read_object(line, where, options));
+    corpus.utterances.push_back(read_object(line, where, options, unread_time));
   });
+  if (!unread_time.empty()) notice_unread_time(unread_time);
   return corpus;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include <fmt/ranges.h>
@@ -150,9 +151,11 @@ std::string train_piece_model(std::span<const Utterance> utterances, int64_t siz
   std::string bytes;
   // The text is normalised already, and every character must stay writable.
   const auto status = sentencepiece::SentencePieceTrainer::Train(
-      fmt::format("--vocab_size={} --hard_vocab_limit=false --character_coverage=1 "
-                  "--normalization_rule_name=identity --minloglevel=2",
-                  size),
+      std::unordered_map<std::string, std::string>{{"vocab_size", std::to_string(size)},
+                                                   {"hard_vocab_limit", "false"},
+                                                   {"character_coverage", "1"},
+                                                   {"normalization_rule_name", "identity"},
+                                                   {"minloglevel", "2"}},
       &sentences, &bytes);
   if (!status.ok()) {
     throw UserError({.what = fmt::format("SentencePiece cannot make {} pieces: {}", size,
@@ -160,6 +163,26 @@ std::string train_piece_model(std::span<const Utterance> utterances, int64_t siz
                      .fix = "raise --vocab-size above the number of different characters"});
   }
   return bytes;
+}
+
+void notice_missing_symbols(const std::filesystem::path& file,
+                            std::span<const Utterance> utterances, Spelling spelling) {
+  const auto dictionary = text::Dictionary::read(file);
+  std::set<std::string_view> missing;
+  double total = 0, unknown = 0;
+  for (const Utterance& utterance : utterances) {
+    for (const std::string_view symbol : text::split_fields(utterance.*spelling)) {
+      ++total;
+      if (dictionary.find(symbol)) continue;
+      ++unknown;
+      if (missing.size() < 20) missing.insert(symbol);
+    }
+  }
+  if (missing.empty()) return;
+  log::notice(
+      "{} lacks {:.2f}% of this subset's symbols, and training refuses more than 1%: {}. Add them "
+      "to it, or prepare the training subset first and every subset with the same --case",
+      file.string(), 100 * unknown / total, fmt::join(missing, " "));
 }
 
 std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,

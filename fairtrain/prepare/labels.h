@@ -40,4 +40,8 @@ std::string train_piece_model(std::span<const Utterance> utterances, int64_t siz
 std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,
                              std::vector<std::string> symbols);
 
+/// Logs the symbols of `utterances` that the dictionary in `file` lacks.
+void notice_missing_symbols(const std::filesystem::path& file,
+                            std::span<const Utterance> utterances, Spelling spelling);
+
 }  // namespace fairtrain::prepare

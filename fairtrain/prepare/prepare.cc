@@ -173,6 +173,7 @@ void prepare_folder(const Options& options) {
       output.add(dictionary, write_dictionary(subsets.utterances, spelling, symbols));
     } else {
       log::info("keeping the folder's {}", dictionary);
+      notice_missing_symbols(options.out / dictionary, subsets.utterances.front(), spelling);
     }
     for (size_t i = 0; i < subsets.names.size(); ++i) {
       output.add_lines(fmt::format("{}{}.{}", prefix, subsets.names[i], kind.extension),

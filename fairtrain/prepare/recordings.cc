@@ -114,6 +114,21 @@ std::optional<Omission> decode(Utterance& utterance, const Copies& copies) {
   return std::nullopt;
 }
 
+void notice_short_durations(const std::vector<Utterance>& utterances) {
+  // A second allows for a duration that was rounded.
+  const auto falls_short = [](const Utterance& one) {
+    return one.stated_seconds > 0 && one.seconds() > one.stated_seconds + 1;
+  };
+  const auto first = std::ranges::find_if(utterances, falls_short);
+  if (first == utterances.end()) return;
+  log::notice(
+      "in {} of {} rows the duration is shorter than the file, as at {} ({} s of {:.2f}). The "
+      "whole "
+      "file is used; if only its first part is meant, give the row an offset of 0",
+      std::ranges::count_if(utterances, falls_short), utterances.size(), first->where,
+      first->stated_seconds, first->seconds());
+}
+
 }  // namespace
 
 int64_t usual_frames(const audio::Header& header) {
@@ -129,6 +144,7 @@ void decode_recordings(Corpus& corpus, const std::string& label, const Copies& c
     progress.advance();
   });
   corpus.omit(std::move(verdicts));
+  notice_short_durations(corpus.utterances);
 }
 
 }  // namespace fairtrain::prepare

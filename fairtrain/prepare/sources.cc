@@ -12,7 +12,6 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
-#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -108,21 +107,6 @@ Corpus read_table_in(const std::vector<fs::path>& files, SourceOptions options) 
   return read_file_source(options);
 }
 
-std::optional<size_t> find_column(const std::vector<std::string>& header, const std::string& chosen,
-                                  std::vector<std::string_view> names) {
-  const auto plain = [](std::string_view name) {
-    std::string lower = text::with_case(trim(name), text::Normalization::Case::kLower);
-    std::erase_if(lower, [](char letter) { return letter == '_' || letter == ' '; });
-    return lower;
-  };
-  if (!chosen.empty()) names = {chosen};
-  for (const std::string_view name : names) {
-    const auto found = std::ranges::find(header, plain(name), plain);
-    if (found != header.end()) return found - header.begin();
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Corpus read_source(const SourceOptions& options) {
@@ -186,17 +170,6 @@ void for_each_entry(const fs::path& file,
 std::pair<std::string_view, std::string_view> split_first_field(std::string_view line) {
   const size_t gap = std::min(line.find_first_of(kWhitespace), line.size());
   return {line.substr(0, gap), trim(line.substr(gap))};
-}
-
-Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options) {
-  return {.audio = find_column(header, options.audio_column,
-                               {"audio_filepath", "path", "file_name", "audio_path", "file_path",
-                                "wav_filename", "audio_file", "audio", "wav", "file"}),
-          .text = find_column(header, options.text_column,
-                              {"text", "sentence", "transcription", "transcript", "normalized_text",
-                               "wrd", "words"}),
-          .speaker = find_column(header, options.speaker_column,
-                                 {"speaker", "speaker_id", "client_id", "spk_id"})};
 }
 
 }  // namespace fairtrain::prepare

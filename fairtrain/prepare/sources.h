@@ -19,6 +19,9 @@ struct SourceOptions {
   std::string audio_column;
   std::string text_column;
   std::string speaker_column;
+  /// With seconds into the recording. Where empty, only `offset` and `duration` are.
+  std::string start_column;
+  std::string end_column;
 };
 
 /// Recognises the layout of `options.source`, and reads it.
@@ -42,12 +45,5 @@ void for_each_entry(const std::filesystem::path& file,
 
 /// A line's first field, and the rest.
 std::pair<std::string_view, std::string_view> split_first_field(std::string_view line);
-
-/// The columns that hold each thing, as indices into a header.
-struct Columns {
-  std::optional<size_t> audio, text, speaker;
-};
-
-Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options);
 
 }  // namespace fairtrain::prepare

@@ -9,7 +9,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/prepare/columns.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
@@ -63,7 +63,7 @@ Cells take_row(std::string_view& rest, char separator) {
 struct Layout {
   char separator;
   Columns columns;
-  size_t width;
+  Cells first_row;        ///< The header, if there is one.
   std::string_view rows;  ///< The text from the first row on.
 };
 
@@ -76,7 +76,7 @@ std::optional<Layout> find_layout(std::string_view rest, bool is_header,
       const Cells cells = take_row(after, separator);
       const Columns columns = recognise(cells);
       if (columns.audio && columns.text) {
-        return Layout{separator, columns, cells.size(), is_header ? after : rest};
+        return Layout{separator, columns, cells, is_header ? after : rest};
       }
     }
     rest.remove_prefix(rest.find('\n') + 1);
@@ -94,6 +94,20 @@ Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
   return {.audio = 0, .text = cells.size() - 1};
 }
 
+/// Whether rows of three cells are LJSpeech's, and not a path, a text and a speaker in some order:
+/// in most of them the last two share a word.
+bool repeats_its_text(const Layout& layout) {
+  if (layout.separator != '|') return false;
+  int64_t balance = 0;
+  for (std::string_view rest = layout.rows; !rest.empty();) {
+    const Cells cells = take_row(rest, layout.separator);
+    if (cells.size() != 3) continue;
+    const auto written = text::split_fields(cells[1]), spelled = text::split_fields(cells[2]);
+    balance += std::ranges::find_first_of(written, spelled) != written.end() ? 1 : -1;
+  }
+  return balance >= 0;
+}
+
 Corpus read_rows(std::string_view content, const Layout& layout, const SourceOptions& options) {
   Corpus corpus{.layout = "a table"};
   const char* counted = std::to_address(content.begin());
@@ -105,22 +119,18 @@ Corpus read_rows(std::string_view content, const Layout& layout, const SourceOpt
     Cells cells = take_row(rest, layout.separator);
     while (!cells.empty() && cells.back().empty()) cells.pop_back();
     if (cells.empty()) continue;
-    if (cells.size() > layout.width) {
+    if (cells.size() > layout.first_row.size()) {
       throw UserError({.what = fmt::format("a row has {} cells, but the table has {} columns",
-                                           cells.size(), layout.width),
+                                           cells.size(), layout.first_row.size()),
                        .where = where,
                        .fix = "put double quotes around a cell that contains the separator"});
     }
-    cells.resize(layout.width);
-    const Columns& columns = layout.columns;
-    if (cells[*columns.audio].empty()) {
+    cells.resize(layout.first_row.size());
+    if (cells[*layout.columns.audio].empty()) {
       corpus.omissions.push_back({.reason = "no audio file is named", .where = where});
       continue;
     }
-    corpus.utterances.push_back({.where = where,
-                                 .audio = locate_audio(cells[*columns.audio], options),
-                                 .text = cells[*columns.text],
-                                 .speaker = columns.speaker ? cells[*columns.speaker] : ""});
+    corpus.utterances.push_back(read_cells(cells, layout.columns, where, options));
   }
   return corpus;
 }
@@ -134,22 +144,22 @@ Corpus read_table(const SourceOptions& options) {
   });
   const auto in_header = [&](const Cells& cells) { return find_columns(cells, options); };
   if (const auto layout = find_layout(content, /*is_header=*/true, in_header)) {
-    if (!options.speaker_column.empty() && !layout->columns.speaker) {
-      throw UserError({.what = fmt::format("the table has no column '{}'", options.speaker_column),
-                       .where = options.source.string(),
-                       .fix = "give --speaker-column a name from the header"});
+    require_named_columns(layout->first_row, options, options.source.string());
+    if (const auto column = layout->columns.unread_time) {
+      notice_unread_time(layout->first_row[*column]);
     }
     return read_rows(content, *layout, options);
   }
 
   const auto in_row = [&](const Cells& cells) { return columns_of_row(cells, options); };
   const auto layout = find_layout(content, /*is_header=*/false, in_row);
-  if (layout && (layout->width == 2 || layout->separator == '|')) {
-    return read_rows(content, *layout, options);
-  }
+  const bool plain = layout && (layout->first_row.size() == 2 || repeats_its_text(*layout));
   const bool named_as_table =
       options.source.extension() == ".csv" || options.source.extension() == ".tsv";
-  if (!named_as_table) return read_name_list(options);
+  if (plain || (!named_as_table && !(layout && layout->separator == '|'))) {
+    require_named_columns({}, options, options.source.string() + ", which has no such header");
+    return plain ? read_rows(content, *layout, options) : read_name_list(options);
+  }
   throw UserError(
       {.what = fmt::format("found no header with an audio column and a text column; the table "
                            "begins '{}'",

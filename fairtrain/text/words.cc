@@ -1,5 +1,6 @@
 #include "fairtrain/text/words.h"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/ranges.h>
@@ -50,6 +51,20 @@ const std::vector<std::string>& post_process_names() {
     return all;
   }();
   return names;
+}
+
+std::string_view better_post_process(const Dictionary& dictionary, std::string_view post_process) {
+  const auto parts_words = [&](const Spelling& spelling) {
+    return !spelling.separator.empty() ||
+           std::ranges::any_of(dictionary.symbols(), [&](const std::string& symbol) {
+             return symbol.find(spelling.marker) != std::string::npos;
+           });
+  };
+  if (parts_words(find_spelling(post_process))) return "";
+  for (const std::string_view usual : {"letter", "sentencepiece"}) {
+    if (parts_words(find_spelling(usual))) return usual;
+  }
+  return "none";
 }
 
 std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> symbols,

@@ -1,14 +1,12 @@
 """What training makes of bad and unusual data."""
 
-import os
 import re
-import subprocess
 
 import numpy as np
 import pytest
 import soundfile
 from comparing import assert_identical, assert_same_to_rounding
-from running import CORPUS, MODELS, Run, command, peak_megabytes, read_until, run
+from running import CORPUS, MODELS, Run, peak_megabytes, read_until, run
 
 SKIP = "task.skip_unreadable_audio=true"
 ONE_EPOCH = "optimization.max_update=8"
@@ -193,7 +191,8 @@ def test_sentencepiece_units_from_files_or_from_the_model(new_run, tmp_path):
     words = (CORPUS / "train.wrd").read_text().splitlines()
     table, data = tmp_path / "table.tsv", tmp_path / "data"
     table.write_text("".join(f"{audio(CORPUS, row)}\t{words[row]}\n" for row in range(ROWS)))
-    run("prepare", table, "--out", data, "--units", "sentencepiece", "--vocab-size", 40)
+    made = run("prepare", table, "--out", data, "--units", "sentencepiece", "--vocab-size", 40)
+    assert "LOG(" not in made.text
     pieces = (data / "train.spm").read_text()
     assert (
         pieces.replace(" ", "").replace("▁", " ").split()
@@ -205,7 +204,9 @@ def test_sentencepiece_units_from_files_or_from_the_model(new_run, tmp_path):
     assert "criterion.post_process=sentencepiece" in cutting.train(status=2).err
     cutting.train("criterion.post_process=sentencepiece")
     reading = new_run(options[0], "task.labels=spm", "optimization.lr=0")
-    reading.train("criterion.post_process=sentencepiece")
+    advice = "set criterion.post_process=sentencepiece"
+    assert advice in new_run(*reading.overrides).train("optimization.max_update=1").out
+    assert advice not in reading.train("criterion.post_process=sentencepiece").out
     assert_identical(cutting, reading)
 
     # The new head is random, so it says something.

@@ -74,7 +74,7 @@ TABLES = {
     "excel.csv": table_of(["\ufeffMy corpus;", ";", "Text;File name"], "{q} ; {n} ", "\r\n")
     + ";\n",
     "no_header.tsv": table_of([], "{n}\t{t}"),
-    "ljspeech.csv": table_of([], "{s}|unused|{t}"),
+    "ljspeech.csv": table_of([], "{s}|Part 1. {t}|{t}"),
     "nemo.json": "\n".join(
         json.dumps({"audio_filepath": name, "duration": 0.1, "text": text})
         for name, text in zip(NAMES, TEXTS, strict=True)
@@ -147,6 +147,63 @@ def test_nemo_offsets_and_another_sample_rate(source, out):
     prepare_whole(source, out, "--sample-rate", 8000)
     info = soundfile.info(rows(out)[0][0])
     assert (info.samplerate, info.frames) == (8000, 8000)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("t.csv", "path,offset,duration,text\n{0},0,0.25,one\n{0},0.5,0.5,two\n", []),
+        (
+            "t.csv",
+            "path,from,to,text\n{0},0,0.25,one\n{0},0.5,1,two\n",
+            ["--start-column", "from", "--end-column", "to"],
+        ),
+        (
+            "t.jsonl",
+            '{{"path": "{0}", "end": 0.25, "start": 0, "text": "one"}}\n'
+            '{{"path": "{0}", "end": 1, "start": 0.5, "text": "two"}}\n',
+            ["--start-column", "start", "--end-column", "end"],
+        ),
+    ],
+)
+def test_rows_that_are_parts_of_a_file_are_cut(name, content, flags, source, out):
+    (source / name).write_text(content.format(NAMES[1]))
+    prepare_whole(source / name, out, *flags)
+    whole = soundfile.read(source / NAMES[1])[0]
+    (first, one), (second, two) = rows(out)
+    assert (one, two) == ("ONE", "TWO")
+    assert np.array_equal(soundfile.read(first)[0], whole[:4000])
+    assert np.array_equal(soundfile.read(second)[0], whole[8000:16000])
+
+
+def test_times_that_are_not_used_are_named(source, out):
+    assert soundfile.info(source / NAMES[1]).duration > 1.2
+    table = source / "t.csv"
+    table.write_text(f"path,start,duration,text\n{NAMES[0]},0,,one\n{NAMES[1]},0,0.2,two\n")
+    result = prepare_whole(table, out)
+    assert "the column 'start' is not used" in result.err
+    assert f"in 1 of 2 rows the duration is shorter than the file, as at {table}:3" in result.err
+    assert rows(out) == [(source / NAMES[0], "ONE"), (source / NAMES[1], "TWO")]
+    assert (
+        "no column 'stop'"
+        in prepare_whole(table, out, "--overwrite", "--end-column", "stop", status=2).err
+    )
+
+
+def test_a_speaker_is_not_taken_for_ljspeechs_text(source, out):
+    table = source / "t.txt"
+    table.write_text(f"{NAMES[0]}|hello there|alice\n{NAMES[1]}|fine day|bob\n")
+    assert "found no header" in prepare_whole(table, out, status=2).err
+    table.write_text(f"{NAMES[0]}|hello there\n")
+    assert "no column '2'" in prepare_whole(table, out, "--text-column", 2, status=2).err
+
+
+def test_a_subset_that_the_kept_dictionary_cannot_spell(source, out):
+    (source / "a.csv").write_text(f"path,text\n{NAMES[0]},abc\n")
+    (source / "b.csv").write_text(f"path,text\n{NAMES[1]},abd\n")
+    assert "lacks" not in run("prepare", source / "a.csv", "--out", out, "--subset", "dev").err
+    said = run("prepare", source / "b.csv", "--out", out, "--subset", "train").err
+    assert "lacks 25.00% of this subset's symbols, and training refuses more than 1%: D." in said
 
 
 def test_a_piped_command_is_refused_and_not_run(source, out):
@@ -259,6 +316,12 @@ def test_check_finds_what_headers_do_not_show(corpus):
     (corpus / "valid.ltr").write_text((corpus / "valid.ltr").read_text().lower())
     result = run("prepare", "--check", corpus, status=2)
     assert "train.tsv:3" in result.out and "differ in case" in result.err
+
+
+def test_check_knows_units_by_any_name(corpus):
+    for old, new in (("train.km", "train.mfcc"), ("dict.km.txt", "dict.mfcc.txt")):
+        shutil.copy(corpus / old, corpus / new)
+    assert "too long" not in run("prepare", "--check", corpus).out
 
 
 def test_it_loads_no_libtorch():

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/prepare/sources.h"
+
+/// What the columns of a table, or the keys of a JSON object, mean.
+namespace fairtrain::prepare {
+
+/// The columns that hold each thing, as indices into a header.
+struct Columns {
+  std::optional<size_t> audio, text, speaker;
+  std::optional<size_t> start, end, duration;
+  /// One that looks like a time into the recording, but that nobody has named as one.
+  std::optional<size_t> unread_time;
+};
+
+Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options);
+
+/// Throws UserError if the header lacks a column that a flag names.
+void require_named_columns(const std::vector<std::string>& header, const SourceOptions& options,
+                           const std::string& where);
+
+/// Says that the times in `column` are not used.
+void notice_unread_time(const std::string& column);
+
+/// The utterance in a row, which has an audio and a text column. Throws UserError.
+Utterance read_cells(const std::vector<std::string>& cells, const Columns& columns,
+                     const std::string& where, const SourceOptions& options);
+
+}  // namespace fairtrain::prepare
