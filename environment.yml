@@ -23,6 +23,6 @@ dependencies:
   - soxr
   - yaml-cpp
   - zlib
-  # Fetches KenLM's sources, and runs the tests.
-  - python >=3.11
+  # Fetches KenLM's sources, and runs the tests, whose torch 2.11 has no wheel for a newer Python.
+  - python >=3.11,<3.15
   - pip

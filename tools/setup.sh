@@ -57,7 +57,11 @@ install_python_packages() {
   cmp -s "$requirements" "$stamp" && return
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   echo "Installing $(xargs <"$requirements") into $venv"
-  "$venv/bin/pip" install --quiet --no-cache-dir --requirement "$requirements"
+  if ! "$venv/bin/pip" install --quiet --no-cache-dir --requirement "$requirements"; then
+    echo "error: pip failed under $("$venv/bin/python" --version). These packages need Python 3.10" \
+      "to 3.14. To change it, delete $venv and put another python3 first on PATH." >&2
+    exit 1
+  fi
   cp "$requirements" "$stamp"
 }
 
