@@ -6,6 +6,7 @@
 #include <list>
 
 #include "fairtrain/app/gpu_slots.h"
+#include "fairtrain/app/sweep_check.h"
 #include "fairtrain/app/sweep_results.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -115,6 +116,7 @@ class Sweep {
     log::info("a sweep of {} jobs in {}; {} finished before", plan_.jobs.size(),
               plan_.folder.string(), plan_.jobs.size() - waiting_.size());
     catch_stop_signals();
+    drop_jobs_with_bad_inputs();
     while (!running_.empty() || (!waiting_.empty() && requested_stop() == 0)) {
       while (requested_stop() == 0 && !waiting_.empty() && try_to_start(waiting_.front())) {
         waiting_.pop_front();
@@ -147,6 +149,23 @@ class Sweep {
           fmt::format(" {}={}", plan_.keys[at], to_override_text(plan_.jobs[number].values[at]));
     }
     return text;
+  }
+
+  void drop_jobs_with_bad_inputs() {
+    log::info("checking the jobs' models and data");
+    InputCheck check;
+    waiting_.remove_if([&](size_t number) {
+      if (requested_stop() != 0 || !check.refuses(plan_.jobs[number].recipe)) return false;
+      fail(number, kExitBadInput, "its model or data cannot be used");
+      return true;
+    });
+  }
+
+  void fail(size_t number, int status, const std::string& reason) {
+    statuses_[number] = "failed";
+    const bool only_bad_input = status == kExitBadInput && status_ != kExitRunFailed;
+    status_ = only_bad_input ? kExitBadInput : kExitRunFailed;
+    log::notice("{} failed: {}", describe(number), reason);
   }
 
   bool try_to_start(size_t number) {
@@ -189,10 +208,7 @@ class Sweep {
                (exit->signal == signal || exit->status == exit_status_after(signal))) {
       statuses_[job.number] = "stopped";
     } else {
-      statuses_[job.number] = "failed";
-      const bool only_bad_input = exit->status == kExitBadInput && status_ != kExitRunFailed;
-      status_ = only_bad_input ? kExitBadInput : kExitRunFailed;
-      log::notice("{} failed: it {}", describe(job.number), exit->describe());
+      fail(job.number, exit->status, "it " + exit->describe());
     }
     return true;
   }

@@ -35,16 +35,16 @@ void require_known_metric(const RunOptions& options, const Criterion& criterion)
                    .fix = fmt::format("use one of: {}", fmt::join(scores, ", "))});
 }
 
-Materials read_materials(const Recipe& recipe, const Workplace& workplace, RandomKey key,
-                         Group& group) {
+Materials read_materials(const Recipe& recipe, const Runtime& runtime,
+                         const train::CheckpointFolder& folder, RandomKey key, Group& group) {
   const RunOptions& options = recipe.options;
   Materials made{.task = recipe.task(), .config = recipe.config};
 
   group.advance("reading the model", 0);
-  made.start = train::find_start(options.restore, workplace.checkpoints(), recipe.config);
+  made.start = train::find_start(options.restore, folder, recipe.config);
   const StartingPoint* point = made.start.point ? &*made.start.point : nullptr;
   if (point != nullptr && point->continues) train::require_same_dictionary(*point, *made.task);
-  made.model = recipe.model({*made.task, workplace.runtime(), key.child("weights"), point});
+  made.model = recipe.model({*made.task, runtime, key.child("weights"), point});
   made.model->describe(made.config);
   made.criterion = recipe.criterion(*made.model, *made.task);
   require_known_metric(options, *made.criterion);
@@ -135,6 +135,13 @@ int announce_end(const train::Agenda& agenda, const train::Progress& progress, i
 
 }  // namespace
 
+void check_inputs(const Recipe& recipe, Group& group) {
+  const RunOptions& options = recipe.options;
+  configure_libtorch();
+  const train::CheckpointFolder folder(recipe.save_folder(), options.save, options.ranking);
+  read_materials(recipe, Runtime(), folder, RandomKey(options.common.seed), group);
+}
+
 int run_training(const Recipe& recipe, Group& group) {
   const RunOptions& options = recipe.options;
   configure_libtorch();
@@ -142,7 +149,7 @@ int run_training(const Recipe& recipe, Group& group) {
   Workplace workplace(recipe, group);
   const train::CheckpointFolder& folder = workplace.checkpoints();
   const RandomKey key(options.common.seed);
-  Materials made = read_materials(recipe, workplace, key, group);
+  Materials made = read_materials(recipe, workplace.runtime(), folder, key, group);
   Model& model = *made.model;
   const Dataset& dataset = *made.training.dataset;
 

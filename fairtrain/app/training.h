@@ -9,4 +9,8 @@ namespace fairtrain::app {
 /// the exit status.
 int run_training(const Recipe& recipe, distributed::Group& group);
 
+/// Reads all that the run would before its first update, on the CPU, and writes to none of its
+/// folders. Collective. Throws the UserError that the run would.
+void check_inputs(const Recipe& recipe, distributed::Group& group);
+
 }  // namespace fairtrain::app

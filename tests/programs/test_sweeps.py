@@ -76,6 +76,26 @@ def test_every_job_is_checked_before_the_first_starts(tmp_path):
     assert not sweep.folder.exists()
 
 
+@pytest.mark.parametrize(
+    ("key", "good", "bad"),
+    [
+        ("task.data", CORPUS, "no_such_data"),
+        ("dataset.valid_subset", "valid", "no_such_subset"),
+        ("checkpoint.finetune_from_model", "null", "no_such_model.pt"),
+        ("checkpoint.best_checkpoint_metric", "wer", "no_such_score"),
+    ],
+)
+def test_bad_inputs_of_later_jobs_are_named_before_the_first_starts(key, good, bad, tmp_path):
+    sweep = Sweep(tmp_path)
+    result = sweep.train(f"{key}={good},{bad}", "common.seed=1,2", status=2)
+    events = re.findall(r"job (\d) .*? (starts|failed)", result.out)
+    assert events == [("2", "failed"), ("3", "failed"), ("0", "starts"), ("1", "starts")]
+    assert bad in result.err
+    assert result.err.count("error:") == 2, "the cause once, and the count of failed jobs"
+    assert sweep.statuses() == ["finished", "finished", "failed", "failed"]
+    assert not (tmp_path / "2").exists()
+
+
 def test_the_same_command_runs_only_what_failed(tmp_path):
     formula = '=HYPERLINK("x", "y")'
     arguments = [word for word in Sweep("").arguments() if not word.startswith("hydra.")]
