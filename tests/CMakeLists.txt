@@ -21,6 +21,6 @@ add_library(consumer OBJECT consumer/consumer.cc)
 target_include_directories(consumer PRIVATE "${PROJECT_SOURCE_DIR}")
 
 foreach(folder base config text audio data schedule report decode
-               ops distributed checkpoint nn optim models app)
+               ops distributed checkpoint nn optim models train app)
   fairtrain_test(${folder})
 endforeach()

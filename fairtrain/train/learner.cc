@@ -42,27 +42,32 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
   while (true) {
     parts_.replicas.begin_update(updates_done);
     Tally tally = new_tally();
-    if (!accumulate(update, updates_done, tally)) tally.add(kOutOfMemory, 1);
+    Effort effort{WorkTimer(parts_.group.device())};
+    if (!accumulate(update, updates_done, tally, effort)) tally.add(kOutOfMemory, 1);
     parts_.signals.vote(tally);
 
     parts_.group.advance("exchanging gradients", updates_done);
     distributed::Gradients gradients = parts_.replicas.mean_gradients(tally, parts_.scaler.scale());
     parts_.signals.count_votes(gradients.totals);
+    if (effort.audio_seconds > 0) {
+      const double seconds = effort.reading_seconds + effort.forward.seconds();
+      parts_.group.note_work(seconds / effort.audio_seconds);
+    }
     if (gradients.totals[kOutOfMemory] == 0) return gradients;
     log::notice("memory ran out on {} of {} ranks; update {} is made again, in smaller pieces",
                 gradients.totals[kOutOfMemory], parts_.group.size(), updates_done + 1);
   }
 }
 
-bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tally) {
+bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tally, Effort& effort) {
   const at::Device device = parts_.group.device();
-  double samples = 0, own_seconds = 0;
+  double samples = 0;
   for (const Update::Microbatch& microbatch : update.microbatches) {
     parts_.group.advance("reading data", updates_done);
     const Stopwatch waiting;
     const Batch& batch = microbatch.batch.get();
     tally.add(kDataSeconds, waiting.seconds() / parts_.group.size());
-    own_seconds += waiting.seconds();
+    effort.reading_seconds += waiting.seconds();
     tally.add(kUsed, batch.size());
     tally.add(kSkipped, std::ssize(update.plan.microbatches[microbatch.place]) - batch.size());
     if (batch.size() == 0) continue;
@@ -72,11 +77,9 @@ bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tall
       const bool last = &microbatch == &update.microbatches.back() && &piece == &pieces.back();
       const bool fitted = parts_.budget.attempt(piece, parts_.dataset, [&] {
         parts_.group.advance("training", updates_done);
-        const Stopwatch forward;
         const Step step = begin_step(updates_done, microbatch.place, piece);
-        const at::Tensor loss = parts_.criterion.loss(piece.to(device), step, tally);
-        // The backward pass may wait for other ranks, so it says nothing of this one's speed.
-        own_seconds += forward.seconds();
+        at::Tensor loss;
+        effort.forward.time([&] { loss = parts_.criterion.loss(piece.to(device), step, tally); });
         if (last) parts_.group.advance("exchanging gradients", updates_done);
         parts_.replicas.backward(loss.mul(parts_.scaler.scale()), last);
       });
@@ -85,9 +88,8 @@ bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tall
     const std::vector<int64_t>& lengths = batch.stream(kAudio).lengths;
     samples += static_cast<double>(std::reduce(lengths.begin(), lengths.end()));
   }
-  const double audio_seconds = samples / parts_.model.audio_input().sample_rate;
-  tally.add(kAudioSeconds, audio_seconds);
-  if (samples > 0) parts_.group.note_work(own_seconds / audio_seconds);
+  effort.audio_seconds = samples / parts_.model.audio_input().sample_rate;
+  tally.add(kAudioSeconds, effort.audio_seconds);
   return true;
 }
 

@@ -10,6 +10,7 @@
 #include "fairtrain/train/feed.h"
 #include "fairtrain/train/memory_budget.h"
 #include "fairtrain/train/signals.h"
+#include "fairtrain/train/work_timer.h"
 
 namespace fairtrain::train {
 
@@ -44,11 +45,19 @@ class Learner {
   Outcome learn(const Update& update, int64_t updates_done, double rate);
 
  private:
+  /// This rank's own part of an update. The backward pass may wait for other ranks, so it says
+  /// nothing of this one's speed and is left out.
+  struct Effort {
+    WorkTimer forward;
+    double reading_seconds = 0;
+    double audio_seconds = 0;
+  };
+
   /// Whether every rank had to skip all of its utterances. Throws UserError if that goes on.
   bool nothing_was_usable(const Update& update, const report::Totals& totals);
   distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
   /// Returns false if memory ran out.
-  bool accumulate(const Update& update, int64_t updates_done, Tally& tally);
+  bool accumulate(const Update& update, int64_t updates_done, Tally& tally, Effort& effort);
   Step begin_step(int64_t updates_done, int64_t place, const Batch& piece) const;
   Tally new_tally() const;
 
