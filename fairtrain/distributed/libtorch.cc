@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iostream>
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -50,6 +51,8 @@ void quiet_libtorch() {
     c10::initLogging();
   } else {
     FLAGS_caffe2_log_level = kFatalOnly;
+    // The Gloo of LibTorch 2.10 greets there from every rank. Our own output goes through stdio.
+    std::cout.setstate(std::ios::failbit);
   }
 }
 
