@@ -6,8 +6,8 @@ namespace fairtrain::config {
 namespace {
 
 // GROUP[/COMPONENT], then its options and their defaults by Effect. A test keeps the names and the
-// defaults equal to tests/data/fairseq/defaults.json. An option that matters only when another is
-// switched on, such as `amp_init_scale`, is incidental: the switch carries the error. So are
+// defaults equal to tests/fixtures/fairseq/defaults.json. An option that matters only when another
+// is switched on, such as `amp_init_scale`, is incidental: the switch carries the error. So are
 // `reset_lr_scheduler`, since the rate follows from the update count alone, and HuBERT's
 // `dropout_features`, which fairseq applies to a tensor that it then discards.
 constexpr std::string_view kTable = R"yaml(

@@ -1,5 +1,5 @@
 // The pre-training models and losses against fairseq's recorded numbers. Each tolerance is ten
-// times the rounding that tests/data/fairseq/README.md reports for its quantity.
+// times the rounding that tests/fixtures/fairseq/README.md reports for its quantity.
 
 #include <nlohmann/json.hpp>
 

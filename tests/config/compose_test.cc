@@ -1,4 +1,4 @@
-// What the trainer gets beyond Hydra's rules. tests/data/hydra/check.py tests those.
+// What the trainer gets beyond Hydra's rules. tests/fixtures/hydra/check.py tests those.
 
 #include "fairtrain/config/compose.h"
 

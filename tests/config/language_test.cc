@@ -1,4 +1,4 @@
-// The parsers and the resolver, beyond the recorded cases in tests/data/hydra.
+// The parsers and the resolver, beyond the recorded cases in tests/fixtures/hydra.
 
 #include <cstdlib>
 

@@ -1,5 +1,5 @@
-// Any bytes give a checkpoint's content or a UserError. Seed it with tests/data/checkpoints, which
-// has a small file in each layout.
+// Any bytes give a checkpoint's content or a UserError. Seed it with tests/fixtures/checkpoints,
+// which has a small file in each layout.
 
 #include <cstdint>
 #include <string>

@@ -25,7 +25,7 @@ def error_over_travel(weights, expected, start):
 
 
 def assert_same_to_rounding(first, second, start):
-    """The tolerances are those of the fairseq trajectories; see tests/data/fairseq/README.md."""
+    """With the fairseq trajectories' tolerances; see tests/fixtures/fairseq/README.md."""
     ours, theirs = first.metrics(), second.metrics()
     assert [(row["split"], row["num_updates"]) for row in ours] == [
         (row["split"], row["num_updates"]) for row in theirs

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FAIRTRAIN_BIN", ROOT / "build/bin"))
-REFERENCE = ROOT / "tests/data/fairseq"
+REFERENCE = ROOT / "tests/fixtures/fairseq"
 CORPUS = REFERENCE / "corpus"
 MODELS = REFERENCE / "checkpoints"
 SPEECH = Path(os.environ.get("FAIRTRAIN_SPEECH", ROOT.parent / "shared/speech"))

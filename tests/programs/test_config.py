@@ -37,7 +37,7 @@ def validate(folder, name, *overrides, cwd):
 
 
 def test_the_cases_recorded_from_hydra():
-    check = [sys.executable, ROOT / "tests/data/hydra/check.py", BIN / "fairtrain-config"]
+    check = [sys.executable, ROOT / "tests/fixtures/hydra/check.py", BIN / "fairtrain-config"]
     done = subprocess.run(check, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr
 

@@ -1,4 +1,4 @@
-"""Whole runs against fairseq's recorded ones. tests/data/fairseq/README.md has the tolerances."""
+"""Whole runs against fairseq's recorded ones. See tests/fixtures/fairseq/README.md."""
 
 import json
 import shutil

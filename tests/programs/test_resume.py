@@ -168,7 +168,7 @@ def test_format_version_1_resumes(new_run):
     run = new_run("model.w2v_path=null")
     run.checkpoints.mkdir(parents=True)
     shutil.copy(
-        ROOT / "tests/data/checkpoints/version_1.pt", run.checkpoints / "checkpoint_last.pt"
+        ROOT / "tests/fixtures/checkpoints/version_1.pt", run.checkpoints / "checkpoint_last.pt"
     )
     run.train(*NO_DROPOUT)
     assert [row["num_updates"] for row in run.metrics("train_inner")] == [4, 5, 6]

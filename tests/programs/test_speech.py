@@ -68,7 +68,7 @@ def test_fine_tuning_the_published_model_halves_its_errors_on_digits(published, 
 
 
 def train_on_digits(recipe, folder, *overrides):
-    recipes = ("--config-dir", ROOT / "tests/data/recipes", "--config-name", recipe)
+    recipes = ("--config-dir", ROOT / "tests/fixtures/recipes", "--config-name", recipe)
     run("train", *recipes, f"hydra.run.dir={folder}", *overrides, timeout=HOUR)
     last = read_metrics(folder / "checkpoints", "valid")[-1]
     print(f"\n{recipe} {folder.name}: {last}")

@@ -12,7 +12,7 @@ fs::path source_path(std::string_view relative) {
   return fs::path(FAIRTRAIN_SOURCE_DIR) / relative;
 }
 
-fs::path fixture(std::string_view relative) { return source_path("tests/data") / relative; }
+fs::path fixture(std::string_view relative) { return source_path("tests/fixtures") / relative; }
 
 fs::path speech_folder() {
   const char* named = std::getenv("FAIRTRAIN_SPEECH");

@@ -14,7 +14,7 @@ namespace fairtrain::testing {
 /// A path in the checkout, such as "configs/finetune".
 std::filesystem::path source_path(std::string_view relative);
 
-/// A path under tests/data/.
+/// A path under tests/fixtures/.
 std::filesystem::path fixture(std::string_view relative);
 
 /// The folder of real speech: $FAIRTRAIN_SPEECH, or ../shared/speech. It may be absent, and a test

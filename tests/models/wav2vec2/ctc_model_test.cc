@@ -1,5 +1,5 @@
 // The CTC models against fairseq's recorded numbers. Each tolerance is ten times the rounding that
-// tests/data/fairseq/README.md reports for its quantity.
+// tests/fixtures/fairseq/README.md reports for its quantity.
 
 #include "fairtrain/models/wav2vec2/ctc_model.h"
 
