@@ -5,7 +5,7 @@
 #
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
 # among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
-# $KENLM names others.
+# $KENLM names others. For the tests and the benchmark, fairseq goes into VENV/fairseq.
 set -euo pipefail
 
 venv=$1
@@ -80,6 +80,23 @@ fetch_kenlm() {
   cp "$pinned" "$folder/fetched"
 }
 
+# fairseq has no wheel for a current Python, so this takes the one for Python 3.8. The tests and the
+# benchmark use none of its compiled modules. It needs an old Hydra, which must not replace anybody
+# else's, hence a folder of its own. Only pip's legacy resolver accepts that OmegaConf's metadata.
+fetch_fairseq() {
+  [[ $purpose == test ]] || return 0
+  local pinned folder="$venv/fairseq"
+  pinned="$(dirname "$0")/requirements/fairseq.txt"
+  cmp -s "$pinned" "$folder/fetched" && return
+  echo "Installing $(xargs <"$pinned") into $folder"
+  rm -rf "$folder"
+  "$venv/bin/pip" install --quiet --no-cache-dir --no-deps --no-compile --target "$folder" \
+    --python-version 3.8 --platform manylinux1_x86_64 --use-deprecated legacy-resolver \
+    --requirement "$pinned"
+  cp "$pinned" "$folder/fetched"
+}
+
 install_system_packages
 install_python_packages
 fetch_kenlm
+fetch_fairseq

@@ -2,6 +2,7 @@ import itertools
 import os
 import shutil
 
+import installed_fairseq
 import pytest
 from running import CORPUS, SPEECH, Run
 
@@ -35,6 +36,14 @@ def speech():
     if not SPEECH.is_dir():
         pytest.skip(f"no real speech in {SPEECH}")
     return SPEECH
+
+
+@pytest.fixture(scope="session")
+def fairseq_examples():
+    """The folder of fairseq's own recipes."""
+    folder = installed_fairseq.package_folder()
+    assert folder, "fairseq is missing; `make test` installs it"
+    return folder / "examples"
 
 
 @pytest.fixture(scope="session")

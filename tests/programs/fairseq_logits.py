@@ -3,29 +3,14 @@
 A program of its own, since fairseq needs an old Hydra and a change to `dataclasses`.
 """
 
-import dataclasses
 import sys
 
+import installed_fairseq
 import torch
 
 
-def accept_mutable_defaults():
-    """Python 3.11 refuses a field whose default cannot be hashed, and fairseq has many."""
-    decorate = dataclasses.dataclass
-
-    def dataclass(cls=None, **options):
-        def wrap(target):
-            result = decorate(target, **options)
-            result.__hash__ = result.__hash__ or object.__hash__
-            return result
-
-        return wrap if cls is None else wrap(cls)
-
-    dataclasses.dataclass = dataclass
-
-
 def main(result, waveform, *checkpoints):
-    accept_mutable_defaults()
+    installed_fairseq.allow_import()
     from fairseq import checkpoint_utils
 
     found = {}

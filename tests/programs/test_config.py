@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from finding_fairseq import fairseq_folder
 from running import BIN, CORPUS, MODELS, ROOT, Run, read_metrics, run
 
 RECIPES = ROOT / "configs/finetune"
@@ -181,22 +180,18 @@ def test_our_recipes_are_valid(name, tmp_path):
     assert "no effect" not in validate(RECIPES, name, cwd=tmp_path).out
 
 
-@pytest.fixture(scope="module")
-def examples():
-    return fairseq_folder() / "examples"
-
-
-def test_fairseqs_wav2vec_recipes_are_valid(examples, tmp_path):
-    recipes = sorted((examples / "wav2vec/config/finetuning").glob("*.yaml"))
+def test_fairseqs_wav2vec_recipes_are_valid(fairseq_examples, tmp_path):
+    recipes = sorted((fairseq_examples / "wav2vec/config/finetuning").glob("*.yaml"))
     assert recipes
     for recipe in recipes:
         validate(recipe.parent, recipe.stem, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("part", [None, "+run=submitit_reg", "+ckpt=it1", "+lm=ls_4gram"])
-def test_fairseqs_hubert_recipe_is_valid(part, examples, tmp_path):
+def test_fairseqs_hubert_recipe_is_valid(part, fairseq_examples, tmp_path):
     overrides = ["task.label_dir=/no/such/data", *filter(None, [part])]
-    result = validate(examples / "hubert/config/finetune", "base_10h", *overrides, cwd=tmp_path)
+    recipes = fairseq_examples / "hubert/config/finetune"
+    result = validate(recipes, "base_10h", *overrides, cwd=tmp_path)
     assert ("the job runs locally" in result.out) == (part == "+run=submitit_reg")
 
 

@@ -13,8 +13,7 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from finding_fairseq import SEARCH_PATH, fairseq_folder
-from running import CORPUS, DEADLINE_SECONDS, MODELS, REFERENCE, Run, run
+from running import CORPUS, DEADLINE_SECONDS, MODELS, REFERENCE, ROOT, Run, run
 from tiny_transformers import LARGE_STYLE, LETTERS, VALID, loss_in_bits, save_model, transcripts
 
 FAIRSEQ_MODELS = ["wav2vec_ctc_base", "wav2vec_ctc_large", "hubert_ctc"]
@@ -142,14 +141,17 @@ def test_an_export_for_fairseq_needs_no_other_file(for_fairseq):
 
 
 def test_fairseq_loads_the_exports(for_fairseq, tmp_path):
-    fairseq_folder()
     waveform, _ = reference("wav2vec_ctc_base")
     torch.save(waveform.clone(), tmp_path / "waveform.pt")
     files = [exported for _, exported in for_fairseq.values()]
     script = Path(__file__).with_name("fairseq_logits.py")
     subprocess.run(
         [sys.executable, script, tmp_path / "found.pt", tmp_path / "waveform.pt", *files],
-        env={**os.environ, "PYTHONPATH": SEARCH_PATH, "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"},
+        env={
+            **os.environ,
+            "PYTHONPATH": str(ROOT / "tools/bench"),
+            "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",
+        },
         timeout=DEADLINE_SECONDS,
         check=True,
     )

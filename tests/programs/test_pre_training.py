@@ -8,7 +8,6 @@ import pytest
 import soundfile
 import torch
 from comparing import assert_identical, assert_same_to_rounding
-from finding_fairseq import fairseq_folder
 from running import CORPUS, HALF, MODELS, ROOT, WORLD, Run, load_checkpoint, run
 
 METHODS = ["wav2vec2_base", "hubert"]
@@ -168,8 +167,8 @@ def test_our_recipes_run_with_a_small_model(recipe, tmp_path):
         "hubert/config/pretrain/hubert_large_librivox",
     ],
 )
-def test_fairseqs_recipes_run_with_a_small_model(recipe, tmp_path):
-    file = fairseq_folder() / "examples" / recipe
+def test_fairseqs_recipes_run_with_a_small_model(recipe, fairseq_examples, tmp_path):
+    file = fairseq_examples / recipe
     labels = [f"task.label_dir={CORPUS}", 'task.labels=["km"]', "model.label_rate=50"]
     run(
         "train",

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import installed_fairseq
 import workloads as spec
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -140,9 +141,9 @@ def loader_rate(corpus: Path, epochs: int) -> float:
 
 
 def can_run(peer: str, workload: spec.Workload, gpu: bool) -> bool:
-    installed = importlib.util.find_spec(peer.removesuffix("-compiled")) is not None
     if peer == "fairseq":
-        return installed
+        return installed_fairseq.package_folder() is not None
+    installed = importlib.util.find_spec(peer.removesuffix("-compiled")) is not None
     return installed and not workload.crop and (gpu or peer == "transformers")
 
 
