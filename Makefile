@@ -8,12 +8,13 @@ ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/lib/libtorch_cpu.so),$(w
   LIBTORCH ?= $(CONDA_PREFIX)
   APT ?= no
 endif
-SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" tools/setup.sh "$(VENV)"
+SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" CUDNN_FRONTEND="$(CUDNN_FRONTEND)" \
+  tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
 
-.PHONY: programs configure install package demo test test-speech bench lint format clean
+.PHONY: programs configure install package demo test test-gpu count-launches test-speech bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
@@ -21,6 +22,7 @@ programs: configure
 configure:
 	@$(SETUP) build
 	cmake --preset default --log-level=WARNING $(CMAKE_FLAGS) \
+	  -DCUDNN_FRONTEND="$(or $(CUDNN_FRONTEND),$(VENV)/src/cudnn-frontend/include)" \
 	  -DKENLM="$(or $(KENLM),$(VENV)/src/kenlm)" \
 	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
 
@@ -46,6 +48,15 @@ test: configure
 	cmake --build --preset default -j $(JOBS)
 	ctest --preset default -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest -m "not speech" --numprocesses 2 --dist loadfile
+
+test-gpu: configure
+	@$(SETUP) test
+	cmake --build --preset default -j $(JOBS)
+	"$(VENV)/bin/python" -m pytest --gpu tests/programs/gpu
+
+count-launches: configure
+	cmake --build --preset default -j $(JOBS) --target stand_in_test
+	build/tests/stand_in_test --count $(or $(WORKLOAD),base)
 
 test-speech: programs
 	@$(SETUP) test

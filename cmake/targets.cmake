@@ -13,7 +13,19 @@ function(fairtrain_layer folder)
   endif()
 endfunction()
 
-# Links LibTorch and shares the one precompiled header.
+# fairtrain_precompiled_header(NAME LINKS libraries... HEADERS headers...)
+# Makes a target whose precompiled header others take with REUSE_FROM.
+function(fairtrain_precompiled_header name)
+  cmake_parse_arguments(arg "" "" "LINKS;HEADERS" ${ARGN})
+  add_library(${name} OBJECT "${PROJECT_SOURCE_DIR}/cmake/precompiled.cc")
+  target_link_libraries(${name} PUBLIC ${arg_LINKS})
+  target_precompile_headers(${name} PRIVATE ${arg_HEADERS})
+  # GCC never writes the same precompiled header twice, so ccache is given this to hash in its
+  # place. It still sees the headers themselves, through each file that uses them.
+  file(CONFIGURE OUTPUT CMakeFiles/${name}.dir/cmake_pch.hxx.gch.sum CONTENT "LibTorch")
+endfunction()
+
+# Links LibTorch and shares the library's precompiled header.
 function(fairtrain_use_torch target)
   target_link_libraries(${target} PUBLIC LibTorch::LibTorch)
   target_precompile_headers(${target} REUSE_FROM fairtrain_precompiled)

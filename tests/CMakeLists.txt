@@ -1,18 +1,28 @@
 find_package(GTest REQUIRED)
 
+# Optimising test bodies would double their compile time and save none.
+add_compile_options(-O0)
+# A program and a library can share a precompiled header only if their flags are the same.
+set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
+
 add_library(fairtrain_test_support STATIC support/files.cc)
 target_link_libraries(fairtrain_test_support PUBLIC
   fairtrain_base GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
 set_source_files_properties(support/files.cc PROPERTIES
   COMPILE_DEFINITIONS FAIRTRAIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# fairtrain_test(FOLDER): one program from tests/FOLDER/**/*_test.cc.
-function(fairtrain_test folder)
+set(test_headers <filesystem> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp> <span>)
+fairtrain_precompiled_header(plain_test_headers LINKS fairtrain_test_support
+  HEADERS ${test_headers})
+fairtrain_precompiled_header(torch_test_headers LINKS fairtrain_test_support LibTorch::LibTorch
+  HEADERS ${test_headers} <ATen/Context.h> <ATen/core/Tensor.h>)
+
+# fairtrain_test(FOLDER HEADERS): one program from tests/FOLDER/**/*_test.cc.
+function(fairtrain_test folder headers)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*_test.cc")
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE fairtrain_${folder} fairtrain_test_support)
-  # Optimising test bodies would double their compile time and save none.
-  target_compile_options(${folder}_test PRIVATE -O0)
+  target_precompile_headers(${folder}_test REUSE_FROM ${headers})
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 
@@ -20,7 +30,16 @@ endfunction()
 add_library(consumer OBJECT consumer/consumer.cc)
 target_include_directories(consumer PRIVATE "${PROJECT_SOURCE_DIR}")
 
-foreach(folder base config text audio data schedule report decode
-               ops distributed checkpoint nn optim models train app)
-  fairtrain_test(${folder})
+foreach(folder base config text audio data schedule report decode)
+  fairtrain_test(${folder} plain_test_headers)
 endforeach()
+foreach(folder ops distributed checkpoint nn optim models train tuning app)
+  fairtrain_test(${folder} torch_test_headers)
+endforeach()
+
+# Whole runs on a device that stands in for a GPU. docs/development.md describes it.
+file(GLOB stand_in_sources CONFIGURE_DEPENDS "stand_in/*.cc")
+add_executable(stand_in_test ${stand_in_sources})
+target_link_libraries(stand_in_test PRIVATE fairtrain_app fairtrain_test_support)
+target_precompile_headers(stand_in_test REUSE_FROM torch_test_headers)
+add_test(NAME stand_in COMMAND stand_in_test)

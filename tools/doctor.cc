@@ -2,6 +2,10 @@
 
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/tuning/options.h"
+#include "fairtrain/tuning/survey.h"
+#include "tools/fast_exit.h"
 
 namespace fairtrain {
 namespace {
@@ -30,7 +34,9 @@ int run(const std::vector<std::string>& argv) {
       "Checks this machine, or a cluster, for training. Start it as you would training.",
       "srun --nodes 2 --ntasks-per-node 8 fairtrain-doctor");
   line.option("--local-rank,--local_rank", local_rank, "Set by torch.distributed.launch.");
-  line.option("overrides", overrides, "distributed_training.KEY=VALUE, or common.cpu=true.");
+  line.option("overrides", overrides,
+              "distributed_training.KEY=VALUE, common.cpu=true, or common.kernels=reference to try "
+              "no kernel.");
   if (!line.parse(argv)) return 0;
 
   distributed::Process process;
@@ -38,14 +44,26 @@ int run(const std::vector<std::string>& argv) {
   const config::Reader reader(read_overrides(overrides));
   config::Section distributed_training = reader.section("distributed_training");
   const auto options = distributed::LaunchOptions::declare(distributed_training);
-  process.force_cpu = reader.section("common").option<bool>("cpu", false, "Use no GPU.");
+  config::Section common = reader.section("common");
+  process.force_cpu = common.option("cpu", false, "Use no GPU.");
+  const auto kernels = tuning::KernelOptions::declare(common);
   reader.finish();
-  return distributed::run_doctor(options, process);
+
+  return distributed::run_doctor(options, process, [&](distributed::Group& group) {
+    const c10::Device device = group.device();
+    std::vector<tuning::Trial> trials;
+    if (kernels.policy_on(device) == tuning::Policy::kChecked) {
+      trials = tuning::usual_trials(device);
+    }
+    const auto site = tuning::Site::of(device, installation_folder() / "bin/fairtrain-train");
+    return tuning::survey_kernels(trials, site, group);
+  });
 }
 
 }  // namespace
 }  // namespace fairtrain
 
 int main(int argc, char** argv) {
+  fairtrain::skip_library_teardown_at_exit();
   return fairtrain::run_main([&] { return fairtrain::run({argv, argv + argc}); });
 }

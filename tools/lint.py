@@ -1,7 +1,8 @@
 """Runs clang-format, ruff, mypy and clang-tidy on the project's files.
 
 clang-tidy reads what the compiler reads, which in a unity build is a folder at a time. That takes
-long, so it is skipped if it passed before with the same content, headers, flags and settings.
+long, so a unit is skipped if it passed before with the same content, headers, flags and settings.
+Most of the time goes to parsing LibTorch and GoogleTest, so the other units are read in groups.
 """
 
 import argparse
@@ -12,11 +13,15 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(")
 
 
 def project_files(*patterns: str) -> list[str]:
@@ -42,26 +47,66 @@ def parsing_flags(command: str) -> list[str]:
     words = iter(shlex.split(command)[1:])
     for word in words:
         if word == "-isystem":
-            flags += [word, next(words)]
+            flags.append(word + next(words))
         elif word.startswith(("-D", "-I", "-std=")):
             flags.append(word)
     return flags
 
 
-def tidy(file: Path, flags: list[str], settings: bytes, cache: Path) -> bool:
+@dataclass(frozen=True)
+class Unit:
+    """A file that the compiler reads, and the stamp that marks it as clean."""
+
+    file: Path
+    flags: list[str]
+    stamp: Path
+
+
+def make_unit(file: Path, command: str, settings: bytes, cache: Path) -> Unit:
+    flags = parsing_flags(command)
     digest = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
     for path in sorted(with_headers(file)):
         digest.update(f"{path}{path.read_text()}".replace(str(ROOT), "").encode())
-    stamp = cache / digest.hexdigest()
-    if stamp.exists():
-        return True
-    command = ["clang-tidy", "--quiet", str(file), "--", *flags]
-    result = subprocess.run(command, cwd=ROOT, check=False, capture_output=True, text=True)
+    return Unit(file, flags, cache / digest.hexdigest())
+
+
+def group_key(unit: Unit) -> object:
+    """Units with the same key are linted as one, so that they parse the large headers once."""
+    sources = [path.read_text() for path in with_headers(unit.file)]
+    has_own_flags = unit.file.parent.name != "Unity"
+    if has_own_flags or any(ENTRY_POINT.search(text) for text in sources):
+        return unit.file
+    top_folder = unit.file.relative_to(ROOT / "build").parts[0]
+    return top_folder, "-DAT_PER_OPERATOR_HEADERS" in unit.flags
+
+
+def tidy(units: list[Unit]) -> str:
+    """Lints the units as one file. Stamps them if they are clean, or returns the complaints."""
+    flags = dict.fromkeys(flag for unit in units for flag in unit.flags)
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as whole:
+        whole.writelines(f'#include "{unit.file}"\n' for unit in units)
+        whole.flush()
+        file = whole.name if len(units) > 1 else str(units[0].file)
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", file, "--", *flags]
+        result = subprocess.run(command, cwd=ROOT, check=False, capture_output=True, text=True)
     if result.returncode != 0:
-        print(result.stdout + result.stderr, flush=True)
-        return False
-    stamp.touch()
-    return True
+        return f"{result.stdout}{result.stderr}clang-tidy ended with status {result.returncode}"
+    for unit in units:
+        unit.stamp.touch()
+    return ""
+
+
+def tidy_group(units: list[Unit]) -> None:
+    """Two folders may use the same private name, so a group that fails is linted unit by unit."""
+    if len(units) > 1:
+        complaints = tidy(units)
+        if not complaints:
+            return
+        first = next((line for line in complaints.splitlines() if "error:" in line), complaints)
+        print(f"clang-tidy: taking {len(units)} units one by one, after {first}", flush=True)
+    for unit in units:
+        if complaints := tidy([unit]):
+            print(complaints, flush=True)
 
 
 def tidy_all(names: list[str], cache: Path, jobs: int) -> bool:
@@ -75,13 +120,16 @@ def tidy_all(names: list[str], cache: Path, jobs: int) -> bool:
     if unbuilt := wanted.difference(*map(with_headers, files)):
         print("No target builds", *unbuilt)
         return False
-    files.sort(key=lambda file: -len(with_headers(file)))
+    units = [make_unit(file, commands[file], settings, cache) for file in files]
+    groups = defaultdict(list)
+    for unit in units:
+        if not unit.stamp.exists():
+            groups[group_key(unit)].append(unit)
     with ThreadPoolExecutor(jobs) as pool:
-        results = list(
-            pool.map(lambda file: tidy(file, parsing_flags(commands[file]), settings, cache), files)
-        )
-    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
-    return all(results)
+        list(pool.map(tidy_group, sorted(groups.values(), key=len, reverse=True)))
+    clean = sum(unit.stamp.exists() for unit in units)
+    print(f"clang-tidy: {clean} of {len(units)} units are clean")
+    return clean == len(units)
 
 
 def main() -> int:

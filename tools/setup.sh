@@ -5,7 +5,8 @@
 #
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
 # among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
-# $KENLM names others. For the tests and the benchmark, fairseq goes into VENV/fairseq.
+# $KENLM names others, and cuDNN's headers into VENV/src/cudnn-frontend, unless $CUDNN_FRONTEND
+# does. For the tests and the benchmark, fairseq goes into VENV/fairseq.
 set -euo pipefail
 
 venv=$1
@@ -80,6 +81,25 @@ fetch_kenlm() {
   cp "$pinned" "$folder/fetched"
 }
 
+# Only a build with nvcc uses these headers, and it works without them, so a failure is no error.
+fetch_cudnn_frontend() {
+  [[ $purpose == build && -z ${CUDNN_FRONTEND:-} ]] || return 0
+  command -v nvcc >/dev/null || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]] || return 0
+  local pinned folder="$venv/src/cudnn-frontend"
+  pinned="$(dirname "$0")/requirements/cudnn-frontend.txt"
+  cmp -s "$pinned" "$folder/fetched" && return
+  echo "Fetching cuDNN's front end into $folder"
+  rm -rf "$folder"
+  # Every Python's wheel has the same headers.
+  if { [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"; } &&
+    "$venv/bin/pip" install --quiet --no-cache-dir --no-deps --no-compile --retries 1 \
+      --python-version 3.12 --target "$folder" --requirement "$pinned"; then
+    cp "$pinned" "$folder/fetched"
+  else
+    echo "warning: building without cuDNN's attention; CUDNN_FRONTEND=DIR names its headers" >&2
+  fi
+}
+
 # fairseq has no wheel for a current Python, so this takes the one for Python 3.8. The tests and the
 # benchmark use none of its compiled modules. It needs an old Hydra, which must not replace anybody
 # else's, hence a folder of its own. Only pip's legacy resolver accepts that OmegaConf's metadata.
@@ -99,4 +119,5 @@ fetch_fairseq() {
 install_system_packages
 install_python_packages
 fetch_kenlm
+fetch_cudnn_frontend
 fetch_fairseq

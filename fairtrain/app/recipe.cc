@@ -82,16 +82,13 @@ CommonOptions CommonOptions::declare(config::Section& common) {
       common.option("fp16", false, "Compute in fp16, with fp32 master weights and loss scaling.");
   const bool bf16 =
       common.option("bf16", false, "Compute in bf16, with fp32 master weights. Wins over fp16.");
-  const std::string kernels = common.incidental().choice(
-      "kernels", "reference", {"reference", "fused"},
-      "LibTorch's kernels alone, or fairtrain's own too. Those have never run on a GPU.");
   return {
       .seed = common.option<int64_t>("seed", 1, "The source of every random choice."),
       .force_cpu = common.incidental().option("cpu", false, "Use the CPU even if there is a GPU."),
       .precision = bf16 ? at::kBFloat16 : (fp16 ? at::kHalf : at::kFloat),
       .half_on_cpu = common.option("half_on_cpu", false,
                                    "Really use fp16 or bf16 on a CPU. Slow; meant for tests."),
-      .kernels = kernels == "fused" ? Kernels::kFused : Kernels::kReference,
+      .kernels = tuning::KernelOptions::declare(common),
       .profile = common.incidental().option(
           "profile", false,
           "Write a trace of the first ten updates to trace.json in the run's folder."),

@@ -17,6 +17,7 @@
 #include "fairtrain/report/reporter.h"
 #include "fairtrain/schedule/schedule.h"
 #include "fairtrain/train/options.h"
+#include "fairtrain/tuning/options.h"
 
 namespace fairtrain::app {
 
@@ -25,7 +26,7 @@ struct CommonOptions {
   bool force_cpu;
   at::ScalarType precision;
   bool half_on_cpu;
-  Kernels kernels;
+  tuning::KernelOptions kernels;
   bool profile;
   std::optional<double> memory_limit_gb;
 

@@ -66,10 +66,11 @@ Packed Recognizer::log_probabilities(std::span<const std::vector<float>> wavefor
   const c10::NoGradGuard no_gradients;
   std::array<Packed, 2> logits;
   if (heads_.back() == 0) {
-    logits[0] = require_capability<FrameClassifier>(*model_, "decoding").classify_frames(batch, {});
+    logits[0] =
+        require_capability<FrameClassifier>(*model_, "decoding").classify_frames(Pass::over(batch));
   } else {
-    logits =
-        require_capability<TwoWayClassifier>(*model_, "decoding").classify_both_ways(batch, {});
+    logits = require_capability<TwoWayClassifier>(*model_, "decoding")
+                 .classify_both_ways(Pass::over(batch));
   }
   std::vector<at::Tensor> parts;
   for (const size_t head : heads_) parts.push_back(ops::ctc_log_probabilities(logits[head]).values);

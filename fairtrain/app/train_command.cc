@@ -3,10 +3,15 @@
 #include "fairtrain/app/sweep.h"
 #include "fairtrain/app/train_arguments.h"
 #include "fairtrain/app/training.h"
+#include "fairtrain/tuning/examiner.h"
+#include "fairtrain/tuning/op_table.h"
 
 namespace fairtrain::app {
 
 int train_command(const std::vector<std::string>& argv) {
+  if (argv.size() == 2 && argv[1] == tuning::kExaminerFlag) {
+    return tuning::run_examiner(tuning::builtin_op_table());
+  }
   const Catalog catalog = builtin_catalog();
   const auto arguments = TrainArguments::parse(argv, declarations_of(catalog));
   if (!arguments) return 0;

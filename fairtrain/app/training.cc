@@ -10,6 +10,7 @@
 #include "fairtrain/base/machine.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/train/trainer.h"
+#include "fairtrain/tuning/choice.h"
 
 namespace fairtrain::app {
 namespace {
@@ -68,8 +69,18 @@ Materials read_materials(const Recipe& recipe, const Runtime& runtime,
   return made;
 }
 
-train::FixedMemory fixed_memory(const Parameters& parameters,
-                                const distributed::Replicas& replicas) {
+tuning::Choice choose_kernels(const RunOptions& options, const Materials& made, Group& group) {
+  OpUses uses = made.model->tuned_ops();
+  std::ranges::copy(made.criterion->tuned_ops(), std::back_inserter(uses));
+  uses.push_back({TunedOp::kAdam});
+  // This very program tries the ops, even if its file has been replaced since it started.
+  return tuning::choose_kernels(options.common.kernels.policy_on(group.device()), uses,
+                                made.model->parameters().runtime().dtype,
+                                tuning::Site::of(group.device(), "/proc/self/exe"), group);
+}
+
+train::FixedMemory fixed_memory(const Parameters& parameters, const distributed::Replicas& replicas,
+                                Kernels kernels) {
   const at::ScalarType dtype = parameters.runtime().dtype;
   const auto weights = static_cast<int64_t>(parameters.weights().nbytes());
   const auto master = static_cast<int64_t>(parameters.master().nbytes());
@@ -77,7 +88,7 @@ train::FixedMemory fixed_memory(const Parameters& parameters,
       !replicas.differ() && replicas.share().size() == parameters.extent().size();
   return {.weights = dtype == at::kFloat ? master : master + weights,
           .gradients = weights + replicas.extra_bytes(),
-          .optimizer = optim::Adam::bytes(replicas.share(), dtype),
+          .optimizer = optim::Adam::bytes(replicas.share(), dtype, kernels),
           .shardable = could_shard ? 2 * master : 0};
 }
 
@@ -99,6 +110,14 @@ void announce_updates(const Materials& made, const data::Grouping& grouping, con
   log::info("an update takes {} batches on {} ranks, about {:.1f} s of audio per update",
             per_update, group.size(),
             samples / batches * per_update / made.model->audio_input().sample_rate);
+}
+
+/// The most that one rank has in an update of the first epoch.
+int64_t microbatches_per_rank(const Materials& made, const data::Grouping& grouping,
+                              const Group& group) {
+  const int64_t per_update =
+      std::min(grouping.microbatches_per_update(1), std::ssize(made.training.microbatches));
+  return (per_update + group.size() - 1) / group.size();
 }
 
 void announce_start(const Materials& made, const train::Progress& progress,
@@ -153,19 +172,30 @@ int run_training(const Recipe& recipe, Group& group) {
   Model& model = *made.model;
   const Dataset& dataset = *made.training.dataset;
 
+  const auto [kernels, stop_signal] = choose_kernels(options, made, group);
+  if (stop_signal != 0) {
+    log::notice("stopped by signal {} while checking the kernels, before any update", stop_signal);
+    return exit_status_after(stop_signal);
+  }
   const auto replicas = distributed::make_replicas(options.replicas, group, model.parameters());
   const int64_t saved_bytes = checkpoint_bytes(model.parameters(), *replicas, options, group);
   if (group.leads()) folder.require_room(saved_bytes);
-  train::MemoryBudget budget(workplace.memory(), workplace.memory_limit(saved_bytes),
-                             fixed_memory(model.parameters(), *replicas), model, *made.criterion,
-                             made.training, group.size());
+  train::MemoryBudget budget(
+      workplace.memory(),
+      {.limit = workplace.memory_limit(saved_bytes),
+       .fixed = fixed_memory(model.parameters(), *replicas, kernels),
+       .ranks = group.size(),
+       .kernels = kernels,
+       .merges = options.optimization.merge_batches.value_or(!group.device().is_cpu())},
+      model, *made.criterion, made.training);
   const data::Grouping grouping{.world_size = group.planned_size(),
                                 .update_freq = options.optimization.update_freq,
                                 .skip_remainder = options.optimization.skip_remainder_batch,
                                 .ordered_epochs = options.dataset.curriculum};
   announce_updates(made, grouping, group);
+  budget.announce_merging(microbatches_per_rank(made, grouping, group));
 
-  optim::Adam optimizer(options.adam, model.parameters(), replicas->share());
+  optim::Adam optimizer(options.adam, model.parameters(), replicas->share(), kernels);
   optim::LossScaler scaler;
   if (workplace.runtime().dtype == at::kHalf) {
     scaler = {options.loss_scale, grouping.microbatches_per_update(1)};
@@ -196,11 +226,11 @@ int run_training(const Recipe& recipe, Group& group) {
   train::Signals signals(group.leads());
   train::Loader loader(options.dataset.threads, options.dataset.prefetch, group.device());
   train::Feed feed(dataset, std::move(planner), loader, group, key.child("reading"));
-  train::Learner learner(
-      {model, *made.criterion, dataset, group, *replicas, optimizer, scaler, budget, signals},
-      options.optimization.clip_norm, key.child("updates"));
+  train::Learner learner({model, *made.criterion, dataset, group, *replicas, optimizer, scaler,
+                          budget, signals, kernels},
+                         options.optimization.clip_norm, key.child("updates"));
   train::Validator validator(
-      {made.validation, *made.criterion, group, *replicas, loader, budget, signals},
+      {made.validation, *made.criterion, group, *replicas, loader, budget, signals, kernels},
       key.child("validation"));
   const train::Agenda agenda(options.agenda, *recipe.schedule);
   train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds,

@@ -5,14 +5,13 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
-#include "fairtrain/kernels/launch.h"
 
 namespace fairtrain::app {
 
 Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
     : recipe_(recipe),
       group_(group),
-      runtime_{group.device(), recipe.options.common.precision, recipe.options.common.kernels},
+      runtime_{group.device(), recipe.options.common.precision},
       memory_(memory_of(group.device())),
       free_at_start_(memory_->free_bytes()),
       // A folder that is named after the time may differ between machines.
@@ -39,10 +38,7 @@ Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
                 runtime_.dtype == at::kHalf ? "fp16" : "bf16");
     runtime_.dtype = at::kFloat;
   }
-  if (runtime_.kernels == Kernels::kFused && !kernels::available_on(runtime_.device)) {
-    log::notice("this build has no kernels for this card, so common.kernels is 'reference'");
-    runtime_.kernels = Kernels::kReference;
-  } else if (runtime_.kernels == Kernels::kFused && runtime_.device.is_cpu()) {
+  if (recipe.options.common.kernels.asked == tuning::Policy::kFused && runtime_.device.is_cpu()) {
     log::notice("common.kernels=fused is for GPUs; a CPU runs them slowly, for tests");
   }
 }

@@ -93,7 +93,9 @@ std::optional<Value> users_value(ReaderState& state, const OptionInfo& info, Opt
   };
   std::optional<Value> value = convert(*given, type);
   if (!info.choices.empty()) {
-    const std::string name = to_key(*given);
+    // YAML makes booleans of `true` and `false`, which may be among the names.
+    if (const bool* flag = given->get<bool>()) value = Value(std::string(*flag ? "true" : "false"));
+    const std::string name = to_key(value.value_or(*given));
     if (value && std::count(info.choices.begin(), info.choices.end(), name) > 0) return value;
     throw refusal("a known name", offer_choices(name, info.choices));
   }

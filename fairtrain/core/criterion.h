@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/core/batch.h"
-#include "fairtrain/core/runtime.h"
+#include "fairtrain/core/pass.h"
 #include "fairtrain/core/tally.h"
 #include "fairtrain/report/record.h"
 #include "fairtrain/report/totals.h"
@@ -19,10 +18,13 @@ class Criterion {
   /// The names that loss() adds to. They include kSampleSize, "ntokens" and "nsentences".
   virtual std::vector<std::string> statistics() const = 0;
 
-  /// The loss summed over the batch, in nats, as an fp32 scalar. Its count goes to kSampleSize.
-  virtual at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const = 0;
+  /// The loss summed over the pass, in nats, as an fp32 scalar. Its count goes to kSampleSize.
+  virtual at::Tensor loss(const Pass& pass, Tally& tally) const = 0;
+  /// Each way in which loss() itself calls a tuned op.
+  virtual OpUses tuned_ops() const { return {}; }
 
-  /// Whether an utterance's loss depends on the others of its batch, which then cannot be split.
+  /// Whether an utterance's loss depends on the others of its microbatch, which then cannot be
+  /// split. It never depends on the other parts of a pass.
   virtual bool couples_utterances() const { return false; }
 
   /// Adds fairseq's logged keys, from the statistics of `steps` updates or validation batches.

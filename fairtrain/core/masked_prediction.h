@@ -6,8 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fairtrain/core/batch.h"
-#include "fairtrain/core/runtime.h"
+#include "fairtrain/core/pass.h"
 
 /// The capabilities of models that learn by guessing what a mask hides. Tensors are fp32 unless
 /// they hold indices, and a feature penalty is the mean square of the convolutions' output.
@@ -46,7 +45,8 @@ class ContrastivePredictor {
   virtual int64_t negatives() const = 0;
   /// Nothing if the targets are not quantised.
   virtual std::optional<CodebookShape> codebook() const = 0;
-  virtual Contrast contrast(const Batch& batch, const Step& step) const = 0;
+  /// A result for each part of the pass.
+  virtual std::vector<Contrast> contrast(const Pass& pass) const = 0;
 };
 
 /// Some frames' scores for one set of units.
@@ -77,7 +77,8 @@ class UnitPredictor {
 
   /// What predict_units() gives.
   virtual Coverage coverage() const = 0;
-  virtual UnitPrediction predict_units(const Batch& batch, const Step& step) const = 0;
+  /// A result for each part of the pass.
+  virtual std::vector<UnitPrediction> predict_units(const Pass& pass) const = 0;
 };
 
 }  // namespace fairtrain

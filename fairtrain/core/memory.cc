@@ -5,10 +5,12 @@
 #include <limits>
 #include <new>
 
+#include <ATen/Context.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
 #include <c10/util/ScopeExit.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include "fairtrain/base/machine.h"
 
@@ -21,6 +23,18 @@ std::atomic<int64_t> bytes_held{0};
 std::atomic<int64_t> most_bytes_held{0};
 thread_local int64_t ceiling = kNoCeiling;
 
+/// Null if there is no memory. A pass takes fresh pages from the kernel for most of its tensors,
+/// and faulting them in 4 KiB at a time costs more than most pointwise work. So large ones ask for
+/// huge pages.
+void* allocate_block(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  const bool large = bytes >= 2 * kHugePage;
+  void* block = nullptr;
+  if (posix_memalign(&block, large ? kHugePage : c10::gAlignment, bytes) != 0) return nullptr;
+  if (large) madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return block;
+}
+
 /// Counts the host's tensors. Linux answers an allocation beyond its means by killing the process
 /// later; a ceiling turns that into an error from which training can recover.
 class CountingAllocator final : public c10::Allocator {
@@ -29,9 +43,9 @@ class CountingAllocator final : public c10::Allocator {
     void* block = nullptr;
     if (bytes > 0) {
       const bool allowed = bytes_held + static_cast<int64_t>(bytes) <= ceiling;
-      TORCH_CHECK_WITH(OutOfMemoryError,
-                       allowed && posix_memalign(&block, c10::gAlignment, bytes) == 0,
-                       "out of memory for a tensor of ", bytes, " bytes");
+      if (allowed) block = allocate_block(bytes);
+      TORCH_CHECK_WITH(OutOfMemoryError, block != nullptr, "out of memory for a tensor of ", bytes,
+                       " bytes");
       const int64_t held = bytes_held += static_cast<int64_t>(malloc_usable_size(block));
       int64_t most = most_bytes_held;
       while (held > most && !most_bytes_held.compare_exchange_weak(most, held)) {
@@ -72,7 +86,15 @@ class HostMemory final : public Memory {
   void run_limited(const std::function<void()>& pass) override {
     ceiling = bytes_held + per_pass_;
     const auto lift = c10::make_scope_exit([] { ceiling = kNoCeiling; });
-    pass();
+    try {
+      pass();
+    } catch (const std::exception& error) {
+      // That is all that oneDNN says when it has no memory for the code that it generates. It never
+      // recovers, so LibTorch's own kernels take over.
+      if (std::string_view(error.what()) != "could not create a primitive") throw;
+      at::globalContext().setUserEnabledMkldnn(false);
+      throw std::bad_alloc();
+    }
   }
 
  private:

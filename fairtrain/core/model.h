@@ -10,6 +10,7 @@
 #include "fairtrain/config/value.h"
 #include "fairtrain/core/batch.h"
 #include "fairtrain/core/parameters.h"
+#include "fairtrain/core/pass.h"
 #include "fairtrain/core/runtime.h"
 
 namespace fairtrain {
@@ -38,8 +39,11 @@ class Model {
 
   /// An estimate of the most bytes that a training pass holds beside the weights and gradients,
   /// once nothing is frozen any more. The utterances are padded to `longest` samples.
-  virtual ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
-                                           int64_t longest) const = 0;
+  virtual ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                           Kernels kernels) const = 0;
+
+  /// Each way in which a pass calls a tuned op. common.kernels=auto tries just these.
+  virtual OpUses tuned_ops() const { return {}; }
 
   /// Adds to a run's config what the model took from other files, so that a checkpoint with that
   /// config needs none of them.
@@ -56,8 +60,8 @@ class FrameClassifier {
 
   virtual ~FrameClassifier() = default;
 
-  /// Logits, [frames, symbols], in the model's precision.
-  virtual Packed classify_frames(const Batch& batch, const Step& step) const = 0;
+  /// Logits for all of the pass's utterances in turn, [frames, symbols], in the model's precision.
+  virtual Packed classify_frames(const Pass& pass) const = 0;
 };
 
 /// The capability of doing so in two alphabets at once: those of kTarget and of kSecondTarget.
@@ -67,7 +71,7 @@ class TwoWayClassifier {
 
   virtual ~TwoWayClassifier() = default;
 
-  virtual std::array<Packed, 2> classify_both_ways(const Batch& batch, const Step& step) const = 0;
+  virtual std::array<Packed, 2> classify_both_ways(const Pass& pass) const = 0;
 };
 
 /// Throws UserError if the model cannot do what `user` needs.

@@ -43,7 +43,7 @@ class Ctc : public Criterion {
  public:
   Ctc(const CtcOptions& options, const Model& model, const Task& task)
       : options_(options),
-        kernels_(model.parameters().runtime().kernels),
+        symbols_(task.dictionary(kTarget).size()),
         classifier_(require_capability<FrameClassifier>(model, "criterion ctc")),
         errors_("", task.dictionary(kTarget), options.post_process, options.search) {}
 
@@ -52,9 +52,11 @@ class Ctc : public Criterion {
                   errors_.statistics());
   }
 
-  at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
-    return score(classifier_.classify_frames(batch, step), batch, step, tally);
+  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+    return score(classifier_.classify_frames(pass), pass, tally);
   }
+
+  OpUses tuned_ops() const override { return {{TunedOp::kCtc, {symbols_}}}; }
 
   void summarize(const report::Totals& totals, double steps,
                  report::Record& record) const override {
@@ -77,27 +79,27 @@ class Ctc : public Criterion {
   }
 
  protected:
-  at::Tensor ctc_loss(const Packed& logits, const Padded& targets) const {
-    return ops::ctc_loss(logits, targets, options_.zero_infinity, kernels_);
+  at::Tensor ctc_loss(const Packed& logits, const Padded& targets, const Step& step) const {
+    return ops::ctc_loss(logits, targets, options_.zero_infinity, step.kernels);
   }
 
   /// The loss of the stream kTarget.
-  at::Tensor score(const Packed& logits, const Batch& batch, const Step& step, Tally& tally) const {
-    const Padded& targets = batch.stream(kTarget);
-    at::Tensor loss = ctc_loss(logits, targets);
+  at::Tensor score(const Packed& logits, const Pass& pass, Tally& tally) const {
+    const Padded targets = pass.joined(kTarget);
+    at::Tensor loss = ctc_loss(logits, targets, pass.step);
 
     const int64_t tokens = std::reduce(targets.lengths.begin(), targets.lengths.end());
     tally.add("loss", loss);
-    tally.add(kSampleSize, options_.sentence_avg ? batch.size() : tokens);
+    tally.add(kSampleSize, options_.sentence_avg ? pass.utterances() : tokens);
     tally.add("ntokens", tokens);
-    tally.add("nsentences", batch.size());
-    if (!step.training) errors_.count(logits, targets, tally);
+    tally.add("nsentences", pass.utterances());
+    if (!pass.step.training) errors_.count(logits, targets, tally);
     return loss;
   }
 
  private:
   CtcOptions options_;
-  Kernels kernels_;
+  int64_t symbols_;
   const FrameClassifier& classifier_;
   CtcErrors errors_;
 };
@@ -116,14 +118,14 @@ class MultiCtc : public Ctc {
     return joined(joined(Ctc::statistics(), {"add_loss"}), second_errors_.statistics());
   }
 
-  at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
-    const auto [first, second] = both_.classify_both_ways(batch, step);
-    at::Tensor loss = score(first, batch, step, tally);
-    const Padded& targets = batch.stream(kSecondTarget);
-    const at::Tensor added = ctc_loss(second, targets);
+  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+    const auto [first, second] = both_.classify_both_ways(pass);
+    at::Tensor loss = score(first, pass, tally);
+    const Padded targets = pass.joined(kSecondTarget);
+    const at::Tensor added = ctc_loss(second, targets, pass.step);
     tally.add("add_loss", added);
-    if (!step.training) second_errors_.count(second, targets, tally);
-    if (step.update < first_update_) return loss;
+    if (!pass.step.training) second_errors_.count(second, targets, tally);
+    if (pass.step.update < first_update_) return loss;
     tally.add("loss", added);
     return loss.add(added);
   }

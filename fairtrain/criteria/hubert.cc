@@ -78,33 +78,11 @@ class Hubert : public Criterion {
 
   bool couples_utterances() const override { return true; }
 
-  at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
-    const UnitPrediction prediction = predictor_.predict_units(batch, step);
-    at::Tensor loss = prediction.feature_penalty.new_zeros({});
-    int64_t counted = 0;
-    for_each_part([&](const Frames& frames, int64_t set) {
-      const UnitScores& scores = (prediction.*frames.scores)[set];
-      step.inspect("final_proj", scores.logits);
-      const at::Tensor part =
-          scores.logits.log_softmax(1).gather(1, scores.targets.unsqueeze(1)).sum().neg();
-      tally.add(frames.key("loss", set), part);
-      tally.add(frames.key("count", set), scores.targets.size(0));
-      tally.add(frames.key("correct", set), scores.logits.argmax(1).eq(scores.targets).sum());
-      if (&frames == &kinds_.front() && set == 0) tally.add("guessing", loss_of_guessing(scores));
-      if (frames.weight == 0) return;
-      loss = loss.add(part, frames.weight);
-      if (set == 0) counted += scores.targets.size(0);
+  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+    tally.add("nsentences", pass.utterances());
+    return sum_over_parts(predictor_.predict_units(pass), [&](const UnitPrediction& prediction) {
+      return loss_of(prediction, pass.step, tally);
     });
-    if (penalty_weight_ != 0) {
-      const at::Tensor penalty = prediction.feature_penalty.mul(penalty_weight_ * counted);
-      tally.add("loss_features_pen", penalty);
-      loss = loss.add(penalty);
-    }
-    tally.add("loss", loss);
-    tally.add(kSampleSize, counted);
-    tally.add("ntokens", counted);
-    tally.add("nsentences", batch.size());
-    return loss;
   }
 
   void summarize(const report::Totals& totals, double steps,
@@ -156,6 +134,34 @@ class Hubert : public Criterion {
   }
 
  private:
+  /// The loss of one microbatch.
+  at::Tensor loss_of(const UnitPrediction& prediction, const Step& step, Tally& tally) const {
+    at::Tensor loss = prediction.feature_penalty.new_zeros({});
+    int64_t counted = 0;
+    for_each_part([&](const Frames& frames, int64_t set) {
+      const UnitScores& scores = (prediction.*frames.scores)[set];
+      step.inspect("final_proj", scores.logits);
+      const at::Tensor part =
+          scores.logits.log_softmax(1).gather(1, scores.targets.unsqueeze(1)).sum().neg();
+      tally.add(frames.key("loss", set), part);
+      tally.add(frames.key("count", set), scores.targets.size(0));
+      tally.add(frames.key("correct", set), scores.logits.argmax(1).eq(scores.targets).sum());
+      if (&frames == &kinds_.front() && set == 0) tally.add("guessing", loss_of_guessing(scores));
+      if (frames.weight == 0) return;
+      loss = loss.add(part, frames.weight);
+      if (set == 0) counted += scores.targets.size(0);
+    });
+    if (penalty_weight_ != 0) {
+      const at::Tensor penalty = prediction.feature_penalty.mul(penalty_weight_ * counted);
+      tally.add("loss_features_pen", penalty);
+      loss = loss.add(penalty);
+    }
+    tally.add("loss", loss);
+    tally.add(kSampleSize, counted);
+    tally.add("ntokens", counted);
+    return loss;
+  }
+
   void for_each_part(const std::function<void(const Frames&, int64_t set)>& visit) const {
     for (const Frames& frames : kinds_) {
       for (int64_t set = 0; set < sets_; ++set) visit(frames, set);

@@ -22,4 +22,12 @@ std::vector<double> declare_loss_weights(config::Section& criterion);
 /// off. Throws UserError for any other count.
 std::vector<double> weights_for(std::vector<double> weights, const std::vector<std::string>& terms);
 
+/// The sum of `loss_of` each part's result.
+template <class Result, class LossOf>
+at::Tensor sum_over_parts(const std::vector<Result>& results, const LossOf& loss_of) {
+  at::Tensor sum = loss_of(results.front());
+  for (size_t i = 1; i < results.size(); ++i) sum = sum.add(loss_of(results[i]));
+  return sum;
+}
+
 }  // namespace fairtrain::criteria

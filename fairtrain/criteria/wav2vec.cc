@@ -69,39 +69,10 @@ class Wav2Vec : public Criterion {
 
   bool couples_utterances() const override { return true; }
 
-  at::Tensor loss(const Batch& batch, const Step& step, Tally& tally) const override {
-    const Contrast contrast = predictor_.contrast(batch, step);
-    const at::Tensor& logits = contrast.logits;
-    const int64_t frames = logits.size(0);
-    at::Tensor loss = logits.log_softmax(1).select(1, 0).sum().neg();
-    tally.add("loss_0", loss);
-
-    std::vector<at::Tensor> terms;
-    if (const auto& use = contrast.codebook; use && codebook_) {
-      const double codes = codebook_->groups * codebook_->codes;
-      terms.push_back(use->prob_perplexity.div(-codes).add(1));
-      tally.add("prob_perplexity", use->prob_perplexity);
-      tally.add("code_perplexity", use->code_perplexity);
-      tally.add("temp", use->temperature);
-    }
-    terms.push_back(contrast.feature_penalty);
-    for (size_t i = 0, number = 1; i < terms.size(); ++i) {
-      if (weights_[i] == 0) continue;
-      const at::Tensor weighted = terms[i].mul(weights_[i] * frames);
-      tally.add(fmt::format("loss_{}", number++), weighted);
-      loss = loss.add(weighted);
-    }
-
-    // Where every logit is the same, the first is the largest only by its place.
-    tally.add("correct", logits.argmax(1).eq(0).logical_and(logits.argmin(1).ne(0)).sum());
-    tally.add("repeats", logits.isinf().sum());
-    tally.add("features_pen", contrast.feature_penalty);
-    tally.add("batches", 1);
-    tally.add("loss", loss);
-    tally.add(kSampleSize, frames);
-    tally.add("ntokens", frames);
-    tally.add("nsentences", batch.size());
-    return loss;
+  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+    tally.add("nsentences", pass.utterances());
+    return sum_over_parts(predictor_.contrast(pass),
+                          [&](const Contrast& contrast) { return loss_of(contrast, tally); });
   }
 
   void summarize(const report::Totals& totals, double steps,
@@ -152,6 +123,40 @@ class Wav2Vec : public Criterion {
       "optimization.lr is too high, or its warm-up too short, for the audio in an update (the "
       "recipes take over an hour; raise optimization.update_freq); model.feature_grad_mult is "
       "above 0.1 for a Base-style model; or the audio is mostly silence";
+
+  /// The loss of one microbatch.
+  at::Tensor loss_of(const Contrast& contrast, Tally& tally) const {
+    const at::Tensor& logits = contrast.logits;
+    const int64_t frames = logits.size(0);
+    at::Tensor loss = logits.log_softmax(1).select(1, 0).sum().neg();
+    tally.add("loss_0", loss);
+
+    std::vector<at::Tensor> terms;
+    if (const auto& use = contrast.codebook; use && codebook_) {
+      const double codes = codebook_->groups * codebook_->codes;
+      terms.push_back(use->prob_perplexity.div(-codes).add(1));
+      tally.add("prob_perplexity", use->prob_perplexity);
+      tally.add("code_perplexity", use->code_perplexity);
+      tally.add("temp", use->temperature);
+    }
+    terms.push_back(contrast.feature_penalty);
+    for (size_t i = 0, number = 1; i < terms.size(); ++i) {
+      if (weights_[i] == 0) continue;
+      const at::Tensor weighted = terms[i].mul(weights_[i] * frames);
+      tally.add(fmt::format("loss_{}", number++), weighted);
+      loss = loss.add(weighted);
+    }
+
+    // Where every logit is the same, the first is the largest only by its place.
+    tally.add("correct", logits.argmax(1).eq(0).logical_and(logits.argmin(1).ne(0)).sum());
+    tally.add("repeats", logits.isinf().sum());
+    tally.add("features_pen", contrast.feature_penalty);
+    tally.add("batches", 1);
+    tally.add("loss", loss);
+    tally.add(kSampleSize, frames);
+    tally.add("ntokens", frames);
+    return loss;
+  }
 
   static double bits(const report::Totals& totals, std::string_view key) {
     return totals[key] / totals[kSampleSize] / std::numbers::ln2;

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include <fcntl.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -44,7 +46,29 @@ std::string signal_name(int signal) {
   }
 }
 
+std::pair<Descriptor, Descriptor> connected_sockets() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+/// Pointers into `argv`, as exec takes them.
+std::vector<char*> words_of(std::vector<std::string>& argv) {
+  std::vector<char*> words;
+  for (std::string& word : argv) words.push_back(word.data());
+  words.push_back(nullptr);
+  return words;
+}
+
 }  // namespace
+
+Channel Channel::to_parent() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  Descriptor socket(STDIN_FILENO);
+  // With no events asked for, only a hang-up counts: the parent died while this program loaded.
+  if (socket.ready(0, Seconds(0))) exit_now(kExitRunFailed);
+  return Channel(std::move(socket));
+}
 
 void Channel::send(std::string_view message) const {
   message = message.substr(0, kLongestMessage);
@@ -66,10 +90,7 @@ std::string Exit::describe() const {
 }
 
 Child::Child(const std::function<int(const Channel&)>& body) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
-  Descriptor ours(ends[0]);
-  Descriptor theirs(ends[1]);
+  auto [ours, theirs] = connected_sockets();
 
   // An inherited SIG_IGN would discard exit statuses, and buffered output would appear twice.
   std::signal(SIGCHLD, SIG_DFL);
@@ -83,6 +104,26 @@ Child::Child(const std::function<int(const Channel&)>& body) {
     ours.reset();
     const Channel to_parent(std::move(theirs));
     exit_now(run_main([&] { return body(to_parent); }));
+  }
+  channel_ = Channel(std::move(ours));
+}
+
+Child::Child(std::vector<std::string> argv) {
+  auto [ours, theirs] = connected_sockets();
+  std::signal(SIGCHLD, SIG_DFL);
+
+  // Unlike fork, this does not copy the address space, parts of which a driver may have pinned.
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  const int failure =
+      posix_spawn(&pid_, argv.front().c_str(), &actions, nullptr, words_of(argv).data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw RunError(
+        {.what = fmt::format("cannot start {}: {}", argv.front(), std::strerror(failure))});
   }
   channel_ = Channel(std::move(ours));
 }
@@ -111,9 +152,7 @@ int run_program(std::vector<std::string> argv) {
                      .where = argv.front()});
   };
   if (access(argv.front().c_str(), X_OK) != 0) throw failure("run");
-  std::vector<char*> words;
-  for (std::string& word : argv) words.push_back(word.data());
-  words.push_back(nullptr);
+  const std::vector<char*> words = words_of(argv);
 
   std::fflush(nullptr);
   const pid_t parent = getpid();

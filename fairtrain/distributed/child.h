@@ -16,6 +16,9 @@ class Channel {
   Channel() = default;
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
+  /// In a program that a Child started, the way to its parent. The program then dies with it.
+  static Channel to_parent();
+
   /// Cuts a message after 100 kB. Does nothing if the other side has gone.
   void send(std::string_view message) const;
 
@@ -35,12 +38,15 @@ struct Exit {
   std::string describe() const;
 };
 
-/// A forked copy of this process that runs one function. It never outlives this object, nor the
-/// calling thread. That thread must be the process's only one.
+/// A process that never outlives this object, nor the calling thread.
 class Child {
  public:
-  /// `body` gets its end of the channel and returns the exit status. Throws RunError.
+  /// A forked copy of this process, which must have only one thread. `body` gets its end of the
+  /// channel and returns the exit status. Throws RunError.
   explicit Child(const std::function<int(const Channel&)>& body);
+  /// A program, whose output is discarded. It must call Channel::to_parent(). This process may have
+  /// threads and use CUDA. Throws RunError.
+  explicit Child(std::vector<std::string> argv);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();

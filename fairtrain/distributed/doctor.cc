@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <sys/resource.h>
 
+#include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/version.h"
 #include "fairtrain/distributed/connect.h"
 #include "fairtrain/distributed/group.h"
@@ -144,7 +145,7 @@ std::string time_exchange(const Job& job, Group& group) {
 
 }  // namespace
 
-int run_doctor(const LaunchOptions& options, const Process& process) {
+int run_doctor(const LaunchOptions& options, const Process& process, const Examination& examine) {
   const Gpus gpus = process.force_cpu ? Gpus{} : find_gpus();
   const Environment before = current_environment();
   const std::string machine = describe_machine(gpus);
@@ -160,6 +161,8 @@ int run_doctor(const LaunchOptions& options, const Process& process) {
     const std::vector<std::string> machines = group.gather_text("comparing machines", machine);
     const std::string trial = time_exchange(job, group);
     const std::vector<std::string> advice = group.gather_text("advice", advise(job, before));
+    const std::string examined = examine(group);
+    if (requested_stop() != 0) return exit_status_after(requested_stop());
     if (!group.leads()) return 0;
 
     std::string report;
@@ -169,7 +172,7 @@ int run_doctor(const LaunchOptions& options, const Process& process) {
       if (rank > 0 && first_of_host) report += machines[rank];
       if (!advice[rank].empty()) advice_of_ranks.push_back({rank, advice[rank]});
     }
-    report += trial;
+    report += trial + examined;
     for (const auto& [ranks, text] : group_ranks(advice_of_ranks)) {
       report += fmt::format("advice for {}:\n  {}\n", ranks, text);
     }

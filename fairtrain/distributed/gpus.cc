@@ -163,6 +163,8 @@ Gpus find_gpus() {
   return gpus;
 }
 
+Gpu describe_gpu(int index) { return describe_card(Driver(), index); }
+
 std::string cuda_version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }

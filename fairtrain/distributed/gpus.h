@@ -47,6 +47,9 @@ struct Gpus {
 /// process, because a process that has used CUDA cannot fork ranks that do.
 Gpus find_gpus();
 
+/// One card, in a process that already uses CUDA.
+Gpu describe_gpu(int index);
+
 /// "12.6" for 12060.
 std::string cuda_version_text(int version);
 

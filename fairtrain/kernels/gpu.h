@@ -10,4 +10,7 @@ const char* launch_on_gpu(const Kernel& kernel, int gpu, void* stream);
 /// Whether this build holds code that the card can run.
 bool gpu_has_code(int gpu);
 
+/// The major number of the card's compute capability: 9 for Hopper.
+int gpu_generation(int gpu);
+
 }  // namespace fairtrain::kernels

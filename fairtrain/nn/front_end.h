@@ -26,10 +26,13 @@ class FrontEnd {
 
   /// Reads `audio.lengths[i]` samples of each row and gives the first `frames[i]` of its frames.
   /// With `recompute`, a few utterances at a time run again in the backward pass.
-  Packed operator()(const Padded& audio, const std::vector<int64_t>& frames, bool recompute) const;
+  Packed operator()(const Padded& audio, const std::vector<int64_t>& frames, const Step& step,
+                    bool recompute) const;
 
   /// An estimate of the most that a pass over utterances of so many samples holds.
-  int64_t activation_bytes(const std::vector<int64_t>& samples, bool trains, bool recompute) const;
+  int64_t activation_bytes(const std::vector<int64_t>& samples, bool trains, bool recompute,
+                           Kernels kernels) const;
+  OpUses tuned_ops(bool trains) const;
 
  private:
   struct Layer {
@@ -38,12 +41,12 @@ class FrontEnd {
     std::optional<LayerNorm> norm;
   };
 
-  at::Tensor convolve(const Padded& audio, std::span<const int64_t> frames) const;
+  at::Tensor convolve(const Padded& audio, std::span<const int64_t> frames, Kernels kernels,
+                      const DerivedWeights& derived) const;
   std::vector<at::Tensor> weights() const;
 
   ConvStack stack_;
   Norm norm_;
-  Kernels kernels_;
   std::vector<Layer> layers_;
 };
 

@@ -2,10 +2,11 @@
 
 #include <cmath>
 
-#include <ATen/ops/dropout.h>
 #include <ATen/ops/gelu.h>
-#include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linear.h>
+
+#include "fairtrain/ops/bias_gelu.h"
+#include "fairtrain/ops/residual_norm.h"
 
 namespace fairtrain::nn {
 
@@ -26,9 +27,7 @@ LayerNorm LayerNorm::make(const Scope& scope, int64_t channels) {
           .shift = scope.add("bias", {channels}, Init::constant(0))};
 }
 
-at::Tensor LayerNorm::operator()(const at::Tensor& x) const {
-  return at::layer_norm(x, gain.sizes(), gain, shift, ops::kNormEpsilon);
-}
+at::Tensor LayerNorm::operator()(const at::Tensor& x) const { return ops::layer_norm(x, affine()); }
 
 at::Tensor activate(at::Tensor x, Activation activation) {
   switch (activation) {
@@ -46,8 +45,9 @@ at::Tensor activate(at::Tensor x, Activation activation) {
   return x;
 }
 
-at::Tensor dropout(const at::Tensor& x, double probability, const Step& step) {
-  return step.training && probability > 0 ? at::dropout(x, probability, /*train=*/true) : x;
+at::Tensor dropout(const at::Tensor& x, double probability, const ops::Noise& noise,
+                   const Step& step) {
+  return step.training ? ops::dropout(x, {probability, noise}) : x;
 }
 
 Init fan_in_uniform(int64_t inputs) {

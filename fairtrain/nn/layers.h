@@ -3,8 +3,10 @@
 #include <cstdint>
 
 #include "fairtrain/core/parameters.h"
-#include "fairtrain/core/runtime.h"
-#include "fairtrain/ops/dense.h"
+#include "fairtrain/core/pass.h"
+#include "fairtrain/ops/affine.h"
+#include "fairtrain/ops/dropout.h"
+#include "fairtrain/ops/linear.h"
 
 /// The small building blocks. All act on the last dimension.
 namespace fairtrain::nn {
@@ -39,7 +41,8 @@ enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear };
 at::Tensor activate(at::Tensor x, Activation activation);
 
 /// Does nothing outside training.
-at::Tensor dropout(const at::Tensor& x, double probability, const Step& step);
+at::Tensor dropout(const at::Tensor& x, double probability, const ops::Noise& noise,
+                   const Step& step);
 
 /// Uniform within 1 / sqrt(inputs), as PyTorch starts a layer.
 Init fan_in_uniform(int64_t inputs);

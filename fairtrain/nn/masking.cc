@@ -48,6 +48,12 @@ Masks Masks::piece(int64_t first, int64_t count) const {
   return {part(frames), part(channels), channels_first};
 }
 
+void Masks::append(const Masks& more) {
+  frames.insert(frames.end(), more.frames.begin(), more.frames.end());
+  channels.insert(channels.end(), more.channels.begin(), more.channels.end());
+  channels_first = more.channels_first;
+}
+
 std::vector<int64_t> Masks::packed_rows(const std::vector<int64_t>& lengths) const {
   return end_to_end(frames, lengths);
 }

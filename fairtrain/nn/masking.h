@@ -21,6 +21,9 @@ struct Masks {
   /// Those of some consecutive utterances. Splitting a microbatch therefore changes no mask.
   Masks piece(int64_t first, int64_t count) const;
 
+  /// Adds the masks of further utterances, drawn with the same options.
+  void append(const Masks& more);
+
   /// The masked frames as rows of packed utterances that have these lengths, ascending.
   std::vector<int64_t> packed_rows(const std::vector<int64_t>& lengths) const;
 

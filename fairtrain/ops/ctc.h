@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
-#include "fairtrain/core/runtime.h"
+#include "fairtrain/core/kernels.h"
 #include "fairtrain/decode/decoder.h"
 
 /// Connectionist temporal classification on packed logits, [frames, symbols]. The blank is symbol
@@ -14,7 +14,15 @@ namespace fairtrain::ops {
 /// The summed loss in nats, computed in fp32. A target that its frames cannot hold has an infinite
 /// loss, or with `zero_infinity` no loss and no gradient.
 at::Tensor ctc_loss(const Packed& logits, const Padded& targets, bool zero_infinity,
-                    Kernels kernels = Kernels::kReference);
+                    Kernels kernels = {});
+
+/// Whether the tuned loss serves transcripts of up to so many labels.
+bool can_fuse_ctc(int64_t longest_target);
+
+namespace fused {
+/// ctc_loss(), from fp32 log probabilities. Unlike LibTorch's, it never waits for the device.
+at::Tensor ctc_loss(const Packed& log_probabilities, const Padded& targets, bool zero_infinity);
+}  // namespace fused
 
 /// Each utterance's greedy decode. Waits for the device.
 std::vector<std::vector<int64_t>> ctc_greedy(const Packed& logits);

@@ -10,12 +10,6 @@
 namespace fairtrain::ops {
 namespace {
 
-at::Tensor unit_rows(const at::Tensor& x) {
-  constexpr double kLeastNorm = 1e-8;
-  const at::Tensor wide = x.to(at::kFloat);
-  return wide.div(at::linalg_vector_norm(wide, 2, 1, /*keepdim=*/true).clamp_min(kLeastNorm));
-}
-
 /// Packed sequences as equally long ones.
 class Blocks {
  public:
@@ -46,8 +40,10 @@ class Blocks {
 
 }  // namespace
 
-at::Tensor cosine_similarities(const at::Tensor& x, const at::Tensor& candidates) {
-  return unit_rows(x).mm(unit_rows(candidates).t());
+at::Tensor unit_rows(const at::Tensor& x) {
+  constexpr double kLeastNorm = 1e-8;
+  const at::Tensor wide = x.to(at::kFloat);
+  return wide.div(at::linalg_vector_norm(wide, 2, 1, /*keepdim=*/true).clamp_min(kLeastNorm));
 }
 
 at::Tensor picked_similarities(const Packed& x, const Packed& candidates, const at::Tensor& picks) {

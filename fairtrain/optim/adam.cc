@@ -8,7 +8,7 @@
 #include <ATen/ops/zeros.h>
 
 #include "fairtrain/kernels/adam.h"
-#include "fairtrain/kernels/launch.h"
+#include "fairtrain/kernels/call.h"
 
 namespace fairtrain::optim {
 namespace {
@@ -36,16 +36,18 @@ AdamOptions AdamOptions::declare(config::Section& optimizer) {
   };
 }
 
-Adam::Adam(const AdamOptions& options, Parameters& parameters, Extent share)
+Adam::Adam(const AdamOptions& options, Parameters& parameters, Extent share, Kernels kernels)
     : options_(options),
       parameters_(parameters),
       share_(share),
+      kernels_(kernels),
       state_{.mean = at::zeros({share.size()}, parameters.master().options()),
              .mean_square = at::zeros({share.size()}, parameters.master().options()),
              .steps = std::vector<int64_t>(parameters.leaves().size())} {}
 
-int64_t Adam::bytes(Extent share, at::ScalarType gradient_type) {
-  const int64_t widened = gradient_type == at::kFloat ? 0 : std::min(share.size(), kWidenedAtOnce);
+int64_t Adam::bytes(Extent share, at::ScalarType gradient_type, Kernels kernels) {
+  const bool widens = gradient_type != at::kFloat && !kernels.has(TunedOp::kAdam);
+  const int64_t widened = widens ? std::min(share.size(), kWidenedAtOnce) : 0;
   return (2 * share.size() + widened) * int64_t{sizeof(float)};
 }
 
@@ -53,7 +55,7 @@ void Adam::step(double factor, double rate) {
   const auto step_run = [&](Extent run, int64_t steps) {
     const Extent extent = run.within(share_);
     if (extent.size() == 0) return;
-    if (parameters_.runtime().kernels == Kernels::kFused) {
+    if (kernels_.has(TunedOp::kAdam)) {
       step_fused(extent, steps, factor, rate);
     } else {
       step_reference(extent, steps, factor, rate);
@@ -81,13 +83,14 @@ void Adam::step_fused(Extent extent, int64_t steps, double factor, double rate) 
       rate * std::sqrt(1 - std::pow(options_.beta2, steps)) / (1 - std::pow(options_.beta1, steps));
   const Runtime& runtime = parameters_.runtime();
   kernels::with_element_type(runtime.dtype, [&]<class T> {
+    kernels::Call call("fairtrain::adam");
     const kernels::AdamStep<T> kernel{
-        .gradients = extent.of(parameters_.gradients()).data_ptr<T>(),
-        .master = extent.of(parameters_.master()).data_ptr<float>(),
-        .weights =
-            runtime.dtype == at::kFloat ? nullptr : extent.of(parameters_.weights()).data_ptr<T>(),
-        .mean = in_share.of(state_.mean).data_ptr<float>(),
-        .mean_square = in_share.of(state_.mean_square).data_ptr<float>(),
+        .gradients = call.elements<T>(extent.of(parameters_.gradients())),
+        .master = call.elements<float>(extent.of(parameters_.master())),
+        .weights = runtime.dtype == at::kFloat ? nullptr
+                                               : call.elements<T>(extent.of(parameters_.weights())),
+        .mean = call.elements<float>(in_share.of(state_.mean)),
+        .mean_square = call.elements<float>(in_share.of(state_.mean_square)),
         .size = extent.size(),
         .factor = static_cast<float>(factor),
         .mean_share = static_cast<float>(1 - options_.beta1),
@@ -95,7 +98,7 @@ void Adam::step_fused(Extent extent, int64_t steps, double factor, double rate) 
         .epsilon = static_cast<float>(options_.epsilon),
         .step_size = static_cast<float>(step_size),
         .decay = static_cast<float>(rate * options_.weight_decay)};
-    kernels::launch(kernel, runtime.device);
+    call.run(kernel);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fairtrain/config/section.h"
+#include "fairtrain/core/kernels.h"
 #include "fairtrain/core/parameters.h"
 
 namespace fairtrain::optim {
@@ -25,12 +26,12 @@ class Adam {
  public:
   struct State {
     at::Tensor mean;             ///< fp32, over the share.
-    at::Tensor mean_square;      ///< The same.
+    at::Tensor mean_square;      ///< fp32, over the share.
     std::vector<int64_t> steps;  ///< For every leaf.
   };
 
   /// Optimises the elements `share` of the parameters.
-  Adam(const AdamOptions& options, Parameters& parameters, Extent share);
+  Adam(const AdamOptions& options, Parameters& parameters, Extent share, Kernels kernels = {});
 
   /// Takes one step along the parameters' gradients times `factor`, which it may overwrite.
   void step(double factor, double rate);
@@ -39,7 +40,7 @@ class Adam {
   AdamOptions& options() { return options_; }
 
   /// What an optimizer of `share` will allocate.
-  static int64_t bytes(Extent share, at::ScalarType gradient_type);
+  static int64_t bytes(Extent share, at::ScalarType gradient_type, Kernels kernels);
 
  private:
   void step_reference(Extent extent, int64_t steps, double factor, double rate);
@@ -48,6 +49,7 @@ class Adam {
   AdamOptions options_;
   Parameters& parameters_;
   Extent share_;
+  Kernels kernels_;
   State state_;
 };
 

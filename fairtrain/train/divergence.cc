@@ -31,13 +31,14 @@ std::string Learner::first_fault(const Batch& utterance, int64_t updates_done, i
   const Parameters& parameters = parts_.model.parameters();
   parts_.replicas.begin_update(updates_done);
   std::string fault;
-  Step step = begin_step(updates_done, place, utterance);
-  step.inspector = [&fault](std::string_view layer, const at::Tensor& output) {
+  Pass pass{{part_of(utterance, updates_done, place)}, training_step(updates_done)};
+  pass.step.recompute = parts_.budget.recomputes(pass);
+  pass.step.inspector = [&fault](std::string_view layer, const at::Tensor& output) {
     if (fault.empty() && !finite(output)) fault = layer;
   };
   Tally unused = new_tally();
-  const at::Tensor loss = parts_.criterion.loss(utterance.to(parts_.group.device()), step, unused);
-  step.inspect("the loss", loss);
+  const at::Tensor loss = parts_.criterion.loss(pass.to(parts_.group.device()), unused);
+  pass.step.inspect("the loss", loss);
   if (!fault.empty()) return fault;
 
   parts_.replicas.backward(loss.mul(parts_.scaler.scale()), /*last=*/false);

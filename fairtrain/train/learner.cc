@@ -60,7 +60,8 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
 }
 
 bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tally, Effort& effort) {
-  const at::Device device = parts_.group.device();
+  Pass pass{.step = training_step(updates_done)};
+  pass.step.derived = DerivedWeights::for_one_update();
   double samples = 0;
   for (const Update::Microbatch& microbatch : update.microbatches) {
     parts_.group.advance("reading data", updates_done);
@@ -72,36 +73,50 @@ bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tall
     tally.add(kSkipped, std::ssize(update.plan.microbatches[microbatch.place]) - batch.size());
     if (batch.size() == 0) continue;
 
-    const std::vector<Batch> pieces = parts_.budget.split(batch);
-    for (const Batch& piece : pieces) {
-      const bool last = &microbatch == &update.microbatches.back() && &piece == &pieces.back();
-      const bool fitted = parts_.budget.attempt(piece, parts_.dataset, [&] {
-        parts_.group.advance("training", updates_done);
-        const Step step = begin_step(updates_done, microbatch.place, piece);
-        at::Tensor loss;
-        effort.forward.time([&] { loss = parts_.criterion.loss(piece.to(device), step, tally); });
-        if (last) parts_.group.advance("exchanging gradients", updates_done);
-        parts_.replicas.backward(loss.mul(parts_.scaler.scale()), last);
-      });
-      if (!fitted) return false;
+    for (const Batch& piece : parts_.budget.split(batch)) {
+      if (!pass.parts.empty() && !parts_.budget.can_merge(pass, piece)) {
+        if (!run_pass(pass, /*last=*/false, tally, effort)) return false;
+        pass.parts.clear();
+      }
+      pass.parts.push_back(part_of(piece, updates_done, microbatch.place));
     }
     const std::vector<int64_t>& lengths = batch.stream(kAudio).lengths;
     samples += static_cast<double>(std::reduce(lengths.begin(), lengths.end()));
   }
+  if (!pass.parts.empty() && !run_pass(pass, /*last=*/true, tally, effort)) return false;
+
   effort.audio_seconds = samples / parts_.model.audio_input().sample_rate;
   tally.add(kAudioSeconds, effort.audio_seconds);
   return true;
 }
 
-Step Learner::begin_step(int64_t updates_done, int64_t place, const Batch& piece) const {
+bool Learner::run_pass(const Pass& pass, bool last, Tally& tally, Effort& effort) {
+  return parts_.budget.attempt(pass, parts_.dataset, [&] {
+    const Step& step = pass.step;
+    parts_.group.advance("training", step.update);
+    if (last) step.derived.begin_last_pass();
+
+    at::Tensor loss;
+    effort.forward.time([&] {
+      Pass on_device = pass.to(parts_.group.device());
+      on_device.step.recompute = parts_.budget.recomputes(pass);
+      loss = parts_.criterion.loss(on_device, tally).mul(parts_.scaler.scale());
+    });
+    if (last) {
+      parts_.group.advance("exchanging gradients", step.update);
+      loss = step.derived.with_collected_gradients(loss);
+    }
+    parts_.replicas.backward(loss, last);
+  });
+}
+
+Pass::Part Learner::part_of(const Batch& piece, int64_t updates_done, int64_t place) const {
   const RandomKey key = key_.child(updates_done).child(place);
-  const RandomKey noise = key.child("dropout").child(piece.first_row);
-  seed_device(parts_.group.device(), noise);
-  return {.training = true,
-          .update = updates_done,
-          .key = key,
-          .noise = noise,
-          .recompute = parts_.budget.recomputes(piece)};
+  return {piece, key, key.child("dropout").child(piece.first_row)};
+}
+
+Step Learner::training_step(int64_t updates_done) const {
+  return {.training = true, .update = updates_done, .kernels = parts_.kernels};
 }
 
 Tally Learner::new_tally() const {

@@ -35,6 +35,7 @@ class Learner {
     optim::LossScaler& scaler;
     MemoryBudget& budget;
     Signals& signals;
+    Kernels kernels;
   };
 
   Learner(Parts parts, double clip_norm, RandomKey key)
@@ -58,7 +59,11 @@ class Learner {
   distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
   /// Returns false if memory ran out.
   bool accumulate(const Update& update, int64_t updates_done, Tally& tally, Effort& effort);
-  Step begin_step(int64_t updates_done, int64_t place, const Batch& piece) const;
+  /// One forward and backward pass over batches on the host. Returns false if memory ran out.
+  bool run_pass(const Pass& pass, bool last, Tally& tally, Effort& effort);
+  /// `piece` with the keys of the microbatch at `place` in its update.
+  Pass::Part part_of(const Batch& piece, int64_t updates_done, int64_t place) const;
+  Step training_step(int64_t updates_done) const;
   Tally new_tally() const;
 
   [[noreturn]] void explain_divergence(const Update& update, int64_t updates_done);

@@ -11,34 +11,35 @@ namespace fairtrain::train {
 namespace {
 
 /// The longest utterance that fits in `room` alone, in samples; 0 if none does.
-int64_t longest_that_fits(const Model& model, int64_t room, int64_t too_long) {
+int64_t longest_that_fits(const Model& model, Kernels kernels, int64_t room, int64_t too_long) {
   const AudioInput input = model.audio_input();
   int64_t fits = 0;
   while (too_long - fits > 1) {
     const int64_t middle = (fits + too_long) / 2;
-    const bool good =
-        input.frames(middle) == 0 || model.activation_bytes({middle}, middle).as_configured <= room;
+    const bool good = input.frames(middle) == 0 ||
+                      model.activation_bytes({middle}, middle, kernels).as_configured <= room;
     (good ? fits : too_long) = middle;
   }
   return input.frames(fits) > 0 ? fits : 0;
 }
 
-[[noreturn]] void refuse(int64_t limit, const FixedMemory& fixed, const Model& model,
-                         const Subset& subset, int ranks) {
+[[noreturn]] void refuse(const MemoryBudget::Settings& settings, const Model& model,
+                         const Subset& subset) {
+  const auto& [limit, fixed, ranks, kernels, merges] = settings;
   const int64_t longest_id = subset.microbatches.front().front();
   const int64_t longest = subset.dataset->sizes()[longest_id];
-  const int64_t pass = model.activation_bytes({longest}, longest).as_configured;
+  const int64_t pass = model.activation_bytes({longest}, longest, kernels).as_configured;
   const int64_t shortfall = fixed.total() + pass - limit;
 
   std::vector<std::string> remedies;
-  if (shortfall < pass - model.activation_bytes({longest}, longest).if_recomputing) {
+  if (shortfall < pass - model.activation_bytes({longest}, longest, kernels).if_recomputing) {
     remedies.emplace_back("model.checkpoint_activations=true");
   }
   if (shortfall < fixed.shardable - fixed.shardable / ranks) {
     remedies.emplace_back("distributed_training.zero_sharding=os");
   }
   const int64_t shortest = subset.dataset->sizes()[subset.microbatches.back().back()];
-  if (const int64_t fits = longest_that_fits(model, limit - fixed.total(), longest);
+  if (const int64_t fits = longest_that_fits(model, kernels, limit - fixed.total(), longest);
       fits >= shortest) {
     remedies.push_back(fmt::format("dataset.max_tokens={}, which skips longer utterances", fits));
   }
@@ -54,13 +55,18 @@ int64_t longest_that_fits(const Model& model, int64_t room, int64_t too_long) {
 }
 
 /// Throws unless every batch fits whole once its activations are recomputed.
-void require_whole_batches(int64_t limit, const FixedMemory& fixed, const Model& model,
+void require_whole_batches(const MemoryBudget::Settings& settings, const Model& model,
                            const Subset& subset) {
+  const int64_t limit = settings.limit;
+  const FixedMemory& fixed = settings.fixed;
+  const Kernels kernels = settings.kernels;
   int64_t largest = 0, too_many_samples = INT64_MAX;
   for (const data::Microbatch& ids : subset.microbatches) {
     std::vector<int64_t> lengths = subset.lengths(ids);
     const int64_t longest = std::ranges::max(lengths);
-    const auto bytes = [&] { return model.activation_bytes(lengths, longest).if_recomputing; };
+    const auto bytes = [&] {
+      return model.activation_bytes(lengths, longest, kernels).if_recomputing;
+    };
     largest = std::max(largest, bytes());
     for (; !lengths.empty() && fixed.total() + bytes() > limit; lengths.pop_back()) {
       too_many_samples =
@@ -86,33 +92,38 @@ void require_whole_batches(int64_t limit, const FixedMemory& fixed, const Model&
 
 }  // namespace
 
-MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fixed,
-                           const Model& model, const Criterion& criterion, const Subset& subset,
-                           int ranks)
+MemoryBudget::MemoryBudget(Memory& memory, const Settings& settings, const Model& model,
+                           const Criterion& criterion, const Subset& subset)
     : memory_(memory),
       model_(model),
+      kernels_(settings.kernels),
       splits_(!criterion.couples_utterances()),
-      room_(limit - fixed.total()),
-      budget_(room_) {
-  int64_t largest = 0, too_large = 0;
+      fixed_(settings.fixed.total()),
+      room_(settings.limit - fixed_),
+      budget_(room_),
+      // The estimate may be 15% low, and running out costs more than one more pass does.
+      merged_budget_(settings.merges ? room_ / 5 * 4 : 0) {
+  const auto& [limit, fixed, ranks, kernels, merges] = settings;
+  int64_t too_large = 0;
   for (const data::Microbatch& ids : subset.microbatches) {
     const std::vector<int64_t> lengths = subset.lengths(ids);
-    const int64_t bytes = model.activation_bytes(lengths, std::ranges::max(lengths)).as_configured;
-    largest = std::max(largest, bytes);
+    const int64_t bytes =
+        model.activation_bytes(lengths, std::ranges::max(lengths), kernels).as_configured;
+    largest_ = std::max(largest_, bytes);
     too_large += bytes > room_ ? 1 : 0;
   }
   log::info(
       "memory per rank: weights {}, gradients {}, optimizer state {}, the largest batch {}; "
       "in all {} of {}",
       describe_bytes(fixed.weights), describe_bytes(fixed.gradients),
-      describe_bytes(fixed.optimizer), describe_bytes(largest),
-      describe_bytes(fixed.total() + largest), describe_bytes(limit));
+      describe_bytes(fixed.optimizer), describe_bytes(largest_),
+      describe_bytes(fixed.total() + largest_), describe_bytes(limit));
 
   const int64_t longest = subset.dataset->sizes()[subset.microbatches.front().front()];
   if (!splits_) {
-    if (too_large > 0) require_whole_batches(limit, fixed, model, subset);
-  } else if (model.activation_bytes({longest}, longest).as_configured > room_) {
-    refuse(limit, fixed, model, subset, ranks);
+    if (too_large > 0) require_whole_batches(settings, model, subset);
+  } else if (model.activation_bytes({longest}, longest, kernels).as_configured > room_) {
+    refuse(settings, model, subset);
   }
   memory.set_limit(limit, room_);
   if (too_large > 0) {
@@ -122,13 +133,20 @@ MemoryBudget::MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fix
   }
 }
 
+void MemoryBudget::announce_merging(int64_t microbatches) const {
+  const int64_t together = std::min(microbatches, merged_budget_ / std::max<int64_t>(largest_, 1));
+  if (together < 2) return;
+  log::info("a rank merges {} of its {} batches into one pass, which takes up to {} in all",
+            together, microbatches, describe_bytes(fixed_ + together * largest_));
+}
+
 std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
   if (batch.size() == 0) return {};
   const Padded& audio = batch.stream(kAudio);
   const auto fits = [&](int64_t first, int64_t count) {
     const auto begin = audio.lengths.begin() + first;
-    return model_.activation_bytes({begin, begin + count}, audio.values.size(1)).as_configured <=
-           budget_;
+    return model_.activation_bytes({begin, begin + count}, audio.values.size(1), kernels_)
+               .as_configured <= budget_;
   };
   if (!splits_ || fits(0, batch.size())) return {batch};
   std::vector<Batch> pieces;
@@ -140,26 +158,46 @@ std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
   return pieces;
 }
 
-int64_t MemoryBudget::estimate(const Batch& piece) const {
-  const Padded& audio = piece.stream(kAudio);
-  return model_.activation_bytes(audio.lengths, audio.values.size(1)).as_configured;
+int64_t MemoryBudget::estimate(const std::vector<Pass::Part>& parts, const Batch* more) const {
+  int64_t one_by_one = 0, widest = 0;
+  std::vector<int64_t> lengths;
+  const auto add = [&](const Batch& batch) {
+    const auto& [values, own_lengths] = batch.stream(kAudio);
+    one_by_one += model_.activation_bytes(own_lengths, values.size(1), kernels_).as_configured;
+    lengths.insert(lengths.end(), own_lengths.begin(), own_lengths.end());
+    widest = std::max(widest, values.size(1));
+  };
+  for (const Pass::Part& part : parts) add(part.batch);
+  if (more != nullptr) add(*more);
+  // Both err on the high side: the first repeats what the parts share, and the second pads them all
+  // to the widest.
+  return std::min(one_by_one, model_.activation_bytes(lengths, widest, kernels_).as_configured);
 }
 
-bool MemoryBudget::recomputes(const Batch& piece) const {
-  return !splits_ && estimate(piece) > budget_;
+bool MemoryBudget::can_merge(const Pass& pass, const Batch& piece) const {
+  return merged_budget_ > 0 && estimate(pass.parts, &piece) <= std::min(merged_budget_, budget_);
 }
 
-bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
-                           const std::function<void()>& pass) {
+bool MemoryBudget::recomputes(const Pass& pass) const {
+  return !splits_ && estimate(pass.parts) > budget_;
+}
+
+bool MemoryBudget::attempt(const Pass& pass, const Dataset& dataset,
+                           const std::function<void()>& run) {
   try {
-    memory_.run_limited(pass);
+    memory_.run_limited(run);
     return true;
   } catch (const std::exception& error) {
     if (!is_out_of_memory(error)) throw;
   }
 
   memory_.release_cache();
-  if (recomputes(piece)) {
+  if (pass.parts.size() > 1) {
+    merged_budget_ = estimate(pass.parts) / 4 * 3;
+    return false;
+  }
+  const Batch& piece = pass.parts.front().batch;
+  if (recomputes(pass)) {
     throw RunError(
         {.what = fmt::format("out of memory for a batch that cannot be split, with its "
                              "activations recomputed and {} to spare",
@@ -173,7 +211,7 @@ bool MemoryBudget::attempt(const Batch& piece, const Dataset& dataset,
                     .where = dataset.describe(piece.ids.front()),
                     .fix = "set model.checkpoint_activations=true, or cut the utterance shorter"});
   }
-  budget_ = std::min(budget_, estimate(piece) / 4 * 3);
+  budget_ = std::min(budget_, estimate(pass.parts) / 4 * 3);
   return false;
 }
 

@@ -22,35 +22,53 @@ struct FixedMemory {
   int64_t total() const { return weights + gradients + optimizer; }
 };
 
-/// Decides how much of a microbatch goes through the model at once. Where the loss couples
-/// utterances all of it does, and activations are recomputed instead.
+/// Decides how much goes through the model at once: a piece of a microbatch, or several
+/// microbatches. Where the loss couples utterances a microbatch stays whole, and its activations
+/// are recomputed instead.
 class MemoryBudget {
  public:
-  /// Logs what training on `subset` will take of the `limit` bytes that the rank may use. Throws
-  /// UserError, with the remedies that would be enough, if no split makes it fit.
-  MemoryBudget(Memory& memory, int64_t limit, const FixedMemory& fixed, const Model& model,
-               const Criterion& criterion, const Subset& subset, int ranks);
+  struct Settings {
+    int64_t limit;  ///< The bytes that the rank may use.
+    FixedMemory fixed;
+    int ranks = 1;
+    Kernels kernels;
+    bool merges = false;
+  };
+
+  /// Logs what training on `subset` will take. Throws UserError, with the remedies that would be
+  /// enough, if no split makes it fit.
+  MemoryBudget(Memory& memory, const Settings& settings, const Model& model,
+               const Criterion& criterion, const Subset& subset);
+
+  /// Logs how far a rank's `microbatches` of an update will be merged, if at all.
+  void announce_merging(int64_t microbatches) const;
 
   /// The batch in as few pieces as the estimate allows; usually one.
   std::vector<Batch> split(const Batch& batch) const;
+  /// Whether `piece` may join the parts that `pass` has.
+  bool can_merge(const Pass& pass, const Batch& piece) const;
+  /// Whether `pass` fits only with Step::recompute.
+  bool recomputes(const Pass& pass) const;
 
-  /// Whether a pass over `piece` fits only with Step::recompute.
-  bool recomputes(const Batch& piece) const;
-
-  /// Runs one pass over `piece`. If memory runs out, returns false, and later passes take less.
-  /// Throws RunError if this one could not have.
-  bool attempt(const Batch& piece, const Dataset& dataset, const std::function<void()>& pass);
+  /// Calls `run`, which makes `pass`. If memory runs out, returns false, and later passes take
+  /// less. Throws RunError if this one could not have.
+  bool attempt(const Pass& pass, const Dataset& dataset, const std::function<void()>& run);
 
   int64_t peak_bytes() const { return memory_.peak_bytes(); }
 
  private:
-  int64_t estimate(const Batch& piece) const;
+  /// The bytes of a pass over `parts` and, if it is not null, `more`.
+  int64_t estimate(const std::vector<Pass::Part>& parts, const Batch* more = nullptr) const;
 
   Memory& memory_;
   const Model& model_;
+  Kernels kernels_;
   bool splits_;
+  int64_t fixed_;
   int64_t room_;    ///< What a pass may take.
   int64_t budget_;  ///< What a piece may be estimated at. Falls if the estimate proves too low.
+  int64_t merged_budget_;  ///< What a merged pass may be estimated at. Falls likewise.
+  int64_t largest_ = 0;    ///< The estimate for the largest microbatch.
 };
 
 }  // namespace fairtrain::train

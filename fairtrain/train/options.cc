@@ -80,6 +80,10 @@ OptimizationOptions OptimizationOptions::declare(config::Section& optimization) 
           "clip_norm", 0.0, "Scale the gradient down to this norm; 0 never does.", at_least(0)),
       .skip_remainder_batch = optimization.option(
           "skip_remainder_batch", false, "Skip an epoch's last update if it has too few batches."),
+      .merge_batches = optimization.incidental().choice<std::optional<bool>>(
+          "merge_batches", {{"auto", std::nullopt}, {"true", true}, {"false", false}},
+          "Run as many of an update's batches in one pass as memory allows; auto does so on a GPU. "
+          "The update stays the same."),
   };
   optimization.require(!options.lr.empty(), "lr", "optimization.lr is an empty list",
                        "write it like [3e-5]");

@@ -30,6 +30,7 @@ struct OptimizationOptions {
   std::vector<int64_t> update_freq;
   double clip_norm;
   bool skip_remainder_batch;
+  std::optional<bool> merge_batches;  ///< Nothing for `auto`.
 
   static OptimizationOptions declare(config::Section& optimization);
 };

@@ -44,15 +44,14 @@ bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& ta
                                             key_.child("reading")));
     }
     parts_.group.advance("reading data", updates_done);
-    const Step step{.update = updates_done, .key = key_.child(place)};
+    const Step step{.update = updates_done, .kernels = parts_.kernels};
     const Batch& batch = ahead.front().get();
     tally.add(kSkipped, std::ssize(subset.microbatches[place]) - batch.size());
     for (const Batch& piece : parts_.budget.split(batch)) {
       parts_.group.advance("validating", updates_done);
-      const auto pass = [&] {
-        parts_.criterion.loss(piece.to(parts_.group.device()), step, tally);
-      };
-      if (!parts_.budget.attempt(piece, *subset.dataset, pass)) return false;
+      const Pass pass = Pass::over(piece, step, key_.child(place));
+      const auto run = [&] { parts_.criterion.loss(pass.to(parts_.group.device()), tally); };
+      if (!parts_.budget.attempt(pass, *subset.dataset, run)) return false;
     }
     ahead.pop_front();
   }

@@ -33,6 +33,7 @@ class Validator {
     Loader& loader;
     MemoryBudget& budget;
     Signals& signals;
+    Kernels kernels;
   };
 
   Validator(Parts parts, RandomKey key) : parts_(parts), key_(key) {}

@@ -49,16 +49,14 @@ class Replay : public Model, public ContrastivePredictor, public UnitPredictor {
     return as<ContrastivePredictor>().codebook();
   }
   Coverage coverage() const override { return as<UnitPredictor>().coverage(); }
-  Contrast contrast(const Batch& /*batch*/, const Step& /*step*/) const override {
-    return contrasted;
-  }
-  UnitPrediction predict_units(const Batch& /*batch*/, const Step& /*step*/) const override {
-    return predicted;
+  std::vector<Contrast> contrast(const Pass& /*pass*/) const override { return {contrasted}; }
+  std::vector<UnitPrediction> predict_units(const Pass& /*pass*/) const override {
+    return {predicted};
   }
   AudioInput audio_input() const override { return model_.audio_input(); }
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
-                                   int64_t longest) const override {
-    return model_.activation_bytes(lengths, longest);
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                   Kernels kernels) const override {
+    return model_.activation_bytes(lengths, longest, kernels);
   }
   void describe(Value& config) const override { model_.describe(config); }
 
@@ -116,7 +114,7 @@ class Recorded : public ::testing::TestWithParam<std::string> {
   void expect_fairseqs_loss(const Replay& replay, const Batch& batch) const {
     const auto criterion = declare(catalog.criteria, config, "criterion")(replay, *task);
     Tally tally(criterion->statistics(), at::kCPU);
-    const at::Tensor loss = criterion->loss(batch, step, tally);
+    const at::Tensor loss = criterion->loss(Pass::over(batch, step), tally);
     const report::Totals totals = tally.read(tally.sums());
     for (const auto& [key, value] : facts["criterion"].items()) {
       const double expected = value;
@@ -167,7 +165,8 @@ TEST_P(Wav2Vec2, GivesFairseqsLogitsTermsAndGradients) {
   if (step.training) {
     choices.gumbel_noise = tensor("gumbel_noise").unflatten(0, {negatives.size(0), -1});
   }
-  replay.contrasted = replay.as<ContrastiveModel>().contrast(batch(), step, choices);
+  replay.contrasted =
+      replay.as<ContrastiveModel>().contrast(Pass::over(batch(), step), {choices}).front();
 
   const at::Tensor &ours = replay.contrasted.logits, theirs = tensor("logits").flatten(1).t();
   EXPECT_TRUE(ours.isinf().equal(theirs.isinf()));
@@ -184,7 +183,8 @@ TEST_P(Hubert, GivesFairseqsTermsAndGradients) {
   Replay replay(*model);
   EXPECT_EQ(replay.as<UnitModel>().labelled_frames(labelled),
             to_vector(tensor("output_padding_mask").logical_not().sum(1)));
-  replay.predicted = replay.as<UnitModel>().predict_units(labelled, step, masks());
+  replay.predicted =
+      replay.as<UnitModel>().predict_units(Pass::over(labelled, step), {masks()}).front();
   expect_fairseqs_loss(replay, labelled);
 }
 

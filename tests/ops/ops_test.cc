@@ -4,16 +4,20 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
+#include <ATen/ops/eye.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/group_norm.h>
+#include <ATen/ops/ones.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
 
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/attention.h"
-#include "fairtrain/ops/convolution.h"
+#include "fairtrain/ops/centred_convolution.h"
 #include "fairtrain/ops/ctc.h"
+#include "fairtrain/ops/first_convolution.h"
 #include "fairtrain/ops/packing.h"
+#include "fairtrain/ops/strided_convolution.h"
 #include "tests/ops/settings.h"
 
 namespace fairtrain::ops {
@@ -35,12 +39,14 @@ at::Tensor conv(const at::Tensor& x, const at::Tensor& weight, const at::Tensor&
 TEST_P(Ops, StridedConvolution) {
   for (const auto& sizes : {std::pair{3, 2}, {2, 2}, {7, 3}, {2, 3}, {1, 1}}) {
     const int64_t kernel = sizes.first, stride = sizes.second, whole = (30 - kernel) / stride + 1;
-    expect_same(
-        [&](const Tensors& t) {
-          return strided_convolution(t[0], t[1], t[2], stride).narrow(0, 0, whole);
-        },
-        [&](const Tensors& t) { return conv(t[0], t[1], t[2], stride); },
-        {{30, 5}, {6, 5, kernel}, {6}});
+    for (const Kernels kernels : {Kernels::reference(), Kernels::fused()}) {
+      expect_same(
+          [&](const Tensors& t) {
+            return strided_convolution(t[0], t[1], stride, kernels).narrow(0, 0, whole);
+          },
+          [&](const Tensors& t) { return conv(t[0], t[1], {}, stride); },
+          {{30, 5}, {6, 5, kernel}});
+    }
   }
 }
 
@@ -58,7 +64,7 @@ TEST_P(Ops, CentredConvolutionStaysWithinEachUtterance) {
         };
         expect_same(
             [&](const Tensors& t) {
-              return centred_convolution({t[0], lengths}, t[1], t[2], fold);
+              return centred_convolution({t[0], lengths}, {t[1], t[2]}, fold);
             },
             plain, {{starts_of(lengths).back(), 12}, {12, 4, kernel}, {12}});
       }
@@ -70,9 +76,9 @@ TEST(CentredConvolution, AShortBatchLosesLittleToRoundingIn16Bits) {
   const at::Tensor x = at::randn({200, 16}).to(at::kBFloat16);
   const at::Tensor weight = at::randn({16, 8, 128}).to(at::kBFloat16);
   const at::Tensor exact =
-      centred_convolution({x.to(at::kFloat), {200}}, weight.to(at::kFloat), {}, 1);
+      centred_convolution({x.to(at::kFloat), {200}}, {weight.to(at::kFloat), {}}, 1);
   const auto error = [&](int64_t fold) {
-    const at::Tensor y = centred_convolution({x, {200}}, weight, {}, fold);
+    const at::Tensor y = centred_convolution({x, {200}}, {weight, {}}, fold);
     return y.sub(exact).norm().div(exact.norm()).item<double>();
   };
   // One rounding to bf16 costs 0.17%, and the errors of several add up like a random walk.
@@ -103,11 +109,11 @@ TEST_P(Ops, FirstConvolutionWithAndWithoutItsNorm) {
     return at::cat(parts);
   };
   expect_same(
-      [&](const Tensors& t) { return take_rows(convolve_windows(windows, t[0], t[1]), rows); },
+      [&](const Tensors& t) { return take_rows(convolve_windows(windows, {t[0], t[1]}), rows); },
       plain, {{6, 1, 10}, {6}});
   expect_same(
       [&](const Tensors& t) {
-        return take_rows(convolve_normalize_gelu(windows, t[0], {t[1], t[2]}, Kernels::kReference),
+        return take_rows(convolve_normalize_gelu(windows, t[0], {t[1], t[2]}, Kernels::reference()),
                          rows);
       },
       plain, {{6, 1, 10}, {6}, {6}});
@@ -126,8 +132,48 @@ TEST_P(Ops, AttentionStaysWithinEachUtterance) {
       return at::cat(parts);
     };
     expect_same(
-        [&](const Tensors& t) { return attention(t[0], Boundaries(lengths, t[0].device()), 0); },
+        [&](const Tensors& t) {
+          return attention(t[0], Boundaries(lengths, t[0].device()), {}, {});
+        },
         plain, {{168, 3, 2, width}});
+  }
+}
+
+TEST_P(Ops, DropoutKeepsTheMeanAndGivesEachSourceItsOwnMask) {
+  // Odd sizes, so that the threads' ranges begin within a hash's four elements.
+  const at::TensorOptions options = at::TensorOptions(GetParam().device).dtype(GetParam().dtype);
+  const Noise::Source first{201, RandomKey(1)}, second{302, RandomKey(2)};
+  const at::Tensor ones = at::ones({503, 523}, options).requires_grad_();
+  const at::Tensor factors = dropout(ones, {0.25, Noise({first, second})});
+  const at::Tensor dropped = factors.eq(0).cpu().to(at::kDouble).flatten();
+  // Five standard deviations of a mean of 2^18 draws.
+  EXPECT_NEAR(dropped.mean().item<double>(), 0.25, 0.0043);
+  EXPECT_NEAR(factors.max().item<double>(), 1 / 0.75, GetParam().tolerance);
+  for (const int64_t distance : {1, 4, 523, 201 * 523}) {
+    EXPECT_NEAR(dropped.mul(dropped.roll(distance)).mean().item<double>(), 0.0625, 0.003);
+  }
+
+  factors.sum().backward();
+  EXPECT_TRUE(ones.grad().equal(factors));
+  const at::Tensor alone = dropout(at::ones({302, 523}, options), {0.25, Noise({second})});
+  EXPECT_TRUE(alone.equal(factors.narrow(0, 201, 302)));
+  EXPECT_EQ(dropout(ones, {1, Noise({first, second})}).abs().sum().item<double>(), 0);
+}
+
+TEST_P(Ops, AttentionDropsItsShareOfTheWeights) {
+  // Equal scores, and values that are one-hot by frame, make the output the weights themselves.
+  const at::TensorOptions options = at::TensorOptions(GetParam().device).dtype(GetParam().dtype);
+  const at::Tensor kvq = at::zeros({128, 3, 8, 64}, options);
+  kvq.select(1, 1).copy_(at::eye(64, options).repeat({2, 1}).unsqueeze(1));
+  for (const Kernels kernels : {Kernels::reference(), Kernels::fused()}) {
+    const at::Tensor weights =
+        attention(kvq, Boundaries({64, 64}, kvq.device()), {0.25, {128, RandomKey(1)}}, kernels)
+            .cpu()
+            .to(at::kDouble);
+    // Five standard deviations of a mean of 2^16 draws, and flash attention's 8-bit threshold.
+    EXPECT_NEAR(weights.eq(0).to(at::kDouble).mean().item<double>(), 0.25, 0.0085 + 1.0 / 256);
+    EXPECT_NEAR(weights.max().item<double>() * 64, 1 / 0.75, GetParam().tolerance);
+    EXPECT_FALSE(weights.narrow(0, 0, 64).equal(weights.narrow(0, 64, 64)));
   }
 }
 

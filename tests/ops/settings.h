@@ -34,7 +34,8 @@ class Ops : public ::testing::TestWithParam<Setting> {
     seed_device(at::kCPU, RandomKey(1));
   }
 
-  /// Compares the outputs, and the gradient of every input.
+  /// Compares the outputs with and without autograd, and the gradient of every input. A second
+  /// backward pass must add to those gradients.
   static void expect_same(const Op& op, const Op& plain,
                           const std::vector<at::IntArrayRef>& shapes) {
     Tensors ours, exact;
@@ -51,6 +52,14 @@ class Ops : public ::testing::TestWithParam<Setting> {
     for (size_t i = 0; i < shapes.size(); ++i) {
       EXPECT_LT(relative_error(ours[i].grad(), exact[i].grad()), GetParam().tolerance) << i;
     }
+    op(ours).backward(direction.to(output.options()));
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      EXPECT_LT(relative_error(ours[i].grad(), exact[i].grad().mul(2)), GetParam().tolerance) << i;
+    }
+
+    Tensors frozen;
+    for (const at::Tensor& input : ours) frozen.push_back(input.detach().clone());
+    EXPECT_LT(relative_error(op(frozen), expected), GetParam().tolerance);
   }
 };
 

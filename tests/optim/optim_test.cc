@@ -58,8 +58,13 @@ class AdamOn : public ::testing::TestWithParam<std::tuple<at::DeviceType, Kernel
 
 INSTANTIATE_TEST_SUITE_P(, AdamOn,
                          ::testing::Combine(::testing::Values(at::kCPU, at::kCUDA),
-                                            ::testing::Values(Kernels::kReference,
-                                                              Kernels::kFused)));
+                                            ::testing::Values(Kernels::reference(),
+                                                              Kernels::fused())),
+                         [](const auto& test) {
+                           const bool tuned = std::get<Kernels>(test.param) == Kernels::fused();
+                           return c10::DeviceTypeName(std::get<at::DeviceType>(test.param)) +
+                                  (tuned ? "_tuned" : "_reference");
+                         });
 
 TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
   const auto [device, kernels] = GetParam();
@@ -67,7 +72,7 @@ TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
   const AdamOptions options{.beta1 = 0.8, .beta2 = 0.95, .epsilon = 0.1, .weight_decay = 0.2};
   const double rate = 0.05, factor = 0.25;
   for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
-    Parameters parameters({device == at::kCUDA ? at::Device(device, 0) : at::kCPU, dtype, kernels});
+    Parameters parameters({device == at::kCUDA ? at::Device(device, 0) : at::kCPU, dtype});
     const std::vector<int64_t> first_updates = {0, 2, Parameters::kNever, 0};
     for (size_t i = 0; i < first_updates.size(); ++i) {
       parameters.root()
@@ -75,7 +80,7 @@ TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
           .add(std::to_string(i), {2501}, Init::normal(1));
     }
     parameters.allocate({}, RandomKey(1));
-    Adam adam(options, parameters, parameters.extent());
+    Adam adam(options, parameters, parameters.extent(), kernels);
 
     const at::Tensor expected = parameters.master().to(at::kDouble);
     const at::Tensor means = expected.new_zeros(expected.sizes()), squares = means.clone();

@@ -24,14 +24,21 @@ def error_over_travel(weights, expected, start):
     return float((error / travel).sqrt())
 
 
-def assert_same_to_rounding(first, second, start):
-    """With the fairseq trajectories' tolerances; see tests/fixtures/fairseq/README.md."""
+def assert_logs_alike(first, second, tolerance):
+    """Each logged loss is within `tolerance`. So is each gradient norm, or else within 1e-3."""
     ours, theirs = first.metrics(), second.metrics()
     assert [(row["split"], row["num_updates"]) for row in ours] == [
         (row["split"], row["num_updates"]) for row in theirs
     ]
     for mine, other in zip(ours, theirs, strict=True):
-        assert mine["loss"] == pytest.approx(other["loss"], rel=1e-4)
-        assert mine.get("gnorm", 0) == pytest.approx(other.get("gnorm", 0), rel=1e-3)
+        assert mine["loss"] == pytest.approx(other["loss"], rel=tolerance, abs=0)
+        assert mine.get("gnorm", 0) == pytest.approx(
+            other.get("gnorm", 0), rel=max(tolerance, 1e-3)
+        )
         assert mine["bsz"] == other["bsz"]
+
+
+def assert_same_to_rounding(first, second, start):
+    """With the fairseq trajectories' tolerances; see tests/fixtures/fairseq/README.md."""
+    assert_logs_alike(first, second, 1e-4)
     assert error_over_travel(first.weights(), second.weights(), start) < 2e-3

@@ -10,6 +10,16 @@ from running import CORPUS, SPEECH, Run
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run tests/programs/gpu on the first GPU")
+
+
+def pytest_configure(config):
+    """The programs see one GPU with --gpu and else none, whatever this machine has."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    os.environ["CUDA_VISIBLE_DEVICES"] = first if config.getoption("gpu") else ""
+
+
 @pytest.fixture
 def new_run(tmp_path):
     """Makes a Run, with the given overrides, in a folder of its own."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -65,6 +66,12 @@ def peak_megabytes(program, *arguments):
     )
     measured = [sys.executable, "-c", script, *command(program, *arguments)]
     return int(subprocess.check_output(measured, timeout=DEADLINE_SECONDS)) / 1024
+
+
+def mebibytes(text, label):
+    """The size that follows `label` in a log."""
+    number, unit = re.search(re.escape(label) + r" ([\d.]+) ([MG])iB", text).groups()
+    return float(number) * (1024 if unit == "G" else 1)
 
 
 def read_metrics(folder, split=None):

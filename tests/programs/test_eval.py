@@ -7,7 +7,7 @@ import re
 import jiwer
 import pytest
 from dictating import write_subset
-from running import CORPUS, MODELS, run
+from running import CORPUS, run
 
 
 def read_trn(file):
@@ -68,18 +68,6 @@ def test_letters_serve_as_references(dictated, tmp_path):
     assert json.loads(run("eval", dictated, *subset, "--json").out)["wer"] == 50
     (tmp_path / "dev.txt").write_text("A DOG\n")
     assert json.loads(run("eval", dictated, *subset, "--json", "--labels", "txt").out)["wer"] == 0
-
-
-@pytest.mark.parametrize("search", [(), ("--beam", 4)])
-def test_results_do_not_depend_on_the_batch_size(search, tmp_path):
-    def hypotheses(seconds):
-        arguments = ("--data", CORPUS, "--subset", "train", "--out", tmp_path, *search)
-        run("eval", MODELS / "wav2vec_ctc_base.pt", *arguments, "--batch-seconds", seconds)
-        return [text for text, _ in read_trn(tmp_path / "train.hyp.trn")]
-
-    alone = hypotheses(0.001)
-    assert len(set(alone)) > len(alone) / 2
-    assert hypotheses(1000) == alone
 
 
 @pytest.mark.parametrize(

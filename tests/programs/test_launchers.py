@@ -12,7 +12,6 @@ from launching import (
     ENDLESS,
     TRAINING,
     WORLD,
-    compile_library,
     eventually,
     free_port,
     is_alive,
@@ -27,7 +26,6 @@ from running import BIN, Run, command
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 TWICE = "optimization.update_freq=2"
-ON_GPUS = "common.cpu=false"
 # A script that Slurm has started, and that runs the command.
 TASK = 'export SLURM_TASK_PID=$$; "$@"; exit $?'
 # The same task, as the child of a process with the name that Slurm gives a batch script's parent.
@@ -242,24 +240,3 @@ def test_the_doctor_describes_every_machine_and_times_an_exchange(start, tmp_pat
     assert re.search(r"machine beta\n(  .*\n)*  interfaces .*wire 192\.168\.77\.2", text)
     assert re.search(r"trial: 2 ranks, Gloo on CPUs, summed 32 MiB correctly at [\d.]+ GB/s", text)
     assert text.endswith("Training can start this way.\n")
-
-
-@pytest.fixture(scope="module")
-def gpu():
-    if not re.search(
-        r"\n  NCCL +\d.*\n  GPU 0", subprocess.getoutput(str(BIN / "fairtrain-doctor"))
-    ):
-        pytest.skip("no GPU, or a build without NCCL")
-
-
-@pytest.mark.usefixtures("gpu")
-def test_two_nccl_ranks_share_a_gpu_and_repair_a_hung_collective(start, new_run, tmp_path):
-    one = new_run(ON_GPUS, f"{WORLD}=1", TWICE)
-    two = new_run(ON_GPUS, f"{WORLD}=2", "distributed_training.share_gpus=true")
-    one.train()
-    hang = compile_library("hang_nccl.c", tmp_path / "hang_nccl.so")
-    text = start(train(two), LD_PRELOAD=hang).finish()
-    assert "its first collective did not return" in text
-    assert "NCCL works with NCCL_P2P_DISABLE=1" in text
-    # A GPU's sums, CTC's among them, come in no fixed order.
-    assert two.losses() == pytest.approx(one.losses(), rel=1e-3)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from comparing import assert_same_to_rounding
-from running import NO_DROPOUT, WORLD, read_until
+from running import NO_DROPOUT, WORLD, mebibytes, read_until
 
 ONE_BATCH = ["dataset.batch_size=24", "optimization.max_update=3", *NO_DROPOUT]
 WIDER = [
@@ -17,11 +17,6 @@ WIDER = [
     *("model.layerdrop=0", "model.freeze_finetune_updates=1", "optimization.max_update=2"),
     *("dataset.batch_size=24", "dataset.disable_validation=true", "checkpoint.no_save=true"),
 ]
-
-
-def mebibytes(text, label):
-    number, unit = re.search(re.escape(label) + r" ([\d.]+) ([MG])iB", text).groups()
-    return float(number) * (1024 if unit == "G" else 1)
 
 
 def limit(mib):

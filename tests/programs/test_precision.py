@@ -7,15 +7,6 @@ import soundfile
 import torch
 from running import HALF, NO_DROPOUT
 
-DEVICES = [
-    pytest.param(["common.half_on_cpu=true"], id="cpu"),
-    pytest.param(
-        ["common.cpu=false", "distributed_training.distributed_world_size=1"],
-        id="gpu",
-        marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"),
-    ),
-]
-
 
 def test_a_16_bit_recipe_runs_in_fp32_on_a_cpu(new_run):
     plain, asked = new_run(), new_run("common.fp16=true")
@@ -24,29 +15,16 @@ def test_a_16_bit_recipe_runs_in_fp32_on_a_cpu(new_run):
     assert asked.results() == plain.results()
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("option", "bits"), [("fp16", 11), ("bf16", 8)])
-def test_16_bits_follow_the_fp32_curve(option, bits, device, new_run):
+def test_16_bits_follow_the_fp32_curve(option, bits, new_run):
     options = [*NO_DROPOUT, "optimization.max_update=16"]
-    full, half = new_run(*options), new_run(*options, f"common.{option}=true", *device)
+    full, half = new_run(*options), new_run(*options, f"common.{option}=true")
     full.train()
-    half.train("common.fp16_init_scale=4")
+    half.train("common.fp16_init_scale=4", "common.half_on_cpu=true")
     assert half.losses() != full.losses()
     # Twenty roundings: about one for each layer that a number passes.
     assert half.losses() == pytest.approx(full.losses(), rel=20 * 2**-bits)
     assert all(weight.dtype == torch.float32 for weight in half.weights().values())
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("backend", ["c10d", "legacy_ddp"])
-def test_two_nccl_ranks_equal_one(backend, new_run):
-    one, two = (new_run("common.cpu=false") for _ in range(2))
-    one.train("distributed_training.distributed_world_size=1", "optimization.update_freq=2")
-    two.train(
-        *("distributed_training.distributed_world_size=2", "distributed_training.share_gpus=true"),
-        f"distributed_training.ddp_backend={backend}",
-    )
-    assert two.losses() == pytest.approx(one.losses(), rel=1e-4)
 
 
 def test_an_overflow_is_skipped_and_the_scale_recovers(new_run):

@@ -14,7 +14,8 @@ namespace {
 class WorkTimerOn : public ::testing::TestWithParam<at::Device> {};
 
 INSTANTIATE_TEST_SUITE_P(, WorkTimerOn,
-                         ::testing::Values(at::Device(at::kCPU), at::Device(at::kCUDA, 0)));
+                         ::testing::Values(at::Device(at::kCPU), at::Device(at::kCUDA, 0)),
+                         [](const auto& test) { return c10::DeviceTypeName(test.param.type()); });
 
 TEST_P(WorkTimerOn, AddsUpTheWorkThatEnded) {
   if (GetParam().is_cuda() && !at::hasCUDA()) GTEST_SKIP() << "no GPU";

@@ -1,6 +1,6 @@
 """Times fairtrain and whichever peers are installed, and prints the table of docs/performance.md.
 
-Arguments that are not listed here go to fairtrain-train, as in common.kernels=fused.
+Arguments that are not listed here go to fairtrain-train, as in common.kernels=reference.
 """
 
 import argparse

@@ -104,51 +104,76 @@ std::vector<int64_t> ContrastiveModel::candidates_of(const nn::Masks& masks,
   return options_.negatives_from_everywhere ? frames : counts_of(masks);
 }
 
-Contrast ContrastiveModel::contrast(const Batch& batch, const Step& step) const {
-  const std::vector<int64_t> frames = encoder().frames_of(batch.stream(kAudio));
-  Choices choices{.masks = encoder().draw_masks(batch, frames, step)};
+ContrastiveModel::Choices ContrastiveModel::draw_choices(const Pass::Part& part,
+                                                         const Step& step) const {
+  const std::vector<int64_t> frames = encoder().frames_of(part.batch.stream(kAudio));
+  Choices choices{.masks = encoder().draw_masks(part, frames)};
   const std::vector<int64_t> candidates = candidates_of(choices.masks, frames);
   std::vector<int64_t> targets = choices.masks.packed_rows(frames);
   if (!options_.negatives_from_everywhere) std::iota(targets.begin(), targets.end(), 0);
   choices.picks =
-      data::draw_negatives(targets, candidates, options_.negatives, step.key.child("negatives"));
+      data::draw_negatives(targets, candidates, options_.negatives, part.key.child("negatives"));
   if (quantizer_ && step.training) {
-    seed_device(parameters().runtime().device, step.noise.child("codes"));
+    seed_device(parameters().runtime().device, part.noise.child("codes"));
     choices.gumbel_noise = quantizer_->draw_noise(ops::starts_of(candidates).back());
   }
-  return contrast(batch, step, choices);
+  return choices;
+}
+
+std::vector<Contrast> ContrastiveModel::contrast(const Pass& pass) const {
+  std::vector<Choices> choices;
+  for (const Pass::Part& part : pass.parts) choices.push_back(draw_choices(part, pass.step));
+  return contrast(pass, choices);
+}
+
+std::vector<Contrast> ContrastiveModel::contrast(const Pass& pass,
+                                                 const std::vector<Choices>& choices) const {
+  std::vector<std::vector<int64_t>> frames;
+  std::vector<nn::Masks> masks;
+  for (size_t i = 0; i < pass.parts.size(); ++i) {
+    frames.push_back(encoder().frames_of(pass.parts[i].batch.stream(kAudio)));
+    masks.push_back(choices[i].masks);
+  }
+  const std::vector<Encoded> encoded = encode(pass, frames, masks);
+
+  std::vector<Contrast> contrasts;
+  for (size_t i = 0; i < pass.parts.size(); ++i) {
+    contrasts.push_back(contrast_part(encoded[i], choices[i], pass.parts[i], pass.step));
+  }
+  return contrasts;
 }
 
 ContrastiveModel::Targets ContrastiveModel::make_targets(const at::Tensor& features,
-                                                         const at::Tensor& noise,
+                                                         const at::Tensor& gumbel_noise,
+                                                         const Pass::Part& part,
                                                          const Step& step) const {
-  const at::Tensor x = nn::dropout(features, options_.target_dropout, step);
+  const ops::Noise noise(features.size(0), part.noise.child("targets"));
+  const at::Tensor x = nn::dropout(features, options_.target_dropout, noise, step);
   if (!quantizer_) return {gate(target_projection_(x)), identities_of(x)};
   const auto& [start, end, decay] = options_.temperature;
   const auto [values, codes, use] =
-      (*quantizer_)(x, noise, std::max(start * std::pow(decay, step.update), end));
+      (*quantizer_)(x, gumbel_noise, std::max(start * std::pow(decay, step.update), end));
   step.inspect("quantizer", values);
   return {gate(target_projection_(values)), identities_of(codes), use};
 }
 
-Contrast ContrastiveModel::contrast(const Batch& batch, const Step& step,
-                                    const Choices& choices) const {
-  const Padded& audio = batch.stream(kAudio);
-  const std::vector<int64_t> frames = encoder().frames_of(audio);
+Contrast ContrastiveModel::contrast_part(const Encoded& encoded, const Choices& choices,
+                                         const Pass::Part& part, const Step& step) const {
+  const Packed& features = encoded.features;
+  const std::vector<int64_t>& frames = features.lengths;
   const std::vector<int64_t> masked = choices.masks.packed_rows(frames);
-  const auto [features, penalty] = encoder().penalized_features(audio, frames, step);
   const Targets targets =
       make_targets(options_.negatives_from_everywhere ? features.values
                                                       : ops::take_rows(features.values, masked),
-                   choices.gumbel_noise, step);
-  const Packed encoded = encoder().contextualize(features, choices.masks, step);
+                   choices.gumbel_noise, part, step);
 
-  Packed predictions{predict(ops::take_rows(encoded.values, masked)), counts_of(choices.masks)};
+  Packed predictions{predict(ops::take_rows(encoded.outputs.values, masked)),
+                     counts_of(choices.masks)};
   Packed candidates{targets.values, candidates_of(choices.masks, frames)};
   if (options_.negatives.whole_batch > 0) {
     for (Packed* rows : {&predictions, &candidates}) rows->lengths = {rows->values.size(0)};
   }
-  const at::Device device = audio.values.device();
+  const at::Device device = features.values.device();
   const at::Tensor picks =
       upload(choices.picks, device).view({std::ssize(masked), 1 + negatives()});
   const at::Tensor firsts = ops::take_rows(upload(ops::starts_of(candidates.lengths), device),
@@ -161,22 +186,24 @@ Contrast ContrastiveModel::contrast(const Batch& batch, const Step& step,
   const at::Tensor same = picked.eq(picked.narrow(1, 0, 1));
   same.narrow(1, 0, 1).zero_();
   return {.logits = logits.masked_fill(same, -std::numeric_limits<float>::infinity()),
-          .feature_penalty = penalty,
+          .feature_penalty = encoded.feature_penalty,
           .codebook = targets.codebook};
 }
 
 ActivationBytes ContrastiveModel::activation_bytes(const std::vector<int64_t>& lengths,
-                                                   int64_t longest) const {
+                                                   int64_t longest, Kernels kernels) const {
   // For each candidate, in fp32: its similarities and their gradient, its picks with their logits,
   // the quantiser's softmaxes, and a few vectors.
-  const double share =
-      options_.negatives_from_everywhere ? 1 : options_.shared.encoder.masks.time.probability;
+  const auto& time = options_.shared.encoder.masks.time;
+  // Spans that may overlap cover fewer frames than model.mask_prob says.
+  const double masked = time.no_overlap ? time.probability : 1 - std::exp(-time.probability);
+  const double share = options_.negatives_from_everywhere ? 1 : masked;
   const double candidates = share * frames_in(lengths);
   const double compared = options_.negatives.whole_batch > 0 ? candidates : frames_in({longest});
   const CodebookShape codes = codebook().value_or(CodebookShape{});
   const double floats =
       2 * compared + 10 * negatives() + 6 * codes.groups * codes.codes + 8 * final_width();
-  return encoder().activation_bytes(lengths, longest) +
+  return encoder().activation_bytes(lengths, longest, kernels) +
          std::llround(candidates * floats * sizeof(float));
 }
 

@@ -33,7 +33,7 @@ struct ContrastiveOptions {
 /// wav2vec 2.0 as it pre-trains. Its parameters are not yet allocated.
 class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
  public:
-  /// A pass's random choices, but for dropout and layer drop.
+  /// A microbatch's random choices, but for dropout and layer drop.
   struct Choices {
     nn::Masks masks;
     std::vector<int64_t> picks;  ///< As data::draw_negatives gives them.
@@ -45,11 +45,12 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
 
   int64_t negatives() const override { return options_.negatives.total(); }
   std::optional<CodebookShape> codebook() const override;
-  Contrast contrast(const Batch& batch, const Step& step) const override;
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
-                                   int64_t longest) const override;
+  std::vector<Contrast> contrast(const Pass& pass) const override;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                   Kernels kernels) const override;
 
-  Contrast contrast(const Batch& batch, const Step& step, const Choices& choices) const;
+  /// contrast(), with given choices for each part.
+  std::vector<Contrast> contrast(const Pass& pass, const std::vector<Choices>& choices) const;
 
  private:
   /// What predictions are compared with.
@@ -62,7 +63,11 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
   /// How many of each utterance's frames are targets or negatives.
   std::vector<int64_t> candidates_of(const nn::Masks& masks,
                                      const std::vector<int64_t>& frames) const;
-  Targets make_targets(const at::Tensor& features, const at::Tensor& noise, const Step& step) const;
+  Choices draw_choices(const Pass::Part& part, const Step& step) const;
+  Targets make_targets(const at::Tensor& features, const at::Tensor& gumbel_noise,
+                       const Pass::Part& part, const Step& step) const;
+  Contrast contrast_part(const Encoded& encoded, const Choices& choices, const Pass::Part& part,
+                         const Step& step) const;
 
   ContrastiveOptions options_;
   std::optional<nn::Quantizer> quantizer_;

@@ -22,13 +22,13 @@ class CtcModel::TwoWay : public CtcModel, public TwoWayClassifier {
       : CtcModel(runtime, shape, outputs, options),
         second_head_(add_head(kSecondHeadName, outputs.second_symbols)) {}
 
-  Packed classify_frames(const Batch& batch, const Step& step) const override {
-    return classify(encoder_(batch, step), head_, step);
+  Packed classify_frames(const Pass& pass) const override {
+    return classify(encoder_(pass), head_, pass);
   }
 
-  std::array<Packed, 2> classify_both_ways(const Batch& batch, const Step& step) const override {
-    const Packed frames = encoder_(batch, step);
-    return {classify(frames, head_, step), classify(refine(frames, step), second_head_, step)};
+  std::array<Packed, 2> classify_both_ways(const Pass& pass) const override {
+    const Packed frames = encoder_(pass);
+    return {classify(frames, head_, pass), classify(refine(frames, pass), second_head_, pass)};
   }
 
  private:
@@ -52,7 +52,8 @@ CtcModel::CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& 
   for (int64_t i = 0; i < outputs.extra_layers; ++i) {
     extra_layers_.emplace_back(parameters().root().child(kExtraLayersName).child(std::to_string(i)),
                                shape.encoder.architecture.transformer, options.encoder.dropouts,
-                               nn::TransformerLayer::Start::kPlain);
+                               nn::TransformerLayer::InitStyle::kPlain,
+                               options.encoder.recompute_layers);
   }
   head_ = add_head(kHeadName, outputs.symbols);
 }
@@ -63,30 +64,37 @@ nn::Linear CtcModel::add_head(std::string_view name, int64_t symbols) {
                           nn::xavier_uniform(width, symbols));
 }
 
-Packed CtcModel::refine(Packed frames, const Step& step) const {
+Packed CtcModel::refine(Packed frames, const Pass& pass) const {
   if (extra_layers_.empty()) return frames;
-  const ops::Boundaries boundaries(frames.lengths, frames.values.device());
+  const nn::Layout layout(pass, frames);
+  const ops::Noise noise = layout.noise().child("extra layers");
   for (size_t i = 0; i < extra_layers_.size(); ++i) {
     frames.values =
-        extra_layers_[i](frames.values, boundaries, step, step.noise.child("extra layers").child(i),
-                         options_.encoder.recompute_layers);
-    step.inspect(fmt::format("additional_layer.{}", i), frames.values);
+        extra_layers_[i]({.values = frames.values}, layout.boundaries(), noise.child(i), pass.step)
+            .values;
+    pass.step.inspect(fmt::format("additional_layer.{}", i), frames.values);
   }
   return frames;
 }
 
-Packed CtcModel::classify(const Packed& frames, const nn::Linear& head, const Step& step) const {
-  const at::Tensor logits = head(nn::dropout(frames.values, options_.final_dropout, step));
-  step.inspect(&head == &head_ ? "proj" : "proj2", logits);
+Packed CtcModel::classify(const Packed& frames, const nn::Linear& head, const Pass& pass) const {
+  const std::string_view name = &head == &head_ ? "proj" : "proj2";
+  at::Tensor x = frames.values;
+  if (options_.final_dropout > 0) {
+    const ops::Noise noise = nn::Layout(pass, frames).noise().child(name);
+    x = nn::dropout(x, options_.final_dropout, noise, pass.step);
+  }
+  const at::Tensor logits = head(x);
+  pass.step.inspect(name, logits);
   return {logits, frames.lengths};
 }
 
-Packed CtcModel::classify_frames(const Batch& batch, const Step& step) const {
-  return classify(refine(encoder_(batch, step), step), head_, step);
+Packed CtcModel::classify_frames(const Pass& pass) const {
+  return classify(refine(encoder_(pass), pass), head_, pass);
 }
 
-ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths,
-                                           int64_t longest) const {
+ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                           Kernels kernels) const {
   // CTC pads to the longest utterance, in fp32. It keeps the scores and their gradient, and a table
   // of paths each way, which speech of one letter in three frames fills to 2/3 frames x frames.
   const nn::ConvStack& stack = shape_.encoder.architecture.convolutions;
@@ -94,11 +102,11 @@ ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths,
   const int64_t loss = std::ssize(lengths) * frames *
                        (4 * (outputs_.symbols + outputs_.second_symbols) + heads * 4 * frames / 3) *
                        int64_t{sizeof(float)};
-  ActivationBytes bytes = encoder_.activation_bytes(lengths, longest) + loss;
+  ActivationBytes bytes = encoder_.activation_bytes(lengths, longest, kernels) + loss;
   for (const nn::TransformerLayer& layer : extra_layers_) {
     std::vector<int64_t> each = lengths;
     for (int64_t& length : each) length = stack.frames(length);
-    const auto [whole, input] = layer.kept_bytes(each);
+    const auto [whole, input] = layer.kept_bytes(each, kernels);
     bytes.as_configured += options_.encoder.recompute_layers ? input : whole;
     bytes.if_recomputing += input;
   }

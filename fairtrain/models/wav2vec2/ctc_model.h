@@ -35,10 +35,11 @@ class CtcModel : public Model, public FrameClassifier {
   static std::unique_ptr<CtcModel> make(Runtime runtime, const ModelShape& shape,
                                         const OutputShape& outputs, const CtcOptions& options);
 
-  Packed classify_frames(const Batch& batch, const Step& step) const override;
+  Packed classify_frames(const Pass& pass) const override;
   AudioInput audio_input() const override { return shape_.audio_input(); }
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
-                                   int64_t longest) const override;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                   Kernels kernels) const override;
+  OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
   void describe(config::Value& config) const override;
 
   const ModelShape& shape() const { return shape_; }
@@ -51,8 +52,8 @@ class CtcModel : public Model, public FrameClassifier {
            const CtcOptions& options);
 
   nn::Linear add_head(std::string_view name, int64_t symbols);
-  Packed refine(Packed frames, const Step& step) const;
-  Packed classify(const Packed& frames, const nn::Linear& head, const Step& step) const;
+  Packed refine(Packed frames, const Pass& pass) const;
+  Packed classify(const Packed& frames, const nn::Linear& head, const Pass& pass) const;
 
   ModelShape shape_;
   OutputShape outputs_;

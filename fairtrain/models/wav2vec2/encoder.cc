@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/ops/packing.h"
@@ -124,7 +125,7 @@ Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames
   const bool recompute =
       step.training && scale > 0 && (options_.recompute_layers || step.recompute);
   const Extents read = extents(audio.lengths, audio.values.size(1));
-  Packed x = front_end_({audio.values, read.samples}, frames, recompute);
+  Packed x = front_end_({audio.values, read.samples}, frames, step, recompute);
   step.inspect("the audio", audio.values);
   step.inspect("feature_extractor", x.values);
   if (scale != 1 && x.values.requires_grad()) {
@@ -137,53 +138,76 @@ Packed Encoder::normalize(const Packed& convolved) const {
   return {feature_norm_(convolved.values), convolved.lengths};
 }
 
-nn::Masks Encoder::draw_masks(const Batch& batch, const std::vector<int64_t>& whole_frames,
-                              const Step& step) const {
+nn::Masks Encoder::draw_masks(const Pass::Part& part,
+                              const std::vector<int64_t>& whole_frames) const {
   return nn::Masks::draw(options_.masks, whole_frames, shape_.architecture.transformer.width,
-                         step.key.child("masks"))
-      .piece(batch.first_row, batch.size());
+                         part.key.child("masks"))
+      .piece(part.batch.first_row, part.batch.size());
 }
 
-Packed Encoder::contextualize(Packed x, const nn::Masks& masks, const Step& step,
+Packed Encoder::contextualize(Packed x, const std::vector<nn::Masks>& masks, const Pass& pass,
                               std::optional<int64_t> depth) const {
-  if (projection_) x.values = (*projection_)(x.values);
+  const Step& step = pass.step;
+  const nn::Layout layout(pass, x);
+  if (projection_) x.values = ops::linear(x.values, projection_->affine(), step.kernels);
   step.inspect("post_extract_proj", x.values);
-  x.values = nn::dropout(x.values, options_.input_dropout, step);
-  x.values = masks.apply(x, mask_embedding_);
-  return transformer_(x, step, depth);
+  x.values = nn::dropout(x.values, options_.input_dropout, layout.noise().child("input"), step);
+
+  nn::Masks all;
+  for (const nn::Masks& of_part : masks) all.append(of_part);
+  x.values = all.apply(x, mask_embedding_);
+  return transformer_(x, layout, step, depth);
 }
 
-Packed Encoder::operator()(const Batch& batch, const Step& step) const {
-  const Padded& audio = batch.stream(kAudio);
-  const nn::Masks masks = step.training && options_.masks.apply
-                              ? draw_masks(batch, frames_of(batch.whole().stream(kAudio)), step)
-                              : nn::Masks();
-  Packed features = normalize(convolve(audio, frames_of(audio), step));
-  return contextualize(std::move(features), masks, step);
+Packed Encoder::operator()(const Pass& pass) const {
+  std::vector<Packed> convolved;
+  std::vector<nn::Masks> masks;
+  for (const Pass::Part& part : pass.parts) {
+    const Padded& audio = part.batch.stream(kAudio);
+    convolved.push_back(convolve(audio, frames_of(audio), pass.step));
+    if (pass.step.training && options_.masks.apply) {
+      masks.push_back(draw_masks(part, frames_of(part.batch.whole().stream(kAudio))));
+    }
+  }
+  Packed features = normalize(concatenate(std::exchange(convolved, {})));
+  return contextualize(std::move(features), masks, pass);
 }
 
 Packed Encoder::layer_output(const Batch& batch, int64_t depth) const {
   FT_CHECK(depth >= 0 && depth <= shape_.architecture.transformer.layers, "no layer {}", depth);
   const Padded& audio = batch.stream(kAudio);
-  return contextualize(normalize(convolve(audio, frames_of(audio), {})), {}, {}, depth);
+  return contextualize(normalize(convolve(audio, frames_of(audio), {})), {}, Pass::over(batch),
+                       depth);
 }
 
-ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths,
-                                          int64_t longest) const {
+OpUses Encoder::tuned_ops() const {
+  OpUses uses = front_end_.tuned_ops(/*trains=*/options_.front_end_gradient_scale > 0);
+  if (projection_) {
+    uses.push_back(
+        {TunedOp::kLinear,
+         {shape_.architecture.convolutions.channels(), shape_.architecture.transformer.width}});
+  }
+  std::ranges::copy(transformer_.tuned_ops(), std::back_inserter(uses));
+  return uses;
+}
+
+ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                          Kernels kernels) const {
   const Extents read = extents(lengths, longest);
   const bool front_end_trains = options_.front_end_gradient_scale > 0;
   const auto front_end = [&](bool recompute) {
     return front_end_.activation_bytes(read.samples, front_end_trains,
-                                       recompute && front_end_trains);
+                                       recompute && front_end_trains, kernels);
   };
   const int64_t features = std::reduce(read.frames.begin(), read.frames.end()) * 2 *
                            shape_.architecture.convolutions.channels() *
                            mask_embedding_.element_size();
-  const ActivationBytes transformer = transformer_.activation_bytes(read.frames);
+  const ActivationBytes transformer = transformer_.activation_bytes(read.frames, kernels);
   // A front end that is frozen or recomputed holds its memory only while the transformer does not.
   const auto beside = [&](int64_t layers, bool recompute) {
-    return front_end_trains && !recompute ? front_end(recompute) + layers
-                                          : std::max(front_end(recompute), layers);
+    return front_end_trains && !recompute
+               ? front_end(recompute) + layers
+               : std::max(front_end(recompute) + transformer_.derived_bytes(read.frames), layers);
   };
   return ActivationBytes{beside(transformer.as_configured, options_.recompute_layers),
                          beside(transformer.if_recomputing, true)} +

@@ -42,9 +42,9 @@ class Encoder {
  public:
   Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOptions& options);
 
-  /// All the stages below in turn, masked only while training.
-  Packed operator()(const Batch& batch, const Step& step) const;
-
+  /// All the stages below in turn, masked only while training. The front end takes the pass's parts
+  /// one at a time, since it gains nothing by merging, and the transformer takes them all at once.
+  Packed operator()(const Pass& pass) const;
   /// The output of the first `depth` transformer layers, as at inference.
   Packed layer_output(const Batch& batch, int64_t depth) const;
 
@@ -55,15 +55,17 @@ class Encoder {
   std::pair<Packed, at::Tensor> penalized_features(const Padded& audio,
                                                    const std::vector<int64_t>& frames,
                                                    const Step& step) const;
-  /// For a batch, or a piece of one. `whole_frames` has a count for each row of `batch.whole()`.
-  nn::Masks draw_masks(const Batch& batch, const std::vector<int64_t>& whole_frames,
-                       const Step& step) const;
-  /// From normalised features to the transformer's output.
-  Packed contextualize(Packed x, const nn::Masks& masks, const Step& step,
+  /// `whole_frames` has a count for each row of `part.batch.whole()`.
+  nn::Masks draw_masks(const Pass::Part& part, const std::vector<int64_t>& whole_frames) const;
+  /// From the normalised features of all parts to the transformer's output. `masks` has an entry
+  /// for each part, or none.
+  Packed contextualize(Packed x, const std::vector<nn::Masks>& masks, const Pass& pass,
                        std::optional<int64_t> depth = std::nullopt) const;
 
   /// See Model::activation_bytes.
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest) const;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                   Kernels kernels) const;
+  OpUses tuned_ops() const;
 
  private:
   /// What the front end reads and keeps of each utterance.

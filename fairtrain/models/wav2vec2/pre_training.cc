@@ -73,6 +73,23 @@ void PreTrainingModel::add_projection(int64_t sets) {
       root.child("final_proj"), shape_.encoder.architecture.transformer.width, sets * final_width_);
 }
 
+std::vector<PreTrainingModel::Encoded> PreTrainingModel::encode(
+    const Pass& pass, const std::vector<std::vector<int64_t>>& frames,
+    const std::vector<nn::Masks>& masks) const {
+  std::vector<Encoded> encoded;
+  std::vector<Packed> all_features;
+  for (size_t i = 0; i < pass.parts.size(); ++i) {
+    const auto [features, penalty] =
+        encoder_.penalized_features(pass.parts[i].batch.stream(kAudio), frames[i], pass.step);
+    encoded.push_back({.features = features, .feature_penalty = penalty});
+    all_features.push_back(features);
+  }
+  const std::vector<Packed> outputs =
+      pass.split(encoder_.contextualize(concatenate(all_features), masks, pass));
+  for (size_t i = 0; i < outputs.size(); ++i) encoded[i].outputs = outputs[i];
+  return encoded;
+}
+
 at::Tensor PreTrainingModel::gate(const at::Tensor& targets) const {
   return gate_ ? at::glu((*gate_)(targets)) : targets;
 }

@@ -25,6 +25,7 @@ struct PreTrainingOptions {
 class PreTrainingModel : public Model {
  public:
   AudioInput audio_input() const override;
+  OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
   void describe(config::Value& config) const override;
 
   /// Allocates the weights, from `source` if there is one. A new run may start from a model that
@@ -41,6 +42,16 @@ class PreTrainingModel : public Model {
   const Encoder& encoder() const { return encoder_; }
   int64_t final_width() const { return final_width_; }
   int64_t frames_in(const std::vector<int64_t>& lengths) const;
+
+  /// What the encoder makes of one part of a pass.
+  struct Encoded {
+    Packed features;             ///< Normalised, and not masked.
+    at::Tensor feature_penalty;  ///< See Encoder::penalized_features.
+    Packed outputs;
+  };
+  /// Runs the encoder once for all parts, on the first `frames[part][row]` frames of each row.
+  std::vector<Encoded> encode(const Pass& pass, const std::vector<std::vector<int64_t>>& frames,
+                              const std::vector<nn::Masks>& masks) const;
 
   at::Tensor predict(const at::Tensor& encoded) const { return projection_(encoded); }
   at::Tensor gate(const at::Tensor& targets) const;

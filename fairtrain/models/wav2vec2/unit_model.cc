@@ -73,30 +73,46 @@ std::vector<int64_t> UnitModel::labelled_frames(const Batch& batch) const {
   return encoder().frames_of(batch.stream(kAudio), most);
 }
 
-UnitPrediction UnitModel::predict_units(const Batch& batch, const Step& step) const {
-  return predict_units(batch, step, encoder().draw_masks(batch, labelled_frames(batch), step));
+std::vector<UnitPrediction> UnitModel::predict_units(const Pass& pass) const {
+  std::vector<nn::Masks> masks;
+  for (const Pass::Part& part : pass.parts) {
+    masks.push_back(encoder().draw_masks(part, labelled_frames(part.batch)));
+  }
+  return predict_units(pass, masks);
 }
 
-UnitPrediction UnitModel::predict_units(const Batch& batch, const Step& step,
-                                        const nn::Masks& masks) const {
-  const std::vector<int64_t> frames = labelled_frames(batch);
-  const auto [features, penalty] = encoder().penalized_features(batch.stream(kAudio), frames, step);
-  const Packed encoded = encoder().contextualize(features, masks, step);
+std::vector<UnitPrediction> UnitModel::predict_units(const Pass& pass,
+                                                     const std::vector<nn::Masks>& masks) const {
+  std::vector<std::vector<int64_t>> frames;
+  for (const Pass::Part& part : pass.parts) frames.push_back(labelled_frames(part.batch));
+  const std::vector<Encoded> encoded = encode(pass, frames, masks);
 
-  const std::vector<int64_t> masked = masks.packed_rows(frames);
-  std::vector<int64_t> all(encoded.values.size(0)), unmasked;
+  std::vector<UnitPrediction> predictions;
+  for (size_t i = 0; i < pass.parts.size(); ++i) {
+    predictions.push_back(predict_part(pass.parts[i].batch, encoded[i], masks[i], pass.step));
+  }
+  return predictions;
+}
+
+UnitPrediction UnitModel::predict_part(const Batch& batch, const Encoded& encoded,
+                                       const nn::Masks& masks, const Step& step) const {
+  const Packed& outputs = encoded.outputs;
+  const std::vector<int64_t> masked = masks.packed_rows(outputs.lengths);
+  std::vector<int64_t> all(outputs.values.size(0)), unmasked;
   std::iota(all.begin(), all.end(), 0);
   std::ranges::set_difference(all, masked, std::back_inserter(unmasked));
-  UnitPrediction prediction{.feature_penalty = penalty};
-  if (!options_.skip_masked) prediction.masked = score(batch, encoded, masked);
-  if (!options_.skip_unmasked) prediction.unmasked = score(batch, encoded, unmasked);
+  UnitPrediction prediction{.feature_penalty = encoded.feature_penalty};
+  if (!options_.skip_masked) prediction.masked = score(batch, outputs, masked, step);
+  if (!options_.skip_unmasked) prediction.unmasked = score(batch, outputs, unmasked, step);
   return prediction;
 }
 
 std::vector<UnitScores> UnitModel::score(const Batch& batch, const Packed& encoded,
-                                         const std::vector<int64_t>& rows) const {
+                                         const std::vector<int64_t>& rows, const Step& step) const {
   const at::Tensor predictions = predict(ops::take_rows(encoded.values, rows));
-  const std::vector<at::Tensor> units = gate(embeddings_).split_with_sizes(unit_counts_);
+  const std::vector<at::Tensor> units =
+      step.derived.get(embeddings_, [&] { return ops::unit_rows(gate(embeddings_)); })
+          .split_with_sizes(unit_counts_);
   const std::vector<int64_t> owners = ops::owners(encoded.lengths);
   const std::vector<int64_t> starts = ops::starts_of(encoded.lengths);
   std::vector<UnitScores> scores;
@@ -109,18 +125,18 @@ std::vector<UnitScores> UnitModel::score(const Batch& batch, const Packed& encod
     }
     const at::Tensor own =
         predictions.narrow(1, options_.projection_per_set ? set * final_width() : 0, final_width());
-    scores.push_back({.logits = to_logits(ops::cosine_similarities(own, units[set])),
+    scores.push_back({.logits = to_logits(ops::unit_rows(own).mm(units[set].t())),
                       .targets = ops::take_rows(labels.flatten(), places)});
   }
   return scores;
 }
 
-ActivationBytes UnitModel::activation_bytes(const std::vector<int64_t>& lengths,
-                                            int64_t longest) const {
+ActivationBytes UnitModel::activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                            Kernels kernels) const {
   // For each frame, in fp32: the logits, their softmax and its gradient, and a few vectors.
   const int64_t floats =
       4 * ops::starts_of(unit_counts_).back() + 4 * final_width() * std::ssize(unit_counts_);
-  return encoder().activation_bytes(lengths, longest) +
+  return encoder().activation_bytes(lengths, longest, kernels) +
          frames_in(lengths) * floats * int64_t{sizeof(float)};
 }
 

@@ -28,21 +28,25 @@ class UnitModel : public PreTrainingModel, public UnitPredictor {
             std::vector<int64_t> unit_counts);
 
   Coverage coverage() const override;
-  UnitPrediction predict_units(const Batch& batch, const Step& step) const override;
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths,
-                                   int64_t longest) const override;
+  std::vector<UnitPrediction> predict_units(const Pass& pass) const override;
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
+                                   Kernels kernels) const override;
 
   /// How many frames of each row are the utterance's own, and have labels.
   std::vector<int64_t> labelled_frames(const Batch& batch) const;
-  UnitPrediction predict_units(const Batch& batch, const Step& step, const nn::Masks& masks) const;
+  /// predict_units(), with given masks for each part.
+  std::vector<UnitPrediction> predict_units(const Pass& pass,
+                                            const std::vector<nn::Masks>& masks) const;
 
  private:
   /// A later round of HuBERT predicts other units.
   bool replaceable(std::string_view name) const override;
 
+  UnitPrediction predict_part(const Batch& batch, const Encoded& encoded, const nn::Masks& masks,
+                              const Step& step) const;
   /// `rows` are some of the packed frames.
   std::vector<UnitScores> score(const Batch& batch, const Packed& encoded,
-                                const std::vector<int64_t>& rows) const;
+                                const std::vector<int64_t>& rows, const Step& step) const;
 
   UnitOptions options_;
   std::vector<int64_t> unit_counts_;

@@ -60,7 +60,7 @@ INSTANTIATE_TEST_SUITE_P(, Recorded,
 
 TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
   const auto ours = model({.encoder = {.fairseq_padding = true}});
-  const Packed logits = ours->classify_frames(batch(), {.training = true});
+  const Packed logits = ours->classify_frames(Pass::over(batch(), {.training = true}));
   ASSERT_EQ(logits.lengths, to_vector(tensor("output_lengths")));
   const auto rows = logits.values.split_with_sizes(logits.lengths);
   const auto decodes = ops::ctc_greedy(logits);
@@ -88,7 +88,7 @@ TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
 }
 
 TEST_P(Recorded, AnUtteranceInABatchGivesFairseqsLogitsForItAlone) {
-  const Packed logits = model({})->classify_frames(batch(), {});
+  const Packed logits = model({})->classify_frames(Pass::over(batch()));
   const auto rows = logits.values.split_with_sizes(logits.lengths);
   for (size_t i = 0; i < rows.size(); ++i) {
     EXPECT_LT(largest_difference(rows[i], tensor(fmt::format("alone.{}.logits", i))), 2e-4);
@@ -100,12 +100,14 @@ TEST_P(Recorded, SplittingAMicrobatchChangesNoMaskAndNoDroppedLayer) {
                                 .time = {.probability = 0.5, .length = 3},
                                 .channel = {.probability = 0.3, .length = 2}};
   const auto ours = model({.encoder = {.masks = masks, .dropouts = {.layer = 0.4}}});
-  const Step step{.training = true, .key = RandomKey(5)};
-  const at::Tensor whole = ours->classify_frames(batch(), step).values;
-  const at::Tensor pieces = at::cat({ours->classify_frames(batch().piece(0, 1), step).values,
-                                     ours->classify_frames(batch().piece(1, 2), step).values});
+  const auto logits_of = [&](const Batch& piece) {
+    return ours->classify_frames(Pass::over(piece, {.training = true}, RandomKey(5))).values;
+  };
+  const at::Tensor whole = logits_of(batch());
+  const at::Tensor pieces =
+      at::cat({logits_of(batch().piece(0, 1)), logits_of(batch().piece(1, 2))});
   EXPECT_LT(largest_difference(pieces, whole), 2e-4);
-  EXPECT_GT(largest_difference(whole, ours->classify_frames(batch(), {}).values), 0.1);
+  EXPECT_GT(largest_difference(whole, ours->classify_frames(Pass::over(batch())).values), 0.1);
 }
 
 TEST_P(Recorded, RecomputedLayersGiveTheSameGradients) {
@@ -113,8 +115,7 @@ TEST_P(Recorded, RecomputedLayersGiveTheSameGradients) {
   for (const bool recompute : {false, true}) {
     const auto ours =
         model({.encoder = {.dropouts = {0.1, 0.1, 0.1}, .recompute_layers = recompute}});
-    seed_device(at::kCPU, RandomKey(3));
-    const Packed logits = ours->classify_frames(batch(), {.training = true});
+    const Packed logits = ours->classify_frames(Pass::over(batch(), {.training = true}));
     ops::ctc_loss(logits, batch().stream(kTarget), true).backward();
     gradients.push_back(ours->parameters().gradients());
   }

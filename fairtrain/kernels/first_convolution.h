@@ -1,16 +1,20 @@
 #pragma once
 
-#include "fairtrain/kernels/parts.h"
+#include "fairtrain/kernels/gelu.h"
 
 namespace fairtrain::kernels {
 
 /// The first convolution with its norm and GELU, which writes the model's largest tensor once:
 /// y[block] = gelu(windows[block] x weights[owners[block]]). The norm is already in the weights.
+///
+/// Given `dy`, it writes the gradient of GELU's input instead. The product is so narrow that
+/// computing it again costs less than keeping it.
 template <class T>
-struct WindowGelu {
+struct WindowGelu : TeamShape {
   const float* windows;   ///< [count, per_block, width]
   const float* weights;   ///< [utterances, width, channels]
   const int64_t* owners;  ///< [count]
+  const T* dy;            ///< Shaped as y; null in the forward pass.
   T* y;                   ///< [count, per_block, channels]
   int64_t count;
   int per_block;
@@ -38,9 +42,16 @@ struct WindowGelu {
           for (int i = 0; i < kPack; ++i) totals[row].at[i] += sample * factors.at[i];
         }
       }
+      FT_UNROLL
       for (int row = 0; row < kTile; ++row) {
-        for (float& value : totals[row].at) value = gelu(value);
-        if (row < own_rows) store(y, (first + row) * channels + column, totals[row]);
+        if (row >= own_rows) break;
+        const int64_t offset = (first + row) * channels + column;
+        Pack pack = load(dy, offset);
+        for (int i = 0; i < kPack; ++i) {
+          const float product = totals[row].at[i];
+          pack.at[i] = dy == nullptr ? gelu(product) : pack.at[i] * gelu_slope(product);
+        }
+        store(y, offset, pack);
       }
     }
   }

@@ -1,0 +1,72 @@
+#include "fairtrain/core/pass.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <ATen/ops/cat.h>
+
+namespace fairtrain {
+
+Pass Pass::over(Batch batch, Step step, RandomKey key) {
+  return {.parts = {{std::move(batch), key, key.child("dropout")}}, .step = std::move(step)};
+}
+
+Pass Pass::to(at::Device device) const {
+  Pass moved = *this;
+  for (Part& part : moved.parts) part.batch = part.batch.to(device);
+  return moved;
+}
+
+int64_t Pass::utterances() const {
+  int64_t count = 0;
+  for (const Part& part : parts) count += part.batch.size();
+  return count;
+}
+
+Padded Pass::joined(std::string_view name) const {
+  const Padded& first = parts.front().batch.stream(name);
+  if (parts.size() == 1) return first;
+
+  int64_t widest = 0;
+  for (const Part& part : parts) widest = std::max(widest, part.batch.stream(name).values.size(1));
+  Padded all{.values = first.values.new_zeros({utterances(), widest})};
+  for (const Part& part : parts) {
+    const auto& [values, lengths] = part.batch.stream(name);
+    all.values.narrow(0, std::ssize(all.lengths), values.size(0))
+        .narrow(1, 0, values.size(1))
+        .copy_(values);
+    all.lengths.insert(all.lengths.end(), lengths.begin(), lengths.end());
+  }
+  return all;
+}
+
+std::vector<Packed> Pass::split(const Packed& all) const {
+  if (parts.size() == 1) return {all};
+
+  std::vector<Packed> pieces;
+  std::vector<int64_t> rows;
+  auto next = all.lengths.begin();
+  for (const Part& part : parts) {
+    const auto end = next + part.batch.size();
+    pieces.push_back({.lengths = {next, end}});
+    rows.push_back(std::reduce(next, end));
+    next = end;
+  }
+  const std::vector<at::Tensor> values = all.values.split_with_sizes(rows);
+  for (size_t i = 0; i < pieces.size(); ++i) pieces[i].values = values[i];
+  return pieces;
+}
+
+Packed concatenate(const std::vector<Packed>& pieces) {
+  if (pieces.size() == 1) return pieces.front();
+
+  std::vector<at::Tensor> values;
+  std::vector<int64_t> lengths;
+  for (const Packed& piece : pieces) {
+    values.push_back(piece.values);
+    lengths.insert(lengths.end(), piece.lengths.begin(), piece.lengths.end());
+  }
+  return {at::cat(values), lengths};
+}
+
+}  // namespace fairtrain

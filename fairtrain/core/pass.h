@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "fairtrain/base/random.h"
+#include "fairtrain/core/batch.h"
+#include "fairtrain/core/derived_weights.h"
+#include "fairtrain/core/kernels.h"
+
+namespace fairtrain {
+
+/// How a forward pass is to run. The defaults suit inference.
+struct Step {
+  bool training = false;
+  int64_t update = 0;  ///< The updates made before this one.
+  Kernels kernels;
+  /// Memory is short: activations are computed again in the backward pass instead of being kept.
+  bool recompute = false;
+  DerivedWeights derived;
+  /// Set only while looking for where numbers stop being finite.
+  std::function<void(std::string_view layer, const at::Tensor& output)> inspector;
+
+  void inspect(std::string_view layer, const at::Tensor& output) const {
+    if (inspector) inspector(layer, output);
+  }
+};
+
+/// What goes through a model at once: one microbatch, a piece of one, or several merged. A part
+/// must give the same result, to rounding, whichever parts go with it. So all that is random about
+/// it follows from its own keys.
+struct Pass {
+  struct Part {
+    Batch batch;
+    /// The source of masks and layer drop. It follows from the seed, the update and the
+    /// microbatch's place in the update, and never from the rank.
+    RandomKey key{0};
+    /// The source of dropout, which also differs between the pieces of a split microbatch.
+    RandomKey noise{0};
+  };
+
+  std::vector<Part> parts;
+  Step step;
+
+  /// A pass over one batch.
+  static Pass over(Batch batch, Step step = {}, RandomKey key = RandomKey(0));
+
+  /// Starts a copy of every batch to `device` without waiting for it.
+  Pass to(at::Device device) const;
+
+  int64_t utterances() const;
+  /// The stream `name` of all parts in turn, padded with zeros to the widest.
+  Padded joined(std::string_view name) const;
+  /// From sequences for all utterances in turn, those of each part, as views.
+  std::vector<Packed> split(const Packed& all) const;
+};
+
+/// The sequences of `pieces`, end to end.
+Packed concatenate(const std::vector<Packed>& pieces);
+
+}  // namespace fairtrain

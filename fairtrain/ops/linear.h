@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fairtrain/core/kernels.h"
+#include "fairtrain/ops/affine.h"
+
+/// A linear layer on [rows, inputs], whose bias may be undefined. The tuned form uses the same
+/// products as the reference, but adds the gradients to those that the weights already have.
+namespace fairtrain::ops {
+
+at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels);
+
+/// The first layer of a residual block.
+struct Branch {
+  at::Tensor output;
+  /// The input again. If the block's sum takes this one, the tuned backward pass adds the sum's
+  /// gradient in its product, and needs no kernel for that.
+  at::Tensor input;
+};
+
+/// linear(), for an input that the block's residual sum takes too.
+Branch linear_branch(const at::Tensor& x, const Affine& weights, Kernels kernels);
+
+bool can_fuse_linear(int64_t outputs);
+
+namespace fused {
+/// Branch::input is undefined unless `gives_input`.
+Branch linear(const at::Tensor& x, const Affine& weights, bool gives_input);
+}  // namespace fused
+
+}  // namespace fairtrain::ops
