@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "fairtrain/app/sweep_plan.h"
 #include "fairtrain/config/flags.h"
 #include "fairtrain/config/interpolation.h"
 
@@ -185,7 +184,8 @@ std::string default_folder(std::string_view parent, const std::string& config_na
   return fmt::format("{}/{}-{}", parent, name.empty() ? "run" : name.string(), digest);
 }
 
-config::Declarations declarations_of(const Catalog& catalog) {
+config::Declarations declarations_of(
+    const Catalog& catalog, const std::function<void(const config::Reader&)>& declare_more) {
   const auto declared_by = [](const auto& declare) {
     const config::Reader reader = config::Reader::describing();
     declare(reader);
@@ -197,7 +197,7 @@ config::Declarations declarations_of(const Catalog& catalog) {
     for (const char* group : {"task", "model", "criterion"}) declare_name(reader, group, "???");
     declare_name(reader, "lr_scheduler", schedules.front().name);
     RunOptions::declare(reader);
-    SweepOptions::declare(reader);
+    declare_more(reader);
   }));
   const auto add_each = [&](const auto& registry, const std::string& group) {
     for (const auto& component : registry.components()) {

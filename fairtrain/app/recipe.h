@@ -89,7 +89,8 @@ config::Value with_run_folder(config::Value config, const std::string& config_na
 std::string default_folder(std::string_view parent, const std::string& config_name,
                            std::string_view digest);
 
-/// Every option that a recipe can have.
-config::Declarations declarations_of(const Catalog& catalog);
+/// Every option that a recipe can have, and those that `declare_more` adds.
+config::Declarations declarations_of(
+    const Catalog& catalog, const std::function<void(const config::Reader&)>& declare_more);
 
 }  // namespace fairtrain::app

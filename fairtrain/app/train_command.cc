@@ -13,7 +13,8 @@ int train_command(const std::vector<std::string>& argv) {
     return tuning::run_examiner(tuning::builtin_op_table());
   }
   const Catalog catalog = builtin_catalog();
-  const auto arguments = TrainArguments::parse(argv, declarations_of(catalog));
+  const auto arguments = 
+      TrainArguments::parse(argv, declarations_of(catalog, SweepOptions::declare));
   if (!arguments) return 0;
   const std::string& name = arguments->request.config_name;
   const config::Jobs composed = config::compose_jobs(arguments->request, arguments->multirun);
