@@ -1,10 +1,12 @@
 # How a folder becomes a target.
 
 # fairtrain_layer(FOLDER [TORCH] [USES folders...] [LINKS libraries...])
-# Makes the static library fairtrain_FOLDER from every .cc file under fairtrain/FOLDER.
-function(fairtrain_layer folder)
+# Makes a static library from every .cc file under fairtrain/FOLDER. Its name is fairtrain_ and the
+# last part of FOLDER.
+function(fairtrain_layer path)
+  get_filename_component(folder ${path} NAME)
   cmake_parse_arguments(arg "TORCH" "" "USES;LINKS" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/fairtrain/${folder}/*.cc")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/fairtrain/${path}/*.cc")
   add_library(fairtrain_${folder} STATIC ${sources})
   list(TRANSFORM arg_USES PREPEND fairtrain_)
   target_link_libraries(fairtrain_${folder} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})

@@ -18,8 +18,9 @@ fairtrain_precompiled_header(torch_test_headers LINKS fairtrain_test_support Lib
   HEADERS ${test_headers} <ATen/Context.h> <ATen/core/Tensor.h>)
 
 # fairtrain_test(FOLDER HEADERS): one program from tests/FOLDER/**/*_test.cc.
-function(fairtrain_test folder headers)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*_test.cc")
+function(fairtrain_test path headers)
+  get_filename_component(folder ${path} NAME)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${path}/*_test.cc")
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE fairtrain_${folder} fairtrain_test_support)
   target_precompile_headers(${folder}_test REUSE_FROM ${headers})
@@ -33,9 +34,10 @@ target_include_directories(consumer PRIVATE "${PROJECT_SOURCE_DIR}")
 foreach(folder base config text audio data schedule report decode)
   fairtrain_test(${folder} plain_test_headers)
 endforeach()
-foreach(folder ops distributed checkpoint nn optim models train tuning app)
+foreach(folder ops distributed checkpoint optim train tuning sweep models/wav2vec2)
   fairtrain_test(${folder} torch_test_headers)
 endforeach()
+target_link_libraries(wav2vec2_test PRIVATE fairtrain_app)
 
 # Whole runs on a device that stands in for a GPU. docs/development.md describes it.
 file(GLOB stand_in_sources CONFIGURE_DEPENDS "stand_in/*.cc")

@@ -3,7 +3,7 @@
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
-#include "fairtrain/config/compose.h"
+#include "fairtrain/config/hydra/compose.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/doctor.h"
+#include "fairtrain/distributed/launch/doctor.h"
 
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"

@@ -1,14 +1,14 @@
 #include "fairtrain/api/v1.h"
 
 #include "fairtrain/app/catalog.h"
-#include "fairtrain/app/recipe.h"
-#include "fairtrain/app/transcriber.h"
+#include "fairtrain/run/recipe.h"
+#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
-#include "fairtrain/config/interpolation.h"
-#include "fairtrain/config/override.h"
-#include "fairtrain/distributed/child.h"
+#include "fairtrain/config/hydra/interpolation.h"
+#include "fairtrain/config/hydra/override.h"
+#include "fairtrain/base/child.h"
 
 namespace fairtrain::v1 {
 namespace {

@@ -4,7 +4,7 @@
 #include "fairtrain/criteria/pre_training.h"
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
-#include "fairtrain/tasks/audio_tasks.h"
+#include "fairtrain/tasks/audio/audio_tasks.h"
 
 namespace fairtrain::app {
 

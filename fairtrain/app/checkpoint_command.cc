@@ -2,16 +2,16 @@
 
 #include "fairtrain/app/checkpoint_info.h"
 #include "fairtrain/app/commands.h"
-#include "fairtrain/app/model_dictionary.h"
+#include "fairtrain/models/wav2vec2/convert/model_dictionary.h"
 #include "fairtrain/app/model_output.h"
-#include "fairtrain/app/unset.h"
+#include "fairtrain/inference/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
-#include "fairtrain/models/wav2vec2/average.h"
-#include "fairtrain/models/wav2vec2/export.h"
+#include "fairtrain/models/wav2vec2/convert/average.h"
+#include "fairtrain/models/wav2vec2/convert/export.h"
 
 namespace fairtrain::app {
 namespace {

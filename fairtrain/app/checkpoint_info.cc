@@ -10,9 +10,9 @@
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/hub/hub.h"
-#include "fairtrain/models/wav2vec2/export.h"
-#include "fairtrain/models/wav2vec2/hugging_face_folder.h"
-#include "fairtrain/models/wav2vec2/transfer.h"
+#include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
 
 namespace fairtrain::app {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/app/transcriber.h"
+#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/data/transcripts.h"

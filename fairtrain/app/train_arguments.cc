@@ -4,10 +4,10 @@
 
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
-#include "fairtrain/config/flags.h"
+#include "fairtrain/config/fairseq/flags.h"
 #include "fairtrain/config/help.h"
-#include "fairtrain/config/interpolation.h"
-#include "fairtrain/config/override.h"
+#include "fairtrain/config/hydra/interpolation.h"
+#include "fairtrain/config/hydra/override.h"
 
 namespace fairtrain::app {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/config/compose.h"
+#include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/config/declarations.h"
 
 namespace fairtrain::app {

@@ -1,8 +1,8 @@
 #include "fairtrain/app/catalog.h"
 #include "fairtrain/app/commands.h"
-#include "fairtrain/app/sweep.h"
+#include "fairtrain/sweep/sweep.h"
 #include "fairtrain/app/train_arguments.h"
-#include "fairtrain/app/training.h"
+#include "fairtrain/run/training.h"
 #include "fairtrain/tuning/examiner.h"
 #include "fairtrain/tuning/op_table.h"
 

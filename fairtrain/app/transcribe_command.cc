@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/app/transcriber.h"
+#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"

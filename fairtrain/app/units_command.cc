@@ -5,15 +5,15 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/app/device.h"
-#include "fairtrain/app/feature_reader.h"
-#include "fairtrain/app/unset.h"
+#include "fairtrain/inference/device.h"
+#include "fairtrain/units/feature_reader.h"
+#include "fairtrain/inference/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/data/transcripts.h"
-#include "fairtrain/ops/kmeans.h"
+#include "fairtrain/units/kmeans.h"
 #include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::app {

@@ -4,7 +4,7 @@
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/hydra/scanner.h"
 
 namespace fairtrain::config {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/fairseq_options.h"
-#include "fairtrain/config/flags.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/fairseq/options.h"
+#include "fairtrain/config/fairseq/flags.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {

@@ -7,7 +7,7 @@
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/value.h"
 
 namespace fairtrain::config {

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "fairtrain/base/random.h"
-#include "fairtrain/config/fairseq_options.h"
+#include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/reader_state.h"
 #include "fairtrain/config/section.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/config/resolver.h"
+#include "fairtrain/config/hydra/resolver.h"
 #include "fairtrain/config/section.h"
 
 namespace fairtrain::config {

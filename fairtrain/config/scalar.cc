@@ -7,7 +7,7 @@
 #include <string>
 
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/hydra/scanner.h"
 
 namespace fairtrain::config {
 namespace {

@@ -8,7 +8,7 @@
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/reader_state.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {

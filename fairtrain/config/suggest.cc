@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/scanner.h"
+#include "fairtrain/config/hydra/scanner.h"
 
 namespace fairtrain::config {
 namespace {

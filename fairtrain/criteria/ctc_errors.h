@@ -6,7 +6,7 @@
 
 #include "fairtrain/core/batch.h"
 #include "fairtrain/core/tally.h"
-#include "fairtrain/decode/decoder.h"
+#include "fairtrain/decode/ctc/decoder.h"
 
 namespace fairtrain::criteria {
 

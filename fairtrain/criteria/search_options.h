@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "fairtrain/config/section.h"
-#include "fairtrain/decode/decoder.h"
+#include "fairtrain/decode/ctc/decoder.h"
 
 namespace fairtrain::criteria {
 

@@ -5,7 +5,7 @@
 
 #include "fairtrain/core/batch.h"
 #include "fairtrain/core/kernels.h"
-#include "fairtrain/decode/decoder.h"
+#include "fairtrain/decode/ctc/decoder.h"
 
 /// Connectionist temporal classification on packed logits, [frames, symbols]. The blank is symbol
 /// 0.

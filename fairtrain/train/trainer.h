@@ -6,7 +6,7 @@
 #include "fairtrain/train/feed.h"
 #include "fairtrain/train/learner.h"
 #include "fairtrain/train/monitor.h"
-#include "fairtrain/train/saver.h"
+#include "fairtrain/train/state/saver.h"
 #include "fairtrain/train/tracer.h"
 #include "fairtrain/train/validator.h"
 

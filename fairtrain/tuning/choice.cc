@@ -7,8 +7,8 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
-#include "fairtrain/distributed/record.h"
-#include "fairtrain/distributed/roster.h"
+#include "fairtrain/distributed/join/record.h"
+#include "fairtrain/distributed/join/roster.h"
 #include "fairtrain/kernels/launch.h"
 #include "fairtrain/tuning/finding_cache.h"
 #include "fairtrain/tuning/isolated_trials.h"

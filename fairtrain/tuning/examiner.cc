@@ -7,9 +7,9 @@
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/core/memory.h"
-#include "fairtrain/distributed/child.h"
-#include "fairtrain/distributed/libtorch.h"
-#include "fairtrain/distributed/record.h"
+#include "fairtrain/base/child.h"
+#include "fairtrain/distributed/backend/libtorch.h"
+#include "fairtrain/distributed/join/record.h"
 #include "fairtrain/tuning/comparison.h"
 #include "fairtrain/tuning/timing.h"
 

@@ -6,7 +6,7 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/random.h"
-#include "fairtrain/distributed/record.h"
+#include "fairtrain/distributed/join/record.h"
 
 namespace fairtrain::tuning {
 namespace {

@@ -5,7 +5,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/base/stop_signal.h"
-#include "fairtrain/distributed/record.h"
+#include "fairtrain/distributed/join/record.h"
 #include "fairtrain/tuning/examiner.h"
 
 namespace fairtrain::tuning {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "fairtrain/distributed/child.h"
+#include "fairtrain/base/child.h"
 #include "fairtrain/tuning/finding.h"
 #include "fairtrain/tuning/site.h"
 

@@ -9,8 +9,8 @@
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/random.h"
-#include "fairtrain/distributed/gpus.h"
-#include "fairtrain/distributed/machine.h"
+#include "fairtrain/distributed/launch/gpus.h"
+#include "fairtrain/distributed/launch/machine.h"
 #include "fairtrain/tuning/examiner.h"
 
 namespace fairtrain::tuning {

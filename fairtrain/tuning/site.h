@@ -6,7 +6,7 @@
 
 #include <c10/core/Device.h>
 
-#include "fairtrain/distributed/deadline.h"
+#include "fairtrain/base/deadline.h"
 #include "fairtrain/distributed/group.h"
 
 namespace fairtrain::tuning {

@@ -5,8 +5,8 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/distributed/gpus.h"
-#include "fairtrain/distributed/machine.h"
+#include "fairtrain/distributed/launch/gpus.h"
+#include "fairtrain/distributed/launch/machine.h"
 #include "fairtrain/kernels/launch.h"
 #include "fairtrain/tuning/finding_cache.h"
 #include "fairtrain/tuning/isolated_trials.h"

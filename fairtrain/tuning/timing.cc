@@ -9,7 +9,7 @@
 #include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "fairtrain/distributed/deadline.h"
+#include "fairtrain/base/deadline.h"
 
 namespace fairtrain::tuning {
 namespace {

@@ -1,6 +1,6 @@
 // What the trainer gets beyond Hydra's rules. tests/fixtures/hydra/check.py tests those.
 
-#include "fairtrain/config/compose.h"
+#include "fairtrain/config/hydra/compose.h"
 
 #include "fairtrain/config/section.h"
 #include "tests/support/files.h"

@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/config/override.h"
-#include "fairtrain/config/resolver.h"
-#include "fairtrain/config/sweep.h"
+#include "fairtrain/config/hydra/override.h"
+#include "fairtrain/config/hydra/resolver.h"
+#include "fairtrain/config/hydra/sweep.h"
 
 /// What must hold for any text at all. Seeded tests and the fuzzer share these. Each says whether
 /// the text was accepted. A refusal must be a UserError; a broken property throws something else.

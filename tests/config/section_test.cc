@@ -1,7 +1,7 @@
 #include "fairtrain/config/section.h"
 
 #include "fairtrain/base/files.h"
-#include "fairtrain/config/fairseq_options.h"
+#include "fairtrain/config/fairseq/options.h"
 #include "tests/support/files.h"
 
 namespace fairtrain::config {

@@ -1,13 +1,13 @@
 // The search, with a beam wide enough for everything, against the enumeration of every CTC path.
 
-#include "fairtrain/decode/beam_search.h"
+#include "fairtrain/decode/ctc/beam_search.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <random>
 
-#include "fairtrain/decode/greedy.h"
+#include "fairtrain/decode/ctc/greedy.h"
 #include "fairtrain/text/fields.h"
 #include "fairtrain/text/words.h"
 #include "tests/support/files.h"

@@ -1,4 +1,4 @@
-#include "fairtrain/decode/greedy.h"
+#include "fairtrain/decode/ctc/greedy.h"
 
 #include <gtest/gtest.h>
 

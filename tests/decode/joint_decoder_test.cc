@@ -1,4 +1,4 @@
-#include "fairtrain/decode/joint_decoder.h"
+#include "fairtrain/decode/ctc/joint_decoder.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/diagnosis.h"
+#include "fairtrain/distributed/watch/diagnosis.h"
 
 #include <gmock/gmock.h>
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/distributed/child.h"
+#include "fairtrain/base/child.h"
 
 namespace fairtrain::distributed {
 

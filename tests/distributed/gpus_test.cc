@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/gpus.h"
+#include "fairtrain/distributed/launch/gpus.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/launch.h"
+#include "fairtrain/distributed/launch/launch.h"
 
 #include <ATen/ops/full.h>
 

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/plan.h"
+#include "fairtrain/distributed/launch/plan.h"
 
 #include <gmock/gmock.h>
 

@@ -1,6 +1,6 @@
 #include "fairtrain/distributed/replicas/replicas.h"
 
-#include "fairtrain/distributed/launch.h"
+#include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/distributed/replicas/strategies.h"
 #include "tests/distributed/fresh_process.h"
 

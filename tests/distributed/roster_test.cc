@@ -1,8 +1,8 @@
-#include "fairtrain/distributed/roster.h"
+#include "fairtrain/distributed/join/roster.h"
 
 #include <gmock/gmock.h>
 
-#include "fairtrain/distributed/record.h"
+#include "fairtrain/distributed/join/record.h"
 
 namespace fairtrain::distributed {
 namespace {

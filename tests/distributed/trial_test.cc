@@ -1,9 +1,9 @@
-#include "fairtrain/distributed/trial.h"
+#include "fairtrain/distributed/backend/trial.h"
 
 #include <csignal>
 #include <cstdlib>
 
-#include "fairtrain/distributed/join.h"
+#include "fairtrain/distributed/join/join.h"
 #include "tests/distributed/fresh_process.h"
 
 namespace fairtrain::distributed {

@@ -5,7 +5,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "fairtrain/app/catalog.h"
-#include "fairtrain/app/training.h"
+#include "fairtrain/run/training.h"
 
 namespace fairtrain::stand_in {
 namespace {

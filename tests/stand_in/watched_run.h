@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/config/compose.h"
+#include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/core/kernels.h"
 #include "tests/stand_in/device.h"
 

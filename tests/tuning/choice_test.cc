@@ -1,7 +1,7 @@
 #include "fairtrain/tuning/choice.h"
 
 #include "fairtrain/base/stop_signal.h"
-#include "fairtrain/distributed/launch.h"
+#include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/tuning/survey.h"
 #include "tests/distributed/fresh_process.h"
 #include "tests/tuning/faulty_ops.h"

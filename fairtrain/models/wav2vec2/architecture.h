@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "fairtrain/config/section.h"
-#include "fairtrain/nn/conv_stack.h"
-#include "fairtrain/nn/front_end.h"
+#include "fairtrain/models/wav2vec2/nn/conv_stack.h"
+#include "fairtrain/models/wav2vec2/nn/front_end.h"
 #include "fairtrain/nn/transformer.h"
 
 namespace fairtrain::models {

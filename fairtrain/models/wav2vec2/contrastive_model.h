@@ -7,7 +7,7 @@
 #include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/data/negatives.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
-#include "fairtrain/nn/quantizer.h"
+#include "fairtrain/models/wav2vec2/nn/quantizer.h"
 
 namespace fairtrain::models {
 

@@ -8,7 +8,7 @@
 #include "fairtrain/core/batch.h"
 #include "fairtrain/data/mask_spans.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
-#include "fairtrain/models/wav2vec2/pretrained.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained.h"
 #include "fairtrain/nn/masking.h"
 
 namespace fairtrain::models {

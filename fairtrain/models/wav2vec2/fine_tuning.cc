@@ -1,9 +1,9 @@
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/models/wav2vec2/export.h"
-#include "fairtrain/models/wav2vec2/source.h"
-#include "fairtrain/models/wav2vec2/transfer.h"
+#include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/models/wav2vec2/convert/source.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
 
 namespace fairtrain::models {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/models/wav2vec2/contrastive_model.h"
-#include "fairtrain/models/wav2vec2/transfer.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/models/wav2vec2/unit_model.h"
 
 namespace fairtrain::models {

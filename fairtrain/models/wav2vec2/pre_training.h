@@ -7,7 +7,7 @@
 
 #include "fairtrain/core/catalog.h"
 #include "fairtrain/models/wav2vec2/encoder.h"
-#include "fairtrain/models/wav2vec2/source.h"
+#include "fairtrain/models/wav2vec2/convert/source.h"
 
 /// What the two ways to pre-train the encoder have in common.
 namespace fairtrain::models {

@@ -8,7 +8,7 @@
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/checkpoint/file.h"
-#include "fairtrain/models/wav2vec2/transfer.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/ops/ctc.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"

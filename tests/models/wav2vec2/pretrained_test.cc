@@ -1,4 +1,4 @@
-#include "fairtrain/models/wav2vec2/pretrained.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
 #include <map>
 #include <string>
@@ -8,8 +8,8 @@
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/checkpoint/file.h"
-#include "fairtrain/models/wav2vec2/hugging_face_folder.h"
-#include "fairtrain/models/wav2vec2/pretrained_shape.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "tests/support/files.h"
 
 namespace fairtrain::models {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "fairtrain/decode/ctc/beam_search.h"
+
+namespace fairtrain::decode {
+
+struct SearchOptions {
+  std::filesystem::path language_model;  ///< Empty for none; the weights then have no effect.
+  std::filesystem::path lexicon;         ///< Empty to allow any spelling.
+  Weights weights;
+  Beam beam;
+};
+
+/// From a CTC model's output to words. Any thread may use it.
+class Decoder {
+ public:
+  /// Decodes greedily if there is no `search`. Throws UserError.
+  Decoder(const text::Dictionary& dictionary, std::string_view post_process,
+          const std::optional<SearchOptions>& search);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  virtual ~Decoder() = default;
+
+  /// Those of the emissions' first columns.
+  const Pieces& pieces() const { return pieces_; }
+  virtual int64_t columns() const { return pieces_.size(); }
+
+  /// One sentence's words, each from the first frame of its first symbol to the last of its last.
+  virtual std::vector<Word> decode(const Emissions& emissions) const;
+
+  /// All that a search, which this decoder must have, still holds at the end.
+  std::vector<Hypothesis> hypotheses(const Emissions& emissions) const;
+
+ private:
+  Pieces pieces_;
+  std::unique_ptr<LanguageModel> model_;
+  std::unique_ptr<Speller> speller_;
+  Beam beam_;
+};
+
+/// The hypothesis's words, with their places among the frames.
+std::vector<Word> timed_words(Hypothesis hypothesis, const Emissions& emissions);
+
+}  // namespace fairtrain::decode

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "fairtrain/decode/language_model.h"
+#include "fairtrain/decode/ctc/pieces.h"
+#include "fairtrain/decode/ctc/trie.h"
+
+namespace fairtrain::decode {
+
+/// A sentence scores lm_weight * log10 P(words) + word_score * words. The defaults are fairseq's.
+struct Weights {
+  double lm_weight = 2;
+  double word_score = -1;
+
+  bool operator==(const Weights&) const = default;
+};
+
+/// Says which symbols may follow which, what words they make, and how those score.
+class Speller {
+ public:
+  static constexpr int32_t kNoWord = -1;
+
+  /// All that matters of the symbols so far.
+  struct Place {
+    LanguageModel::Context context{};
+    int32_t node = Trie::kRoot;
+    int32_t letters = 0;  ///< Of the current word.
+  };
+
+  /// One way to take a symbol. Over a whole sentence the scores add up as Weights says; within a
+  /// word they include an estimate, which the word's end corrects.
+  struct Move {
+    Place place;
+    double score = 0;
+    int32_t ended_word = kNoWord;  ///< Tells apart the moves on one symbol.
+  };
+
+  virtual ~Speller() = default;
+
+  virtual Place start() const = 0;
+
+  /// Appends every way to go on with `symbol`; there may be none.
+  virtual void advance(const Place& from, int64_t symbol, std::vector<Move>& moves) const = 0;
+
+  /// Appends every way to end the sentence here.
+  virtual void finish(const Place& from, std::vector<Move>& moves) const = 0;
+
+  /// The words, each with its place among `symbols`. `ended_words` has those of the symbols' moves,
+  /// and then that of the finish.
+  virtual std::vector<Word> words(std::span<const int64_t> symbols,
+                                  std::span<const int32_t> ended_words) const = 0;
+};
+
+/// What each letter of a word that the language model lacks adds to the log10 probability of <unk>.
+/// Without it, running many words into one unknown one would be the cheapest way through.
+inline constexpr double kUnknownLetterLog10 = -1;
+
+/// Allows any spelling. `pieces` and `model` must outlive it.
+std::unique_ptr<Speller> free_speller(const Pieces& pieces, const LanguageModel& model,
+                                      Weights weights);
+
+/// Allows the words of a file whose lines hold a word and its symbols, such as `CAT C A T |`.
+/// `pieces` and `model` must outlive it. Throws UserError.
+std::unique_ptr<Speller> lexicon_speller(const std::filesystem::path& lexicon,
+                                         const text::Dictionary& dictionary, const Pieces& pieces,
+                                         const LanguageModel& model, Weights weights);
+
+}  // namespace fairtrain::decode

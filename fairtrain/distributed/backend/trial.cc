@@ -1,0 +1,232 @@
+#include "fairtrain/distributed/backend/trial.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include <fcntl.h>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/pulse.h"
+#include "fairtrain/distributed/backend/libtorch.h"
+#include "fairtrain/distributed/join/record.h"
+
+namespace fairtrain::distributed {
+namespace {
+
+constexpr Seconds kTrialPollInterval{0.02};
+
+// A rank sends a Request and at last kEnd, which is answered with kEnded. In
+// between, the trial sends kConnected and then kPassed, or else why it failed.
+constexpr std::string_view kConnected = "connected";
+constexpr std::string_view kPassed = "passed";
+constexpr std::string_view kEnd = "end";
+constexpr std::string_view kEnded = "ended";
+
+constexpr const char* kFirstFailure = "first_failure";
+
+struct Request : Wiring {
+  static auto fields(auto& self) {
+    return std::tie(self.rank, self.size, self.gpu, self.store.endpoint.host,
+                    self.store.endpoint.port, self.store.prefix, self.address, self.variables);
+  }
+
+  /// Encoded Variables.
+  std::string variables;
+};
+
+struct Variable {
+  std::string name;
+  std::string value;
+
+  static auto fields(auto& self) { return std::tie(self.name, self.value); }
+};
+
+/// One line of an error that has many: the first, and NCCL's own account if there is one.
+std::string summarise(const std::exception& error) {
+  const std::string message = describe_failure(error).message.substr(std::strlen("error: "));
+  const auto line_at = [&](size_t at) { return message.substr(at, message.find('\n', at) - at); };
+  constexpr std::string_view kAccount = "Last error:\n";
+  const size_t account = message.find(kAccount);
+  return "it failed: " + line_at(0) +
+         (account == std::string::npos ? "" : "; " + line_at(account + kAccount.size()));
+}
+
+int run_trial(const TrialRunner::Trial& trial, Request request, const Channel& rank) {
+  for (const auto& [name, value] : record::decode_all<Variable>(request.variables)) {
+    apply_defaults({{name, value}});
+  }
+  if (std::getenv("NCCL_DEBUG") == nullptr) {
+    const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+    dup2(nowhere.get(), STDOUT_FILENO);
+    dup2(nowhere.get(), STDERR_FILENO);
+  }
+  request.backend = Backend::kNccl;
+  try {
+    trial(request, [&] { rank.send(kConnected); });
+    rank.send(kPassed);
+  } catch (const std::exception& error) {
+    rank.send(summarise(error));
+  }
+  // Peers may still need this end of their connections.
+  for (;;) pause();
+}
+
+int serve_trials(const TrialRunner::Trial& trial, const Channel& rank) {
+  for (;;) {
+    const std::optional<std::string> request = rank.receive(Seconds(1));
+    if (!request) continue;
+    {
+      Child child([&](const Channel& /*nursery*/) {
+        return run_trial(trial, record::decode<Request>(*request).value(), rank);
+      });
+      bool mourned = false;
+      while (rank.receive(kTrialPollInterval) != kEnd) {
+        if (child.exit() && !std::exchange(mourned, true)) {
+          rank.send("the trial " + child.exit()->describe());
+        }
+      }
+    }
+    rank.send(kEnded);
+  }
+}
+
+/// Those of `settings` that would take effect on some rank.
+Settings less_users_own(Settings settings, const Roster& roster) {
+  std::erase_if(settings, [&](const auto& setting) {
+    return std::ranges::all_of(roster, [&](const Member& member) {
+      return member.nccl_variables.find(" " + setting.first + " ") != std::string::npos;
+    });
+  });
+  return settings;
+}
+
+/// The defaults, then each fallback that differs from those before it.
+std::vector<Settings> worth_trying(const std::vector<Settings>& fallbacks, const Roster& roster) {
+  std::vector<Settings> candidates{{}};
+  for (const Settings& fallback : fallbacks) {
+    Settings candidate = less_users_own(fallback, roster);
+    if (std::ranges::find(candidates, candidate) == candidates.end()) {
+      candidates.push_back(std::move(candidate));
+    }
+  }
+  return candidates;
+}
+
+}  // namespace
+
+std::vector<Settings> nccl_fallbacks(const std::optional<std::string>& interface) {
+  std::vector<Settings> fallbacks{{{"NCCL_P2P_DISABLE", "1"}}};
+  Settings safest{{"NCCL_P2P_DISABLE", "1"}, {"NCCL_NVLS_ENABLE", "0"}, {"NCCL_IB_DISABLE", "1"}};
+  if (interface) {
+    const Settings::value_type named{"NCCL_SOCKET_IFNAME", *interface};
+    fallbacks.push_back({named});
+    fallbacks.push_back({named, {"NCCL_IB_DISABLE", "1"}});
+    safest.insert(named);
+  }
+  safest.emplace("NCCL_CUMEM_HOST_ENABLE", "0");
+  fallbacks.push_back(safest);
+  safest.emplace("NCCL_SHM_DISABLE", "1");
+  fallbacks.push_back(safest);
+  return fallbacks;
+}
+
+void apply_defaults(const Settings& settings) {
+  for (const auto& [name, value] : settings) setenv(name.c_str(), value.c_str(), /*replace=*/0);
+}
+
+std::string describe(const Settings& settings) {
+  std::string text;
+  for (const auto& [name, value] : settings) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
+  }
+  return text;
+}
+
+TrialRunner::TrialRunner(const Trial& trial)
+    : nursery_([&](const Channel& rank) { return serve_trials(trial, rank); }) {}
+
+Settings TrialRunner::settle(const Wiring& wiring, const Roster& roster, Store& store,
+                             const Settings& base, const std::vector<Settings>& fallbacks,
+                             TrialLimits limits) {
+  std::string history;
+  int number = 0;
+  for (const Settings& fallback : worth_trying(fallbacks, roster)) {
+    Settings settings = base;
+    settings.insert(fallback.begin(), fallback.end());
+    const std::shared_ptr<Store> keys = store.under(fmt::format("trial/{}", ++number));
+    const std::string failure = run_once(wiring, roster, *keys, settings, limits);
+    if (failure.empty()) {
+      apply_defaults(settings);
+      if (!fallback.empty()) {
+        log::notice("NCCL works with {}, so this job uses that; export it to skip the search",
+                    describe(fallback));
+      }
+      return fallback;
+    }
+    if (failure.find(kUnusableGpu) != std::string::npos) {
+      throw RunError({.what = failure, .fix = std::string(kUnusableGpuFix)});
+    }
+    const std::string line = fmt::format(
+        "with {}: {}", fallback.empty() ? "its usual settings" : describe(fallback), failure);
+    log::notice("NCCL failed its trial {}", line);
+    history += "\n  " + line;
+  }
+  throw RunError({
+      .what = "NCCL does not work between these ranks, with any settings tried" + history,
+      .fix = "run again with NCCL_DEBUG=INFO to see why; check any NCCL_* variables of your own, "
+             "which were left alone, and the firewall; distributed_training.distributed_backend="
+             "gloo is slower but needs no NCCL",
+  });
+}
+
+/// Returns the first failure of any rank, or nothing.
+std::string TrialRunner::run_once(const Wiring& wiring, const Roster& roster, Store& store,
+                                  const Settings& settings, TrialLimits limits) {
+  Request request{wiring};
+  request.store = store.address();
+  for (const auto& [name, value] : settings) {
+    request.variables += record::encode(Variable{name, value});
+  }
+  const Channel& channel = nursery_.channel();
+  channel.send(record::encode(request));
+
+  const std::string failure = await_result(store, limits);
+  if (!failure.empty() && store.add("failures", 1) == 1) {
+    store.set(kFirstFailure, fmt::format("{}: {}", roster[wiring.rank].name(), failure));
+  }
+  // From here on nothing beats the pulse, so the watchdog bounds the waits.
+  store.add("done", 1);
+  while (store.add("done", 0) < wiring.size) std::this_thread::sleep_for(kTrialPollInterval);
+
+  channel.send(kEnd);
+  while (channel.receive(kTrialPollInterval) != kEnded) {
+    if (nursery_.exit()) {
+      throw RunError({.what = "the process that tries NCCL " + nursery_.exit()->describe()});
+    }
+  }
+  return store.get(kFirstFailure);
+}
+
+/// Returns why this rank's trial failed, or nothing if it passed or another rank's failed first.
+std::string TrialRunner::await_result(Store& store, TrialLimits limits) {
+  bool connected = false;
+  Deadline deadline(limits.to_connect);
+  while (!deadline.passed()) {
+    pulse::beat();
+    const std::optional<std::string> message = nursery_.channel().receive(kTrialPollInterval);
+    if (message == kConnected) {
+      connected = true;
+      deadline = Deadline(limits.to_exchange);
+    } else if (message) {
+      return message == kPassed ? "" : *message;
+    } else if (store.add("failures", 0) > 0 || nursery_.exit()) {
+      return "";
+    }
+  }
+  return connected ? fmt::format("it connected, but its first collective did not return in {:g} s",
+                                 limits.to_exchange.count())
+                   : fmt::format("it did not connect in {:g} s", limits.to_connect.count());
+}
+
+}  // namespace fairtrain::distributed

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "fairtrain/distributed/watch/board.h"
+#include "fairtrain/distributed/join/join.h"
+
+namespace fairtrain::distributed {
+
+/// Watches the job from one rank, on a thread of its own, and ends this process when any rank has
+/// failed, died or gone silent, or when none advances. All ranks end with the same verdict.
+class Watchdog {
+ public:
+  /// Passes the verdict to the user. `speaks` is true for one rank of each console.
+  using Announce = std::function<void(const Verdict&, bool speaks)>;
+
+  /// A `timeout` that is not positive turns off the watch for silence and stalls.
+  Watchdog(const Plan& plan, int rank, Joined joined, Seconds timeout,
+           std::shared_ptr<Activity> activity, Announce announce);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+
+  /// This rank is done. Returns when all are.
+  void finish();
+
+  /// This rank has failed. Tells the others, announces the job's first failure, which need not be
+  /// this one, and returns its exit status.
+  int fail(const std::exception& error);
+
+ private:
+  /// How long a counter has stood still.
+  struct Stillness {
+    uint64_t count = 0;
+    Seconds time{0};
+
+    void observe(uint64_t latest, Seconds passed);
+  };
+
+  void watch();
+  void stop_watching();
+  Board::View look();
+  std::optional<Verdict> find_death(const Board::View& view) const;
+  std::optional<Verdict> find_hang(const Board::View& view, Seconds passed);
+  void warn_of_slow_ranks(const Board::View& view);
+  Problem lost_store(const Board::View& view, bool silent) const;
+  bool speaks_without_store() const;
+  int conclude(const Verdict& own);
+
+  const Plan plan_;
+  const int rank_;
+  const Joined joined_;
+  const Seconds timeout_;
+  const std::shared_ptr<Activity> activity_;
+  const Announce announce_;
+  const pid_t parent_;
+  std::optional<Board> board_;
+
+  /// An idle connection to the next rank, which the kernel breaks when that process dies. Missing
+  /// heartbeats alone cannot tell a dead rank from a frozen one, and NCCL does not notice at all.
+  Descriptor lifeline_;
+
+  Stillness store_;
+  Stillness work_;
+  std::vector<Stillness> heartbeats_;
+  std::set<int> known_slow_;
+
+  std::once_flag concluded_;
+  int status_ = kExitRunFailed;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace fairtrain::distributed

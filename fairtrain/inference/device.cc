@@ -1,0 +1,19 @@
+#include "fairtrain/inference/device.h"
+
+#include <ATen/Context.h>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/distributed/launch/gpus.h"
+
+namespace fairtrain::app {
+
+c10::Device choose_device(bool force_cpu) {
+  if (force_cpu) return at::kCPU;
+  if (const std::optional<Problem> problem = distributed::first_gpu_problem()) {
+    log::notice("using the CPU, because {}. To use the GPU, {}", problem->what, problem->fix);
+    return at::kCPU;
+  }
+  return at::hasCUDA() ? c10::Device(at::kCUDA, 0) : at::kCPU;
+}
+
+}  // namespace fairtrain::app

@@ -1,0 +1,64 @@
+#include "fairtrain/models/wav2vec2/convert/hugging_face.h"
+
+#include <string>
+#include <utility>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/file.h"
+#include "fairtrain/checkpoint/input.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
+
+namespace fairtrain::models {
+namespace {
+
+// Its exponential is zero in every precision, and it is finite in fp16.
+constexpr double kNeverPredictedBias = -1e4;
+
+PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow>& rows) {
+  PretrainedHead head = {
+      .weight = stored.weight.new_zeros({std::ssize(rows), stored.weight.size(1)}),
+      .bias = stored.bias.new_full({std::ssize(rows)}, kNeverPredictedBias)};
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    head.symbols.push_back(rows[i].symbol);
+    if (!rows[i].source) continue;
+    head.weight[i].copy_(stored.weight[*rows[i].source]);
+    head.bias[i].copy_(stored.bias[*rows[i].source]);
+  }
+  return head;
+}
+
+}  // namespace
+
+Pretrained read_hugging_face(const std::filesystem::path& folder) {
+  HuggingFaceConfig config = read_hugging_face_config(folder);
+  Pretrained model = {.source = folder.string(),
+                      .family = config.hubert ? Family::kHubert : Family::kWav2Vec2,
+                      .from_hugging_face = true,
+                      .architecture = std::move(config.architecture),
+                      .normalize = config.normalize,
+                      .sample_rate = config.sample_rate};
+  for (const std::filesystem::path& file : hugging_face_weight_files(folder)) {
+    try {
+      add_weights(model, checkpoint::read(file), [&](const std::string& name) {
+        return fairseq_weight_name(name, config.conv_layer_norm);
+      });
+    } catch (const UserError& error) {
+      throw checkpoint::placed_at(error, file);
+    }
+  }
+  if (const std::optional<PretrainedHead> stored = take_head(model, "lm_head")) {
+    const std::vector<OutputRow> rows = hugging_face_output_rows(folder, stored->weight.size(0));
+    if (rows.empty()) {
+      log::notice("{} has no vocab.json to name its symbols, so its output layer is left out.",
+                  model.source);
+    } else {
+      model.head = reorder(*stored, rows);
+      model.post_process = hugging_face_post_process(folder, stored->weight.size(0));
+    }
+  }
+  return model;
+}
+
+}  // namespace fairtrain::models

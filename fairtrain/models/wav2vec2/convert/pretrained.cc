@@ -1,0 +1,242 @@
+#include "fairtrain/models/wav2vec2/convert/pretrained.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/file.h"
+#include "fairtrain/checkpoint/format.h"
+#include "fairtrain/checkpoint/input.h"
+#include "fairtrain/core/batch.h"
+#include "fairtrain/hub/hub.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
+
+namespace fairtrain::models {
+namespace {
+
+namespace fs = std::filesystem;
+using checkpoint::Node;
+
+struct ModelType {
+  std::string_view name;
+  Family family;
+  bool fine_tuned;
+};
+
+constexpr auto kModelTypes = std::to_array<ModelType>({
+    {"wav2vec2", Family::kWav2Vec2, false},
+    {"wav2vec_ctc", Family::kWav2Vec2, true},
+    {"wav2vec_ctc2", Family::kWav2Vec2, true},
+    {"wav2vec_ctc3", Family::kWav2Vec2, true},
+    {"hubert", Family::kHubert, false},
+    {"hubert_ctc", Family::kHubert, true},
+});
+
+/// A run's options: a tree of groups, or the one flat table that fairseq had until late 2020.
+class RunOptions {
+ public:
+  explicit RunOptions(const Node& options) : options_(&options) {}
+
+  const Node& group(std::string_view name) const {
+    const Node* found = options_->find(name);
+    return found != nullptr && found->get<Node::Dict>() != nullptr ? *found : *options_;
+  }
+
+  /// Null if it is not named. Throws UserError if it is not one of ours.
+  const ModelType* model_type(const std::string& source) const {
+    const Node* name = group("model").find("_name");
+    if (name == nullptr) name = group("model").find("arch");
+    if (name == nullptr) return nullptr;
+    const auto type = std::ranges::find(kModelTypes, name->as<std::string>(), &ModelType::name);
+    if (type != kModelTypes.end()) return &*type;
+    refuse_model(fmt::format("the type '{}'", name->as<std::string>()), source);
+  }
+
+ private:
+  const Node* options_;
+};
+
+/// What a checkpoint's options say.
+struct Description {
+  RunOptions run;
+  Family family;
+  /// The run that shaped the encoder; absent if a fine-tuned model only points to it.
+  std::optional<RunOptions> pretraining;
+};
+
+Description describe(const Node& content, const fs::path& path) {
+  const Node* ours = checkpoint::fairtrain_part(content, path);
+  const Node* options = ours != nullptr ? ours->find("config") : content.find("args");
+  if (options == nullptr) options = content.find("cfg");
+  if (options == nullptr || content.find("model") == nullptr) {
+    throw UserError({.what = "this file lacks the model and options of a fairseq or fairtrain "
+                             "checkpoint",
+                     .fix = "for a Hugging Face model, give its folder, which has config.json"});
+  }
+  const RunOptions run(*options);
+  const ModelType* type = run.model_type(path.string());
+  if (type == nullptr) refuse_model("an unnamed type (as WavLM's files do)", path.string());
+  if (!type->fine_tuned) return {run, type->family, run};
+
+  const Node* embedded = run.group("model").find("w2v_args");
+  if (embedded == nullptr) return {run, type->family, std::nullopt};
+  const RunOptions pretraining(*embedded);
+  const ModelType* encoder = pretraining.model_type(path.string());
+  return {run, (encoder != nullptr ? encoder : type)->family, pretraining};
+}
+
+config::Value architecture_of(const RunOptions& pretraining, const std::string& source) {
+  return architecture_from_options(checkpoint::to_config(pretraining.group("model"), source),
+                                   source);
+}
+
+std::string encoder_name(const std::string& name) {
+  return name.starts_with(fmt::format("{}.", kEncoderName)) ? name.substr(kEncoderName.size() + 1)
+                                                            : name;
+}
+
+MeasuredShape measure(const Node& content, const fs::path& path) {
+  WeightShapes shapes;
+  for (const auto& [name, value] : content.at("model").as<Node::Dict>()) {
+    const auto* tensor = value.get<at::Tensor>();
+    if (tensor != nullptr) shapes[encoder_name(name)] = tensor->sizes().vec();
+  }
+  return MeasuredShape::of(shapes, path.string());
+}
+
+struct Origin {
+  Node content;
+  std::string obstacle;  ///< Why the file will not do; empty if it will.
+};
+
+/// Opens what may be the pre-trained model of an encoder with `shape`.
+Origin open_origin(const fs::path& file, const MeasuredShape& shape) {
+  try {
+    Node content = checkpoint::read(file);
+    if (describe(content, file).pretraining && measure(content, file) == shape) {
+      return {.content = std::move(content)};
+    }
+    return {.obstacle = fmt::format("'{}' is not the model that it was tuned from", file.string())};
+  } catch (const UserError& error) {
+    return {.obstacle = fmt::format("'{}' cannot be used ({})", file.string(),
+                                    error.problems().front().what)};
+  }
+}
+
+/// For a fine-tuned checkpoint without `w2v_args`, as fairseq's hubert_ctc can write.
+config::Value recover_architecture(const Node& content, const RunOptions& run,
+                                   const fs::path& path) {
+  const MeasuredShape shape = measure(content, path);
+  const Node* stored = run.group("model").find("w2v_path");
+  const fs::path original = stored != nullptr ? stored->as<std::string>() : "";
+  const fs::path beside = path.parent_path() / original.filename();
+
+  std::string obstacle = fmt::format("its pre-trained model '{}' was not found", original.string());
+  for (const fs::path& candidate : {original, path.parent_path() / original, beside}) {
+    std::error_code error;
+    if (!fs::is_regular_file(candidate, error)) continue;
+    const Origin origin = open_origin(candidate, shape);
+    obstacle = origin.obstacle;
+    if (obstacle.empty()) {
+      return architecture_of(*describe(origin.content, candidate).pretraining, candidate.string());
+    }
+  }
+  if (std::optional<PublishedModel> published = published_model(shape, path.string())) {
+    log::notice(
+        "{} does not record its architecture, and {}. Its weights have the sizes of the published "
+        "{} model, so that model's heads, strides, activation and norm order are assumed.",
+        path.string(), obstacle, published->name);
+    return std::move(published->architecture);
+  }
+  throw UserError(
+      {.what = fmt::format("this checkpoint does not record its attention heads, convolution "
+                           "strides, activation or norm order, and {}",
+                           obstacle),
+       .fix = original.has_filename()
+                  ? fmt::format("put the pre-trained checkpoint at '{}'", beside.string())
+                  : "store the pre-training config in its cfg.model.w2v_args"});
+}
+
+/// An option of the task: the last run's, else that of pre-training.
+template <class T>
+std::optional<T> task_option(const Description& description, std::string_view key) {
+  const Node* value = description.run.group("task").find(key);
+  if (value == nullptr && description.pretraining) {
+    value = description.pretraining->group("task").find(key);
+  }
+  return value != nullptr ? std::optional(value->as<T>()) : std::nullopt;
+}
+
+std::optional<PretrainedHead> named_head(Pretrained& model, std::string_view name,
+                                         std::vector<std::string> symbols) {
+  std::optional<PretrainedHead> head = take_head(model, std::string(name));
+  if (!head) return head;
+  if (!symbols.empty() && std::ssize(symbols) != head->weight.size(0)) {
+    throw UserError({.what = fmt::format("the output layer has {} rows but its dictionary has {} "
+                                         "symbols",
+                                         head->weight.size(0), symbols.size()),
+                     .fix = "use the checkpoint as training wrote it"});
+  }
+  head->symbols = std::move(symbols);
+  return head;
+}
+
+Pretrained convert(const Node& content, const fs::path& path) {
+  const Description description = describe(content, path);
+  Pretrained model = {.source = path.string(),
+                      .family = description.family,
+                      .normalize = task_option<bool>(description, "normalize"),
+                      .sample_rate = task_option<int64_t>(description, "sample_rate")};
+  for (const char* key :
+       {"fairtrain.config.criterion.post_process", "cfg.criterion.post_process"}) {
+    const Node* joining = content.find_path(key);
+    if (joining != nullptr && joining->get<std::string>() != nullptr) {
+      model.post_process = joining->as<std::string>();
+    }
+  }
+  model.architecture = description.pretraining
+                           ? architecture_of(*description.pretraining, model.source)
+                           : recover_architecture(content, description.run, path);
+  add_weights(model, content.at("model"), encoder_name);
+  model.head = named_head(model, kHeadName, checkpoint::stored_symbols(content, kTarget));
+  model.second_head =
+      named_head(model, kSecondHeadName, checkpoint::stored_symbols(content, kSecondTarget));
+  const Node* trims = description.run.group("task").find("del_silence");
+  model.drop_silence = trims != nullptr && trims->as<bool>();
+  return model;
+}
+
+}  // namespace
+
+int64_t Pretrained::extra_layers() const {
+  int64_t count = 0;
+  while (weights.contains(fmt::format("{}.{}.fc1.weight", kExtraLayersName, count))) ++count;
+  return count;
+}
+
+Pretrained read_pretrained(const fs::path& path) {
+  if (hub::is_address(path.native())) {
+    Pretrained model = read_hugging_face(download_hugging_face(path.native()));
+    model.source = path.string();
+    return model;
+  }
+  std::error_code error;
+  if (fs::is_directory(path, error)) return read_hugging_face(path);
+  return pretrained_from(checkpoint::read(path), path);
+}
+
+Pretrained pretrained_from(const Node& content, const fs::path& path) {
+  try {
+    return convert(content, path);
+  } catch (const UserError& error) {
+    throw checkpoint::placed_at(error, path);
+  }
+}
+
+}  // namespace fairtrain::models

@@ -1,0 +1,170 @@
+#include "fairtrain/models/wav2vec2/convert/source.h"
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/format.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
+
+namespace fairtrain::models {
+namespace {
+
+namespace fs = std::filesystem;
+using checkpoint::Node;
+using config::Value;
+
+Source read_start(const StartingPoint& start, const SourceOptions& options) {
+  const Node* config = checkpoint::stored_config(start.content, start.file);
+  Value stored = config != nullptr ? checkpoint::to_config(*config, start.file) : Value();
+  Node content = start.content;
+  if (content.find("cfg") != nullptr && options.path && fs::exists(*options.path)) {
+    // fairseq's hubert_ctc stores no shape, only the path that its first model had then.
+    stored.set("model.w2v_path", Value(fs::absolute(*options.path).string()));
+    content.set("cfg", checkpoint::from_config(stored));
+  }
+  const Value* flag = stored.find(kFromHuggingFaceKey);
+  return {.model = pretrained_from(content, start.file),
+          .from_hugging_face = start.continues && flag != nullptr && *flag == Value(true)};
+}
+
+/// Whether w2v_path names another file than it did for the run that is continued.
+bool names_another_model(const StartingPoint& start, const SourceOptions& options) {
+  if (!options.path || !fs::exists(*options.path)) return false;
+  const Node* config = checkpoint::stored_config(start.content, start.file);
+  const Node* model = config != nullptr ? config->find("model") : nullptr;
+  const Node* path = model != nullptr ? model->find("w2v_path") : nullptr;
+  return path == nullptr || path->get<std::string>() == nullptr ||
+         *path->get<std::string>() != *options.path;
+}
+
+/// Throws if the architecture that `asked_by` wants differs from the source's in any of `keys`.
+void require_same_shape(const Source& source, const Architecture& wanted,
+                        const std::vector<std::string>* keys, const std::string& asked_by) {
+  const Value has = Architecture::read(source.model.architecture).to_config();
+  const Value wants = wanted.to_config();
+  std::vector<Problem> problems;
+  for (const auto& [key, value] : *wants.get<Value::Map>()) {
+    if (keys != nullptr && std::ranges::find(*keys, key) == keys->end()) continue;
+    if (*has.find(key) == value) continue;
+    problems.push_back({.what = fmt::format(
+                            "the model's shape cannot change: {} is {} in the stored model, but {} "
+                            "in {}",
+                            key, to_json(*has.find(key)), to_json(value), asked_by),
+                        .where = source.model.source,
+                        .fix = fmt::format("make {} agree with it, or start a new run in another "
+                                           "checkpoint.save_dir without that model",
+                                           asked_by)});
+  }
+  if (!problems.empty()) throw UserError::all(std::move(problems));
+}
+
+void require_same_rate(const Source& source, const SourceOptions& options) {
+  if (const auto rate = source.model.sample_rate; rate && *rate != options.sample_rate) {
+    throw UserError({.what = fmt::format("task.sample_rate is {}, but the model was trained at {}",
+                                         options.sample_rate, *rate),
+                     .where = source.model.source,
+                     .fix = fmt::format("set task.sample_rate={}; audio at any other rate is "
+                                        "resampled as it is read",
+                                        *rate)});
+  }
+}
+
+bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source) {
+  const bool asked = options.normalize.value_or(false);
+  if (!source) return asked;
+  const bool trained = source->model.normalize.value_or(asked);
+  if (trained == asked) return asked;
+  if (options.normalize && !source->from_hugging_face) {
+    throw UserError({.what = fmt::format("task.normalize is {}, but the model was trained with {}",
+                                         asked, trained),
+                     .where = source->model.source,
+                     .fix = fmt::format("set task.normalize={}, or leave it unset", trained)});
+  }
+  log::notice("using task.normalize={}, the model's own normalisation{}", trained,
+              options.normalize ? ", in place of the recipe's" : "");
+  return trained;
+}
+
+EncoderShape choose_encoder(const SourceOptions& options, const std::optional<Source>& source) {
+  if (!source) {
+    const Architecture& architecture = options.architecture;
+    return {.family = options.family,
+            .architecture = architecture,
+            .projects_features =
+                architecture.convolutions.channels() != architecture.transformer.width};
+  }
+  EncoderShape shape = shape_of(source->model).encoder;
+  if (shape.family != options.family) {
+    log::notice("{} is a {} model, not a {} one; the two have the same encoder",
+                source->model.source, family_name(shape.family), family_name(options.family));
+    shape.family = options.family;
+  }
+  return shape;
+}
+
+}  // namespace
+
+SourceOptions SourceOptions::declare(const config::Reader& reader, Family family,
+                                     const std::string& shape_group) {
+  config::Section model = reader.section("model");
+  config::Section shape = reader.section(shape_group);
+  config::Section task = reader.section("task");
+  SourceOptions options{
+      .family = family,
+      .shape_group = shape_group,
+      .path = model.paths().optional<std::string>(
+          "w2v_path",
+          "The model to start from: a fairseq or fairtrain checkpoint, or a Hugging Face folder. "
+          "Without one the weights are random, in the shape that the config states."),
+      .shape_only = model.option("no_pretrained_weights", false,
+                                 "Take only the shape from w2v_path, and start at random."),
+      .architecture = Architecture::declare(shape),
+      .normalize = task.optional<bool>(
+          "normalize",
+          "Bring each waveform to zero mean and unit variance. By default as the model that the "
+          "run starts from was trained, and otherwise false."),
+      .sample_rate = task.option<int64_t>("sample_rate", 16000,
+                                          "The model's rate. Audio at any other is resampled.",
+                                          config::in_range(1000, 384000)),
+  };
+  if (options.path && options.path->empty()) options.path.reset();
+  const Value keys = options.architecture.to_config();
+  for (const auto& [key, value] : *keys.get<Value::Map>()) {
+    if (shape.is_set(key)) options.stated_keys.push_back(key);
+  }
+  return options;
+}
+
+std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start) {
+  std::optional<Source> source;
+  if (start != nullptr) {
+    source = read_start(*start, options);
+    if (names_another_model(*start, options)) {
+      require_same_shape(*source, Architecture::read(read_pretrained(*options.path).architecture),
+                         nullptr, "model.w2v_path");
+    }
+  } else if (options.path) {
+    source = {.model = read_pretrained(*options.path)};
+    source->from_hugging_face = source->model.from_hugging_face;
+  } else {
+    return source;
+  }
+  require_same_shape(*source, options.architecture, &options.stated_keys, options.shape_group);
+  require_same_rate(*source, options);
+  return source;
+}
+
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source) {
+  return {.encoder = choose_encoder(options, source),
+          .sample_rate = options.sample_rate,
+          .normalize = choose_normalization(options, source),
+          .from_hugging_face = source && source->from_hugging_face};
+}
+
+bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+                   const StartingPoint* start) {
+  if (start != nullptr) return true;
+  if (!source || options.shape_only) return false;
+  log::info("starting from the weights in {}", source->model.source);
+  return true;
+}
+
+}  // namespace fairtrain::models

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairtrain/core/catalog.h"
+#include "fairtrain/models/wav2vec2/model_shape.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained.h"
+
+/// What a run's model starts from: the run's own checkpoint, model.w2v_path, or nothing.
+namespace fairtrain::models {
+
+struct SourceOptions {
+  Family family;
+  std::string shape_group;  ///< The group whose keys state the architecture.
+  std::optional<std::string> path;
+  bool shape_only;
+  Architecture architecture;
+  std::vector<std::string> stated_keys;  ///< Those of the architecture that the user set.
+  std::optional<bool> normalize;
+  int64_t sample_rate;
+
+  static SourceOptions declare(const config::Reader& reader, Family family,
+                               const std::string& shape_group);
+};
+
+/// A model in a file, and what a checkpoint of ours adds to that.
+struct Source {
+  Pretrained model;
+  bool from_hugging_face = false;
+};
+
+/// Throws UserError if the options contradict the source's shape or sample rate.
+std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start);
+
+/// The source's, if there is one, and otherwise as the options state it. Throws UserError if
+/// task.normalize contradicts a source that is not Hugging Face's.
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source);
+
+/// Whether the model starts from the source's weights. Logs it for a new run.
+bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+                   const StartingPoint* start);
+
+}  // namespace fairtrain::models

@@ -1,0 +1,154 @@
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/core/upload.h"
+#include "fairtrain/ops/packing.h"
+#include "fairtrain/text/normalize.h"
+
+namespace fairtrain::models {
+namespace {
+
+[[noreturn]] void refuse(const Pretrained& source, std::string what) {
+  throw UserError({.what = std::move(what),
+                   .where = source.source,
+                   .fix = "use a whole wav2vec 2.0 or HuBERT model, as its trainer saved it"});
+}
+
+/// For each symbol of the dictionary, its row in the head if it has one.
+std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
+                                               const text::Dictionary& dictionary) {
+  const int64_t rows = head.weight.size(0);
+  std::vector<std::optional<int64_t>> matches(dictionary.size());
+  if (head.symbols.empty() && rows != dictionary.size()) return matches;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto index = head.symbols.empty() ? row : dictionary.find(head.symbols.at(row));
+    if (index && !matches[*index]) matches[*index] = row;
+  }
+  // A letter sounds the same in the other case.
+  using enum text::Normalization::Case;
+  for (int64_t row = 0; row < std::ssize(head.symbols); ++row) {
+    if (dictionary.find(head.symbols[row])) continue;
+    for (const auto letter_case : {kUpper, kLower}) {
+      const auto index = dictionary.find(text::with_case(head.symbols[row], letter_case));
+      if (!index || matches[*index]) continue;
+      matches[*index] = row;
+      break;
+    }
+  }
+  return matches;
+}
+
+void carry_head(const Pretrained& source, const PretrainedHead& head, std::string_view name,
+                const text::Dictionary& dictionary, CtcModel& model) {
+  const int64_t width = model.shape().encoder.architecture.transformer.width;
+  if (head.weight.dim() != 2 || head.weight.size(1) != width ||
+      head.bias.numel() != head.weight.size(0)) {
+    refuse(source, fmt::format("the output layer has the shape {}, but the encoder's width is {}",
+                               head.weight.sizes().vec(), width));
+  }
+
+  std::vector<int64_t> from, to;
+  std::vector<std::string> fresh;
+  const auto matches = match_rows(head, dictionary);
+  for (int64_t index = 0; index < dictionary.size(); ++index) {
+    if (matches[index]) {
+      from.push_back(*matches[index]);
+      to.push_back(index);
+    } else {
+      fresh.push_back(dictionary.symbols()[index]);
+    }
+  }
+
+  Parameters& parameters = model.parameters();
+  const at::Device device = parameters.runtime().device;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.name.starts_with(fmt::format("{}.", name))) continue;
+    const at::Tensor& stored = entry.name.ends_with("weight") ? head.weight : head.bias;
+    entry.of(parameters.master())
+        .index_copy_(0, upload(to, device), ops::take_rows(stored, from).to(device));
+    parameters.refresh(entry.extent);
+  }
+
+  if (head.symbols.empty()) {
+    log::notice("{} does not name its {} output symbols, so {}", source.source, head.weight.size(0),
+                to.empty() ? "the output layer starts afresh"
+                           : "they are taken to be the dictionary's, in its order");
+  } else if (head.symbols != dictionary.symbols()) {
+    constexpr size_t kShown = 20;
+    log::notice(
+        "the dictionary differs from the model's, so its output layer is remapped: {} "
+        "symbols carried over, {} dropped, {} new{}{}",
+        to.size(), head.symbols.size() - to.size(), fresh.size(), fresh.empty() ? "" : ": ",
+        fmt::join(fresh.begin(), fresh.begin() + std::min(kShown, fresh.size()), " "));
+  }
+}
+
+}  // namespace
+
+ModelShape shape_of(const Pretrained& source) {
+  EncoderShape shape{.family = source.family,
+                     .architecture = Architecture::read(source.architecture)};
+  shape.projects_features =
+      source.weights.contains("post_extract_proj.weight") ||
+      shape.architecture.convolutions.channels() != shape.architecture.transformer.width;
+  if (const auto found = source.weights.find("label_embs_concat"); found != source.weights.end()) {
+    shape.label_embeddings = found->second.sizes().vec();
+  }
+  return {.encoder = shape,
+          .sample_rate = source.sample_rate.value_or(ModelShape().sample_rate),
+          .normalize = source.normalize.value_or(false),
+          .from_hugging_face = source.from_hugging_face};
+}
+
+OutputShape outputs_of(const Pretrained& source) {
+  const auto rows = [](const auto& head) { return head ? head->weight.size(0) : 0; };
+  return {rows(source.head), source.extra_layers(), rows(source.second_head)};
+}
+
+at::Tensor stored_weight(const Pretrained& source, const std::string& name,
+                         const std::vector<int64_t>& shape) {
+  const auto found = source.weights.find(name);
+  if (found == source.weights.end()) {
+    refuse(source, fmt::format("the model has no tensor '{}'", name));
+  }
+  if (found->second.sizes() != at::IntArrayRef(shape)) {
+    throw UserError(
+        {.what = fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}",
+                             name, found->second.sizes().vec(), shape),
+         .where = source.source,
+         .fix =
+             "give the model's options, such as final_dim, the values that it was trained with"});
+  }
+  return found->second;
+}
+
+void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
+                      CtcModel& model) {
+  NamedTensors weights;
+  for (const Parameters::Entry& entry : model.parameters().entries()) {
+    const bool of_encoder = entry.name.starts_with(kEncoderName);
+    const std::string name = entry.name.substr(of_encoder ? kEncoderName.size() + 1 : 0);
+    if (source.weights.contains(name) || (of_encoder && name != "mask_emb")) {
+      weights[entry.name] = stored_weight(source, name, entry.shape);
+    }
+  }
+  model.parameters().allocate(weights, key);
+
+  if (source.extra_layers() > model.outputs().extra_layers) {
+    log::notice("{} has {} layers after its encoder, of which this model keeps {}", source.source,
+                source.extra_layers(), model.outputs().extra_layers);
+  }
+  if (source.head) {
+    carry_head(source, *source.head, kHeadName, dictionaries.find(kTarget)->second, model);
+  }
+  if (source.second_head && model.outputs().second_symbols > 0) {
+    carry_head(source, *source.second_head, kSecondHeadName,
+               dictionaries.find(kSecondTarget)->second, model);
+  }
+}
+
+}  // namespace fairtrain::models

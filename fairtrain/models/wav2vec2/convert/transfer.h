@@ -1,0 +1,27 @@
+#pragma once
+
+#include "fairtrain/core/task.h"
+#include "fairtrain/models/wav2vec2/ctc_model.h"
+#include "fairtrain/models/wav2vec2/convert/pretrained.h"
+
+/// From a model in a file to one that runs.
+namespace fairtrain::models {
+
+/// Throws UserError if the stored architecture is not valid.
+ModelShape shape_of(const Pretrained& source);
+
+/// What follows the source's encoder.
+OutputShape outputs_of(const Pretrained& source);
+
+/// Throws UserError if the tensor is missing or has another shape.
+at::Tensor stored_weight(const Pretrained& source, const std::string& name,
+                         const std::vector<int64_t>& shape);
+
+/// Allocates `model` with the weights of `source`. Each output layer is carried over symbol by
+/// symbol into the order of its stream's dictionary. What the source may lack starts at random from
+/// `key`: the mask embedding, all that follows the encoder, and rows for new symbols. Throws
+/// UserError if any other tensor is missing or has another shape.
+void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
+                      CtcModel& model);
+
+}  // namespace fairtrain::models

@@ -1,0 +1,54 @@
+#include "fairtrain/sweep/input_check.h"
+
+#include <thread>
+
+#include "fairtrain/run/training.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/stop_signal.h"
+#include "fairtrain/base/child.h"
+
+namespace fairtrain::app {
+namespace {
+
+/// The options that decide what a job reads. Its own folder is among them once it may resume.
+std::string inputs_of(const Recipe& recipe) {
+  std::string inputs;
+  for (const char* group : {"task", "dataset", "model", "criterion", "checkpoint"}) {
+    config::Value options = *recipe.config.find(group);
+    options.erase("save_dir");
+    inputs += to_json(options);
+  }
+  if (std::error_code ignored; std::filesystem::exists(recipe.save_folder(), ignored)) {
+    inputs += recipe.save_folder().string();
+  }
+  return inputs;
+}
+
+bool has_bad_inputs(const Recipe& recipe) {
+  distributed::Child reader([&](const distributed::Channel& /*sweep*/) {
+    log::set_console(log::Console::kSilent);
+    // As a rank of its own it has a watchdog, so a file system that hangs does not hang the sweep.
+    const distributed::LaunchOptions alone{
+        .world_size = 1,
+        .heartbeat_timeout_seconds = recipe.options.launch.heartbeat_timeout_seconds};
+    return distributed::launch(alone, {.force_cpu = true}, [&](distributed::Group& group) {
+      check_inputs(recipe, group);
+      return 0;
+    });
+  });
+  while (!reader.exit()) {
+    if (requested_stop() != 0) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return reader.exit().value_or(distributed::Exit{}).status == kExitBadInput;
+}
+
+}  // namespace
+
+bool InputCheck::refuses(const Recipe& recipe) {
+  const auto [verdict, is_new] = refused_.try_emplace(inputs_of(recipe));
+  if (is_new) verdict->second = has_bad_inputs(recipe);
+  return verdict->second;
+}
+
+}  // namespace fairtrain::app

@@ -1,0 +1,219 @@
+#include "fairtrain/train/state/checkpoint_folder.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <ranges>
+#include <set>
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/machine.h"
+#include "fairtrain/checkpoint/outline.h"
+#include "fairtrain/checkpoint/summary.h"
+#include "fairtrain/distributed/launch/machine.h"
+
+namespace fairtrain::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Takes a number from the front of `text`.
+std::optional<double> take_number(std::string_view& text) {
+  double number = 0;
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return number;
+}
+
+/// The system drops a lock when its holder dies, however that happens. A holder that was killed a
+/// moment ago may still be ending, so it gets a few seconds. Sets errno on failure.
+bool lock(int descriptor) {
+  for (int tries_left = 30; flock(descriptor, LOCK_EX | LOCK_NB) != 0; --tries_left) {
+    if (errno != EWOULDBLOCK || tries_left == 0) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return true;
+}
+
+}  // namespace
+
+CheckpointFolder::CheckpointFolder(fs::path folder, SaveOptions options, Ranking ranking)
+    : folder_(std::move(folder)), options_(std::move(options)), ranking_(std::move(ranking)) {}
+
+CheckpointFolder::~CheckpointFolder() {
+  if (lock_ >= 0) close(lock_);
+}
+
+fs::path CheckpointFolder::named(const std::string& stem) const {
+  return folder_ / fmt::format("checkpoint{}{}.pt", stem, options_.suffix);
+}
+
+fs::path CheckpointFolder::last() const { return named("_last"); }
+
+void CheckpointFolder::claim() {
+  make_folders(folder_);
+  const fs::path file = folder_ / ".lock";
+  const auto unwritable = [&] {
+    return UserError(
+        {.what = fmt::format("cannot write to checkpoint.save_dir: {}", std::strerror(errno)),
+         .where = folder_.string(),
+         .fix = "choose a folder that you may write to, on a disk with room"});
+  };
+  if (access(folder_.c_str(), W_OK) != 0) throw unwritable();
+  lock_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) throw unwritable();
+
+  if (!lock(lock_)) {
+    if (errno == EWOULDBLOCK) {
+      throw UserError(
+          {.what = fmt::format("another run is using checkpoint.save_dir: {}", read_file(file)),
+           .where = folder_.string(),
+           .fix = "stop that run, or give this one its own checkpoint.save_dir"});
+    }
+    log::notice("the file system of {} has no locks, so nothing keeps a second run out of it",
+                folder_.string());
+  }
+  const std::string holder = fmt::format("process {} on {}", getpid(), distributed::host_name());
+  if (ftruncate(lock_, 0) != 0 || write(lock_, holder.data(), holder.size()) < 0)
+    throw unwritable();
+
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("checkpoint") && name.find(".pt.partial") != std::string::npos) {
+      fs::remove(entry.path());
+    }
+  }
+}
+
+void CheckpointFolder::require_room(int64_t bytes) const {
+  std::error_code unknown;
+  const auto room = static_cast<int64_t>(fs::space(folder_, unknown).available);
+  if (!options_.enabled || unknown || room >= 3 * bytes) return;
+  const std::string what = fmt::format("a checkpoint takes {}, and the disk has {} free",
+                                       describe_bytes(bytes), describe_bytes(room));
+  if (room < bytes) {
+    throw UserError({.what = what,
+                     .where = folder_.string(),
+                     .fix = "make room, or put checkpoint.save_dir on another disk"});
+  }
+  log::notice("{}: {}. The last, the best and the one being written can take three times that",
+              folder_.string(), what);
+}
+
+std::vector<fs::path> CheckpointFolder::names(const Occasion& occasion) const {
+  std::vector<fs::path> files;
+  if (occasion.by_epoch && options_.epoch_files) {
+    files.push_back(named(std::to_string(occasion.epoch)));
+  }
+  if (occasion.by_update) {
+    files.push_back(named(fmt::format("_{}_{}", occasion.epoch, occasion.updates)));
+  }
+  if (occasion.best) files.push_back(named("_best"));
+  if (occasion.score && options_.keep_best > 0) {
+    // A further digit, as in fairseq, keeps equal scores apart.
+    for (int64_t tie = 0;; ++tie) {
+      const fs::path file =
+          named(fmt::format(".best_{}_{:.3f}{}", ranking_.metric, *occasion.score, tie));
+      if (fs::exists(file) && tie < 9) continue;
+      files.push_back(file);
+      break;
+    }
+  }
+  if (options_.last_file || occasion.stopped) files.push_back(last());
+  return files;
+}
+
+std::vector<CheckpointFolder::Numbered> CheckpointFolder::numbered(const std::string& prefix,
+                                                                   bool two_numbers) const {
+  const std::string start = "checkpoint" + prefix, end = options_.suffix + ".pt";
+  std::vector<Numbered> files;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_, absent)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(start) || !name.ends_with(end) || name.size() <= (start + end).size()) {
+      continue;
+    }
+    std::string_view rest(name.data() + start.size(), name.size() - start.size() - end.size());
+    std::optional<double> number = take_number(rest);
+    if (number && two_numbers) {
+      if (!rest.starts_with('_')) continue;
+      rest.remove_prefix(1);
+      number = take_number(rest);
+    }
+    if (number && rest.empty()) files.push_back({entry.path(), *number});
+  }
+  std::ranges::sort(files, std::greater(), &Numbered::number);
+  return files;
+}
+
+std::vector<CheckpointFolder::Numbered> CheckpointFolder::best_first() const {
+  std::vector<Numbered> files = numbered(fmt::format(".best_{}_", ranking_.metric), false);
+  if (!ranking_.maximize) std::ranges::reverse(files);
+  return files;
+}
+
+void CheckpointFolder::prune() const {
+  const auto keep_first = [](const std::vector<Numbered>& files, int64_t count) {
+    for (int64_t i = count; count > 0 && i < std::ssize(files); ++i) fs::remove(files[i].file);
+  };
+  std::vector<Numbered> by_update = numbered("_", true);
+  if (const int64_t multiple = options_.keep_updates_multiple; multiple > 0) {
+    std::erase_if(by_update, [&](const Numbered& file) {
+      return static_cast<int64_t>(file.number) % multiple == 0;
+    });
+  }
+  keep_first(by_update, options_.keep_updates);
+  keep_first(numbered("", false), options_.keep_epochs);
+  keep_first(best_first(), options_.keep_best);
+}
+
+std::vector<std::vector<fs::path>> CheckpointFolder::series() const {
+  std::vector<std::vector<fs::path>> all;
+  for (const std::vector<Numbered>& files : {numbered("_", true), numbered("", false)}) {
+    all.emplace_back();
+    for (const Numbered& entry : files) all.back().push_back(entry.file);
+  }
+  // A score says nothing of age, so each of these is a series of its own.
+  for (const Numbered& entry : best_first()) all.push_back({entry.file});
+  if (fs::exists(named("_best"))) all.push_back({named("_best")});
+  return all;
+}
+
+std::vector<fs::path> CheckpointFolder::ahead_of(int64_t epoch, int64_t updates) const {
+  std::set<fs::path> ahead;
+  for (const Numbered& entry : numbered("", false)) {
+    if (entry.number > static_cast<double>(epoch)) ahead.insert(entry.file);
+  }
+  std::vector<std::vector<fs::path>> all = series();
+  all.push_back({last()});
+  for (const fs::path& file : std::views::join(all)) {
+    try {
+      if (checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates > updates)
+        ahead.insert(file);
+    } catch (const UserError&) {
+      continue;  // What cannot be read passes for no run's.
+    }
+  }
+  return {ahead.begin(), ahead.end()};
+}
+
+fs::path CheckpointFolder::keep_aside(const std::vector<fs::path>& files) const {
+  fs::path aside = folder_ / "superseded";
+  for (int copy = 2; fs::exists(aside); ++copy) aside = folder_ / fmt::format("superseded{}", copy);
+  make_folders(aside);
+  for (const fs::path& file : files) link_or_copy(fs::canonical(file), aside / file.filename());
+  return aside;
+}
+
+}  // namespace fairtrain::train

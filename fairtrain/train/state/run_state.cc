@@ -1,0 +1,119 @@
+#include "fairtrain/train/state/run_state.h"
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/format.h"
+#include "fairtrain/train/state/stored_run.h"
+
+namespace fairtrain::train {
+namespace {
+
+using checkpoint::Node;
+
+Node to_node(const Progress& progress) {
+  const auto optional = [](std::optional<double> score) { return score ? Node(*score) : Node(); };
+  return Node::Dict{{"updates", progress.updates},
+                    {"seconds", progress.seconds},
+                    {"epoch", progress.epoch},
+                    {"counted", progress.counted},
+                    {"reviewed", progress.reviewed},
+                    {"best_saved", optional(progress.best_saved)},
+                    {"best_seen", optional(progress.best_seen)},
+                    {"validations_since_best", progress.validations_since_best}};
+}
+
+/// Leaves `value` alone if the entry is absent.
+template <class T, class Value>
+void read_entry(const Node& node, std::string_view key, Value& value) {
+  if (const Node* entry = node.find(key)) value = entry->as<T>();
+}
+
+Node to_node(const Dictionaries& dictionaries) {
+  Node::Dict all;
+  for (const auto& [stream, dictionary] : dictionaries) {
+    all.emplace_back(stream, Node::List(dictionary.symbols().begin(), dictionary.symbols().end()));
+  }
+  return all;
+}
+
+/// Whether the stored run ranked its checkpoints as this one does, so that its scores compare.
+bool ranked_alike(const StartingPoint& start, const config::Value& config) {
+  const Node* stored = checkpoint::stored_config(start.content, start.file);
+  if (stored == nullptr) return true;
+  const config::Value then = checkpoint::to_config(*stored, "");
+  for (const char* key :
+       {"checkpoint.best_checkpoint_metric", "checkpoint.maximize_best_checkpoint_metric"}) {
+    if (then.find(key) != nullptr && *then.find(key) != *config.find(key)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Node RunState::capture(const Progress& progress, bool with_optimizer) const {
+  Node weights = parts_.optimizer.save_weights();
+  Node run = Node::Dict{{"version", checkpoint::kFormatVersion},
+                        {"config", checkpoint::from_config(parts_.config)},
+                        {"dictionaries", to_node(parts_.task.dictionaries())},
+                        {"progress", to_node(progress)},
+                        {"data", parts_.data.save(progress.position)},
+                        {"loss_scaler", parts_.scaler.save()},
+                        {"meters", parts_.monitor.save()},
+                        {"metrics_lines", parts_.reporter.metrics_lines()}};
+  if (with_optimizer) run.set("optimizer", parts_.optimizer.save());
+  return Node::Dict{{"model", std::move(weights)}, {"fairtrain", std::move(run)}};
+}
+
+RunState::Restored RunState::restore(const Start& start, RandomKey key) {
+  if (!start.point) return {};
+  try {
+    return restore_parts(start, key);
+  } catch (const UserError& error) {
+    throw UserError(
+        {.what = fmt::format("the run in this checkpoint cannot be continued: {}",
+                             error.problems().front().what),
+         .where = start.point->file.string(),
+         .fix = "to take its weights alone, name it in checkpoint.finetune_from_model"});
+  }
+}
+
+RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
+  const Resets& resets = start.resets;
+  Restored restored;
+  if (resets.optimizer && resets.data) return restored;
+  const Node run = stored_run(*start.point);
+  const Node& stored = run.at("progress");
+  Progress& progress = restored.progress;
+
+  if (const Node* data = run.find("data"); data != nullptr && !resets.data) {
+    progress.position = parts_.data.restore(*data, key);
+  }
+  progress.epoch = progress.position.epoch;
+  if (resets.optimizer) return restored;
+
+  progress.updates = stored.at("updates").as<int64_t>();
+  read_entry<double>(stored, "seconds", progress.seconds);
+  if (!resets.data) {
+    read_entry<int64_t>(stored, "epoch", progress.epoch);
+    read_entry<bool>(stored, "counted", progress.counted);
+    read_entry<bool>(stored, "reviewed", progress.reviewed);
+  }
+  if (start.from_own_folder) read_entry<int64_t>(run, "metrics_lines", restored.metrics_lines);
+  if (const Node* scaler = run.find("loss_scaler")) parts_.scaler.restore(*scaler);
+  if (const Node* optimizer = run.find("optimizer")) {
+    parts_.optimizer.restore(*optimizer);
+  } else {
+    log::notice("{} has no optimizer state, so Adam's moments start at zero",
+                start.point->file.string());
+  }
+  if (resets.meters) return restored;
+
+  if (const Node* meters = run.find("meters")) parts_.monitor.restore(*meters);
+  if (ranked_alike(*start.point, parts_.config)) {
+    read_entry<double>(stored, "best_saved", progress.best_saved);
+    read_entry<double>(stored, "best_seen", progress.best_seen);
+    read_entry<int64_t>(stored, "validations_since_best", progress.validations_since_best);
+  }
+  return restored;
+}
+
+}  // namespace fairtrain::train

@@ -1,0 +1,82 @@
+#include "fairtrain/train/state/saver.h"
+
+#include <algorithm>
+
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/file.h"
+
+namespace fairtrain::train {
+namespace {
+
+void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
+                      const checkpoint::Node& content,
+                      std::vector<std::filesystem::path>& abandoned) {
+  const Stopwatch stopwatch;
+  const std::vector<std::filesystem::path> files = folder.names(occasion);
+  if (files.empty()) return;
+  // They stay in place until this run has a checkpoint, so that its command can start again.
+  if (!abandoned.empty()) {
+    log::notice("the {} checkpoints that this run supersedes are kept in {}", abandoned.size(),
+                folder.keep_aside(abandoned).string());
+  }
+  checkpoint::write(files.front(), content);
+  for (size_t i = 1; i < files.size(); ++i) link_or_copy(files.front(), files[i]);
+  for (const std::filesystem::path& file : std::exchange(abandoned, {})) {
+    if (std::ranges::count(files, file) == 0) std::filesystem::remove(file);
+  }
+  folder.prune();
+  log::info("Saved checkpoint {} (epoch {} @ {} updates, score {}) (writing took {:.2f} seconds)",
+            files.front().string(), occasion.epoch, occasion.updates,
+            occasion.score ? fmt::format("{:.3f}", *occasion.score) : "None", stopwatch.seconds());
+}
+
+}  // namespace
+
+void Saver::save_if_due(Progress& progress, std::optional<double> score) {
+  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    finish_writing();
+  }
+  Occasion occasion{.epoch = progress.epoch, .updates = progress.updates};
+  if (agenda_.save_due(progress)) {
+    occasion.by_epoch = agenda_.epoch_save_due(progress);
+    occasion.by_update = agenda_.update_save_due(progress);
+    occasion.score = score;
+    // As in fairseq, a score as good as the best replaces it.
+    occasion.best =
+        score && !(progress.best_saved && ranking_.better(*progress.best_saved, *score));
+    if (occasion.best) progress.best_saved = score;
+  } else if (!agenda_.clock_save_due(progress, saved_at_seconds_)) {
+    return;
+  }
+  save(progress, occasion);
+}
+
+void Saver::save_before_stopping(const Progress& progress) {
+  save(progress, {.epoch = progress.epoch, .updates = progress.updates, .stopped = true});
+}
+
+void Saver::save(const Progress& progress, const Occasion& occasion) {
+  saved_at_seconds_ = progress.seconds;
+  if (!folder_.options().enabled) return;
+  group_.advance("saving a checkpoint", progress.updates);
+  // Waiting first keeps the host to one copy of the state.
+  finish_writing();
+  checkpoint::Node content = state_.capture(progress, folder_.options().optimizer_state);
+  if (!group_.leads()) return;
+  writing_ =
+      std::async(std::launch::async, [this, occasion, content = std::move(content)]() mutable {
+        write_checkpoint(folder_, occasion, std::exchange(content, {}), abandoned_);
+      });
+}
+
+void Saver::finish_writing() {
+  if (writing_.valid()) writing_.get();
+}
+
+void Saver::wait() {
+  finish_writing();
+  group_.gather_text("the last checkpoint", "");
+}
+
+}  // namespace fairtrain::train

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/config/value.h"
+#include "fairtrain/core/catalog.h"
+#include "fairtrain/train/state/checkpoint_folder.h"
+
+namespace fairtrain::train {
+
+/// Where a run begins.
+struct Start {
+  std::optional<StartingPoint> point;  ///< Nothing for a new run.
+  Resets resets;
+  bool from_own_folder = false;
+  /// It does not simply go on from the folder's newest checkpoint.
+  bool departs = false;
+  /// Checkpoints of the folder that could not be read.
+  std::vector<std::filesystem::path> damaged;
+};
+
+/// Chooses the checkpoint to start from. The folder's own newest one wins over finetune_from_model
+/// and continue_once, and also over restore_file and reset_* if its run was started with the same:
+/// the same command resumes. `config` is the config in force. Throws UserError if a named file
+/// cannot be read, or if the folder has checkpoints and none is whole.
+Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
+                 const config::Value& config);
+
+/// Renames the damaged files, so that no later save replaces them. One rank does, after all have
+/// read.
+void set_aside_damaged(const Start& start);
+
+/// Throws UserError, with the difference, if the run that is continued had another dictionary.
+void require_same_dictionary(const StartingPoint& start, const Task& task);
+
+/// Logs each option that differs from the continued run's.
+void list_changed_options(const StartingPoint& start, const config::Value& config);
+
+}  // namespace fairtrain::train

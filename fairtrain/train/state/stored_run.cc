@@ -1,0 +1,104 @@
+#include "fairtrain/train/state/stored_run.h"
+
+#include "fairtrain/base/log.h"
+#include "fairtrain/checkpoint/format.h"
+
+namespace fairtrain::train {
+namespace {
+
+using checkpoint::Node;
+
+int64_t fairseq_updates(const Node& content) {
+  const Node* history = content.find("optimizer_history");
+  if (history == nullptr || history->as<Node::List>().empty()) return 0;
+  return static_cast<int64_t>(history->as<Node::List>().back().at("num_updates").number());
+}
+
+/// fairseq keys Adam's state by a parameter's place in the model. In fp16 it has a single entry,
+/// with all parameters end to end.
+Node moments_by_name(const Node& optimizer, const Node::Dict& weights) {
+  const Node::List& places =
+      optimizer.at("param_groups").as<Node::List>().at(0).at("params").as<Node::List>();
+  const bool flat = places.size() == 1;
+  if (!flat && places.size() != weights.size()) {
+    throw UserError(
+        {.what = fmt::format("the optimizer state is for {} tensors, and the model has {}",
+                             places.size(), weights.size())});
+  }
+  Node::Dict by_name;
+  int64_t offset = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const auto& weight = weights[i].second.as<at::Tensor>();
+    const Node* state =
+        optimizer.at("state").find(std::to_string(places[flat ? 0 : i].as<int64_t>()));
+    if (state == nullptr || state->find("step") == nullptr) continue;
+    Node entry = Node::Dict{{"step", static_cast<int64_t>(state->at("step").number())}};
+    for (const char* name : {"exp_avg", "exp_avg_sq"}) {
+      const auto& moment = state->at(name).as<at::Tensor>();
+      if (flat && offset + weight.numel() > moment.numel()) {
+        throw UserError({.what = "the optimizer state is smaller than the model"});
+      }
+      entry.set(name, flat ? moment.flatten().narrow(0, offset, weight.numel()).view(weight.sizes())
+                           : moment);
+    }
+    by_name.emplace_back(weights[i].first, std::move(entry));
+    offset += weight.numel();
+  }
+  return by_name;
+}
+
+Node translate_optimizer(const Node& optimizer, const Node& content) {
+  const Node& group = optimizer.at("param_groups").as<Node::List>().at(0);
+  const Node::List& betas = group.at("betas").as<Node::List>();
+  return Node::Dict{{"state", moments_by_name(optimizer, content.at("model").as<Node::Dict>())},
+                    {"settings", Node::Dict{{"beta1", betas.at(0)},
+                                            {"beta2", betas.at(1)},
+                                            {"epsilon", group.at("eps")},
+                                            {"weight_decay", group.at("weight_decay")}}}};
+}
+
+Node translate_fairseq(const Node& content) {
+  Node run, progress = Node::Dict{{"updates", fairseq_updates(content)}};
+  if (const Node* extra = content.find("extra_state")) {
+    if (const Node* best = extra->find("best")) progress.set("best_saved", best->number());
+    if (const Node* seconds = extra->find("previous_training_time")) {
+      progress.set("seconds", seconds->number());
+    }
+    if (const Node* iterator = extra->find("train_iterator")) {
+      const Node* done = iterator->find("iterations_in_epoch");
+      const bool within = done != nullptr && done->number() > 0;
+      // Before version 2, a finished epoch was stored under its own number.
+      const bool finished = !within && iterator->find("version") == nullptr;
+      const int64_t epoch = iterator->at("epoch").as<int64_t>() + (finished ? 1 : 0);
+      run.set("data", Node::Dict{{"epoch", std::max<int64_t>(epoch, 1)}});
+      if (within) {
+        log::notice(
+            "fairseq stopped within epoch {}, in an order of its own; the epoch begins again",
+            epoch);
+      }
+    }
+  }
+  run.set("progress", std::move(progress));
+  if (const Node* optimizer = content.find("last_optimizer_state")) {
+    run.set("optimizer", translate_optimizer(*optimizer, content));
+    if (const Node* scale = optimizer->find("loss_scale")) {
+      run.set("loss_scaler", Node::Dict{{"scale", scale->number()}});
+    }
+  }
+  return run;
+}
+
+}  // namespace
+
+Node stored_run(const StartingPoint& start) {
+  const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
+  return ours != nullptr ? *ours : translate_fairseq(start.content);
+}
+
+int64_t stored_updates(const StartingPoint& start) {
+  const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
+  return ours != nullptr ? ours->at("progress").at("updates").as<int64_t>()
+                         : fairseq_updates(start.content);
+}
+
+}  // namespace fairtrain::train
