@@ -9,7 +9,7 @@ namespace {
 
 using namespace fairtrain;
 
-int run(const std::vector<std::string>& argv) {
+int run_command(const std::vector<std::string>& argv) {
   config::Request request;
   std::string config_dir = ".";
   bool resolve = false;
@@ -43,5 +43,5 @@ int run(const std::vector<std::string>& argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_main([&] { return run({argv, argv + argc}); });
+  return run_main([&] { return run_command({argv, argv + argc}); });
 }

@@ -26,7 +26,7 @@ config::Value read_overrides(const std::vector<std::string>& overrides) {
   return config;
 }
 
-int run(const std::vector<std::string>& argv) {
+int run_command(const std::vector<std::string>& argv) {
   std::vector<std::string> overrides;
   int64_t local_rank = -1;
   CommandLine line(
@@ -65,5 +65,5 @@ int run(const std::vector<std::string>& argv) {
 
 int main(int argc, char** argv) {
   fairtrain::skip_library_teardown_at_exit();
-  return fairtrain::run_main([&] { return fairtrain::run({argv, argv + argc}); });
+  return fairtrain::run_main([&] { return fairtrain::run_command({argv, argv + argc}); });
 }

@@ -26,18 +26,18 @@ auto guarded(const Body& body) {
   }
 }
 
-app::Recipe read_recipe(const config::Request& request) {
+run::Recipe read_recipe(const config::Request& request) {
   const config::Jobs composed = config::compose_jobs(request, /*multirun=*/false);
   if (composed.multirun) {
     throw UserError({.what = "a Job is one run, and this config is a sweep",
                      .where = "hydra.mode",
                      .fix = "make a Job for each of its runs"});
   }
-  return app::Recipe::read(composed.jobs.front(), request.config_name, app::builtin_catalog());
+  return run::Recipe::read(composed.jobs.front(), request.config_name, app::builtin_catalog());
 }
 
-app::TranscriberFlags read_flags(const std::string& model, std::vector<std::string> words) {
-  app::TranscriberFlags flags;
+inference::TranscriberFlags read_flags(const std::string& model, std::vector<std::string> words) {
+  inference::TranscriberFlags flags;
   CommandLine line("fairtrain-transcribe", "", "");
   flags.declare(line);
   words.insert(words.begin(), "fairtrain-transcribe");
@@ -52,7 +52,7 @@ std::string version() { return std::string(fairtrain::version()); }
 
 struct Job::State {
   config::Request request;
-  app::Recipe recipe;
+  run::Recipe recipe;
 };
 
 Job::Job(const fs::path& config_dir, const std::string& config_name,
@@ -77,13 +77,13 @@ int Job::train() const {
     // The program composes again, and a folder named by ${now:...} would come out differently.
     const config::Value folder(config::escape_interpolations(run_folder().string()));
     argv.push_back("hydra.run.dir=" + config::to_override_text(folder));
-    return distributed::run_program(argv);
+    return run_program(argv);
   });
 }
 
 struct Transcriber::State {
-  explicit State(const app::TranscriberFlags& flags) : transcriber(flags) {}
-  app::Transcriber transcriber;
+  explicit State(const inference::TranscriberFlags& flags) : transcriber(flags) {}
+  inference::Transcriber transcriber;
 };
 
 Transcriber::Transcriber(const std::string& model, const std::vector<std::string>& flags)

@@ -11,8 +11,8 @@ namespace fairtrain::app {
 Catalog builtin_catalog() {
   Catalog catalog;
   tasks::register_audio_tasks(catalog);
-  models::register_fine_tuning(catalog);
-  models::register_pre_training(catalog);
+  wav2vec2::register_fine_tuning(catalog);
+  wav2vec2::register_pre_training(catalog);
   criteria::register_ctc(catalog);
   criteria::register_wav2vec(catalog);
   criteria::register_hubert(catalog);

@@ -23,8 +23,8 @@ struct CheckpointArguments {
   std::vector<std::string> models;
   std::string format;
   std::string out;
-  int64_t last = kUnset;
-  int64_t best = kUnset;
+  int64_t last = inference::kUnset;
+  int64_t best = inference::kUnset;
   bool json = false;
   bool overwrite = false;
 };
@@ -52,7 +52,7 @@ std::vector<fs::path> distinct_models(const std::vector<std::string>& names) {
 }
 
 std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
-  const bool last = given.last != kUnset, best = given.best != kUnset;
+  const bool last = given.last != inference::kUnset, best = given.best != inference::kUnset;
   if (!last && !best) return distinct_models(given.models);
   const int64_t count = last ? given.last : given.best;
   if ((last && best) || given.models.size() != 1 || count < 1) {
@@ -66,7 +66,7 @@ std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
 
 void write_average(const CheckpointArguments& given) {
   prepare_output_file(given.out, given.overwrite);
-  checkpoint::write(given.out, models::average_models(models_to_average(given)));
+  checkpoint::write(given.out, wav2vec2::average_models(models_to_average(given)));
 }
 
 void write_export(const CheckpointArguments& given) {
@@ -76,12 +76,12 @@ void write_export(const CheckpointArguments& given) {
                      .fix = "use huggingface or fairseq"});
   }
   (folder ? prepare_output_folder : prepare_output_file)(given.out, given.overwrite);
-  models::Pretrained model = models::read_pretrained(given.model);
-  if (model.head) name_symbols(model, {});
-  model = models::as_plain_model(std::move(model));
-  if (!folder) return models::export_fairseq(std::move(model), given.out);
+  wav2vec2::Pretrained model = wav2vec2::read_pretrained(given.model);
+  if (model.head) wav2vec2::name_symbols(model, {});
+  model = wav2vec2::as_plain_model(std::move(model));
+  if (!folder) return wav2vec2::export_fairseq(std::move(model), given.out);
   write_folder_atomically(given.out, [&](const fs::path& partial) {
-    models::export_hugging_face(std::move(model), partial);
+    wav2vec2::export_hugging_face(std::move(model), partial);
   });
 }
 

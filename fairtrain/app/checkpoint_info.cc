@@ -60,12 +60,12 @@ void add_problem(Node& facts, const UserError& error) {
 }
 
 /// Adds what is known only of a model that we can run, or else why we cannot.
-void add_model(Node& facts, const std::function<models::Pretrained()>& read) {
+void add_model(Node& facts, const std::function<wav2vec2::Pretrained()>& read) {
   try {
-    const models::Pretrained model = read();
-    facts.set("model", models::fairseq_model_name(model));
+    const wav2vec2::Pretrained model = read();
+    facts.set("model", wav2vec2::fairseq_model_name(model));
     facts.set("architecture",
-              checkpoint::from_config(models::shape_of(model).encoder.architecture.to_config()));
+              checkpoint::from_config(wav2vec2::shape_of(model).encoder.architecture.to_config()));
     facts.set("normalize", known(model.normalize));
     facts.set("sample_rate", known(model.sample_rate));
     if (model.head) {
@@ -73,7 +73,7 @@ void add_model(Node& facts, const std::function<models::Pretrained()>& read) {
       facts.set("symbols", list_of(model.head->symbols));
       facts.set("post_process", known(model.post_process));
     }
-    models::without_pretraining_parts(model);
+    wav2vec2::without_pretraining_parts(model);
     facts.set("supported", true);
   } catch (const UserError& error) {
     add_problem(facts, error);
@@ -100,30 +100,30 @@ void add_file(Node& facts, const fs::path& file) {
   facts.set("optimizer_state", run.has_optimizer);
   facts.set("best_metric", run.best_score ? Node(run.metric) : Node());
   facts.set("best_score", known(run.best_score));
-  add_model(facts, [&] { return models::pretrained_from(content, file); });
+  add_model(facts, [&] { return wav2vec2::pretrained_from(content, file); });
 }
 
 void add_folder(Node& facts, const fs::path& folder) {
   facts.set("format", "huggingface");
   facts.set("folder", folder.string());
   facts.set("optimizer_state", false);
-  facts.set("model", models::hugging_face_model_type(folder));
+  facts.set("model", wav2vec2::hugging_face_model_type(folder));
 }
 
 void add_folder_weights(Node& facts, const fs::path& folder) {
   Census census;
-  for (const fs::path& file : models::hugging_face_weight_files(folder)) {
+  for (const fs::path& file : wav2vec2::hugging_face_weight_files(folder)) {
     census.count(checkpoint::read(file));
     census.bytes += static_cast<int64_t>(fs::file_size(file));
   }
   census.add_to(facts);
-  add_model(facts, [&] { return models::read_pretrained(folder); });
+  add_model(facts, [&] { return wav2vec2::read_pretrained(folder); });
 }
 
 void add_download(Node& facts, const std::string& address) {
   fs::path folder;
   try {
-    folder = models::download_hugging_face(
+    folder = wav2vec2::download_hugging_face(
         address, [&](const fs::path& with_config) { add_folder(facts, with_config); });
   } catch (const UserError& error) {
     if (facts.find("format") == nullptr) throw;

@@ -58,7 +58,7 @@ void notice_other_case(const text::Dictionary& dictionary,
 
 int eval_command(const std::vector<std::string>& argv) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
-  TranscriberFlags flags;
+  inference::TranscriberFlags flags;
   std::string folder, subset, labels, out;
   int64_t worst = 3;
   bool json = false;
@@ -79,7 +79,7 @@ int eval_command(const std::vector<std::string>& argv) {
   data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
   const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
   if (!out.empty()) make_folders(out);
-  const Transcriber transcriber(flags, folder);
+  const inference::Transcriber transcriber(flags, folder);
   notice_other_case(transcriber.dictionary(), references);
   manifest.audit(transcriber.sample_rate());
 

@@ -14,7 +14,7 @@ int train_command(const std::vector<std::string>& argv) {
   }
   const Catalog catalog = builtin_catalog();
   const auto arguments = 
-      TrainArguments::parse(argv, declarations_of(catalog, SweepOptions::declare));
+      TrainArguments::parse(argv, run::declarations_of(catalog, sweep::SweepOptions::declare));
   if (!arguments) return 0;
   const std::string& name = arguments->request.config_name;
   const config::Jobs composed = config::compose_jobs(arguments->request, arguments->multirun);
@@ -22,26 +22,26 @@ int train_command(const std::vector<std::string>& argv) {
   if (arguments->print_config) {
     std::string text;
     for (const config::Job& job :
-         composed.multirun ? with_sweep_folder(composed.jobs, name, catalog) : composed.jobs) {
+         composed.multirun ? sweep::with_sweep_folder(composed.jobs, name, catalog) : composed.jobs) {
       if (!text.empty()) text += "---\n";
       text += to_yaml(
-          config::printable_job(with_run_folder(job.config, name, catalog), arguments->resolve));
+          config::printable_job(run::with_run_folder(job.config, name, catalog), arguments->resolve));
     }
     fmt::print("{}", text);
     return 0;
   }
 
-  const auto train = [&](const Recipe& recipe) {
+  const auto train = [&](const run::Recipe& recipe) {
     const distributed::Process process{
         .force_cpu = recipe.options.common.force_cpu,
         .uses_bf16 = recipe.options.common.precision == at::kBFloat16,
         .local_rank = arguments->local_rank};
     return distributed::launch(recipe.options.launch, process, [&](distributed::Group& group) {
-      return run_training(recipe, group);
+      return run::run_training(recipe, group);
     });
   };
-  if (composed.multirun) return run_sweep(plan_sweep(composed.jobs, name, catalog), train);
-  return train(Recipe::read(composed.jobs.front(), name, catalog));
+  if (composed.multirun) return sweep::run_sweep(sweep::plan_sweep(composed.jobs, name, catalog), train);
+  return train(run::Recipe::read(composed.jobs.front(), name, catalog));
 }
 
 }  // namespace fairtrain::app

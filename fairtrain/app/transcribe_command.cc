@@ -85,7 +85,7 @@ std::string render(const std::string& format, const fs::path& file,
 }  // namespace
 
 int transcribe_command(const std::vector<std::string>& argv) {
-  TranscriberFlags flags;
+  inference::TranscriberFlags flags;
   std::vector<std::string> paths;
   std::string format = "text", out;
   bool overwrite = false;
@@ -113,7 +113,7 @@ int transcribe_command(const std::vector<std::string>& argv) {
   const std::vector<fs::path> outputs =
       out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format, overwrite);
 
-  const Transcriber transcriber(flags);
+  const inference::Transcriber transcriber(flags);
   // One bad file does not cost the others their transcripts.
   std::vector<Problem> problems;
   report::ProgressBar bar;

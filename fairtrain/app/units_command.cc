@@ -27,9 +27,9 @@ struct UnitsArguments {
   std::string out;
   std::string name = "km";
   std::string model;
-  int64_t layer = kUnset;
+  int64_t layer = inference::kUnset;
   std::string centroids;
-  int64_t clusters = kUnset;
+  int64_t clusters = inference::kUnset;
   std::string fitted_subset = "train";
   double sample_gb = 1;
   int64_t seed = 1;
@@ -49,11 +49,11 @@ void require(bool holds, std::string what, std::string fix) {
 }
 
 void validate(const UnitsArguments& given) {
-  require(given.model.empty() == (given.layer == kUnset), "--model and --layer go together",
+  require(given.model.empty() == (given.layer == inference::kUnset), "--model and --layer go together",
           "give both, such as --layer 6; or neither, for MFCCs");
-  require(given.clusters == kUnset || given.centroids.empty(), "--centroids fixes the clusters",
+  require(given.clusters == inference::kUnset || given.centroids.empty(), "--centroids fixes the clusters",
           "leave out --clusters");
-  require(given.clusters == kUnset || (given.clusters >= 2 && given.clusters <= 20'000),
+  require(given.clusters == inference::kUnset || (given.clusters >= 2 && given.clusters <= 20'000),
           fmt::format("--clusters is {}", given.clusters), "give a number from 2 to 20000");
   require(given.sample_gb > 0 && given.sample_gb < 1e6,
           fmt::format("--sample-gb is {}", given.sample_gb), "give a positive number");
@@ -93,7 +93,7 @@ std::vector<fs::path> stale_files(const UnitsArguments& given) {
                    .fix = "choose another --name or --out, or replace it with --overwrite"});
 }
 
-at::Tensor read_centroids(const fs::path& file, const FrameFeatures& features) {
+at::Tensor read_centroids(const fs::path& file, const units::FrameFeatures& features) {
   const Node content = checkpoint::read(file);
   const Node *stored = content.find("centroids"), *name = content.find("features");
   const at::Tensor* centroids = stored != nullptr ? stored->get<at::Tensor>() : nullptr;
@@ -110,11 +110,11 @@ at::Tensor read_centroids(const fs::path& file, const FrameFeatures& features) {
   return centroids->to(at::kFloat);
 }
 
-at::Tensor fit(const UnitsArguments& given, const FrameFeatures& features, at::Device device) {
+at::Tensor fit(const UnitsArguments& given, const units::FrameFeatures& features, at::Device device) {
   const int64_t usual = given.model.empty() ? 100 : 500;
-  const int64_t clusters = given.clusters != kUnset ? given.clusters : usual;
+  const int64_t clusters = given.clusters != inference::kUnset ? given.clusters : usual;
   const RandomKey key(given.seed);
-  const FeatureReader reader(data::find_manifest(given.data, given.fitted_subset, "--fit"),
+  const units::FeatureReader reader(data::find_manifest(given.data, given.fitted_subset, "--fit"),
                              features, device, given.skip_unreadable);
   const double bytes = given.sample_gb * (1U << 30U);
   const at::Tensor points =
@@ -124,13 +124,13 @@ at::Tensor fit(const UnitsArguments& given, const FrameFeatures& features, at::D
           "lower --clusters, or give more audio or a larger --sample-gb");
   log::info("fitting {} clusters to {} frames of {}", clusters, points.size(0), features.name);
   report::ProgressBar bar;
-  return ops::fit_centroids(points, clusters, key.child("clusters"),
+  return units::fit_centroids(points, clusters, key.child("clusters"),
                             [&](double done) { bar.show("clustering", done); });
 }
 
-void write_labels(const fs::path& file, const FeatureReader& reader, const at::Tensor& centroids) {
+void write_labels(const fs::path& file, const units::FeatureReader& reader, const at::Tensor& centroids) {
   std::ofstream lines(file, std::ios::binary);
-  const FeatureReader::Labelled labelled = reader.label(centroids, lines);
+  const units::FeatureReader::Labelled labelled = reader.label(centroids, lines);
   lines.close();
   if (!lines) throw RunError({"cannot write the labels", file, "check that the disk has room"});
   fmt::print("{}: {} frames, {} of {} units used, mean squared error {:.6g}\n",
@@ -142,13 +142,13 @@ void write_labels(const fs::path& file, const FeatureReader& reader, const at::T
 /// Everything is written aside first, so that labels of two runs never lie together.
 void make_units(const UnitsArguments& given) {
   configure_libtorch();
-  const at::Device device = choose_device(given.cpu);
+  const at::Device device = inference::choose_device(given.cpu);
   const std::vector<fs::path> stale = stale_files(given);
-  FrameFeatures features = given.model.empty()
-                               ? FrameFeatures::mfcc(device)
-                               : FrameFeatures::layer_of(given.model, given.layer, device);
+  units::FrameFeatures features = given.model.empty()
+                               ? units::FrameFeatures::mfcc(device)
+                               : units::FrameFeatures::layer_of(given.model, given.layer, device);
   features.input.drop_silence = given.drop_silence;
-  std::vector<FeatureReader> readers;
+  std::vector<units::FeatureReader> readers;
   for (const std::string& subset : given.subsets) {
     readers.emplace_back(data::find_manifest(given.data, subset, "--subset"), features, device,
                          given.skip_unreadable);

@@ -15,7 +15,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/stop_signal.h"
 
-namespace fairtrain::distributed {
+namespace fairtrain {
 namespace {
 
 /// Fits a socket's default buffer, so that sending does not wait for the reader.
@@ -180,4 +180,4 @@ void exit_now(int status) {
   _exit(status);
 }
 
-}  // namespace fairtrain::distributed
+}  // namespace fairtrain

@@ -8,7 +8,7 @@
 
 #include "fairtrain/base/descriptor.h"
 
-namespace fairtrain::distributed {
+namespace fairtrain {
 
 /// Whole, non-empty messages between a process and its child.
 class Channel {
@@ -73,4 +73,4 @@ int run_program(std::vector<std::string> argv);
 /// Ends this process at once, without waiting for its other threads or running destructors.
 [[noreturn]] void exit_now(int status);
 
-}  // namespace fairtrain::distributed
+}  // namespace fairtrain

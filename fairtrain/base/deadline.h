@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-namespace fairtrain::distributed {
+namespace fairtrain {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
@@ -29,4 +29,4 @@ bool wait_until(Seconds patience, const Condition& condition) {
   return true;
 }
 
-}  // namespace fairtrain::distributed
+}  // namespace fairtrain

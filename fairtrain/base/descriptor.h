@@ -7,7 +7,7 @@
 
 #include "fairtrain/base/deadline.h"
 
-namespace fairtrain::distributed {
+namespace fairtrain {
 
 /// Owns a file descriptor, or none.
 class Descriptor {
@@ -39,4 +39,4 @@ class Descriptor {
   int number_ = -1;
 };
 
-}  // namespace fairtrain::distributed
+}  // namespace fairtrain

@@ -5,7 +5,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/distributed/launch/gpus.h"
 
-namespace fairtrain::app {
+namespace fairtrain::inference {
 
 c10::Device choose_device(bool force_cpu) {
   if (force_cpu) return at::kCPU;
@@ -16,4 +16,4 @@ c10::Device choose_device(bool force_cpu) {
   return at::hasCUDA() ? c10::Device(at::kCUDA, 0) : at::kCPU;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::inference

@@ -9,7 +9,7 @@
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
-namespace fairtrain::app {
+namespace fairtrain::inference {
 
 namespace fs = std::filesystem;
 
@@ -17,8 +17,8 @@ Recognizer::Recognizer(const fs::path& model, at::Device device, Heads heads,
                        const fs::path& data_folder)
     : device_(device) {
   configure_libtorch();
-  models::Pretrained source = models::read_pretrained(model);
-  const Dictionaries all = name_symbols(source, data_folder);
+  wav2vec2::Pretrained source = wav2vec2::read_pretrained(model);
+  const Dictionaries all = wav2vec2::name_symbols(source, data_folder);
   if (heads != Heads::kSecond) heads_.push_back(0);
   if (heads != Heads::kFirst && source.second_head) heads_.push_back(1);
   if (heads_.empty()) {
@@ -29,9 +29,9 @@ Recognizer::Recognizer(const fs::path& model, at::Device device, Heads heads,
     dictionaries_.push_back(all.find(head == 0 ? kTarget : kSecondTarget)->second);
   }
   post_process_ = source.post_process.value_or("letter");
-  auto built = models::CtcModel::make(Runtime{device}, models::shape_of(source),
-                                      models::outputs_of(source), {});
-  models::transfer_weights(source, all, RandomKey(0), *built);
+  auto built = wav2vec2::CtcModel::make(Runtime{device}, wav2vec2::shape_of(source),
+                                      wav2vec2::outputs_of(source), {});
+  wav2vec2::transfer_weights(source, all, RandomKey(0), *built);
   input_ = built->audio_input();
   input_.drop_silence = source.drop_silence;
   model_ = std::move(built);
@@ -77,4 +77,4 @@ Packed Recognizer::log_probabilities(std::span<const std::vector<float>> wavefor
   return {at::cat(parts, 1), lengths};
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::inference

@@ -9,7 +9,7 @@
 #include "fairtrain/core/model.h"
 #include "fairtrain/text/dictionary.h"
 
-namespace fairtrain::app {
+namespace fairtrain::inference {
 
 /// A fine-tuned model with its own dictionary. It runs in fp32, and an utterance's result does not
 /// depend on the others.
@@ -47,4 +47,4 @@ class Recognizer {
   AudioInput input_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::inference

@@ -10,7 +10,7 @@
 #include "fairtrain/tasks/audio/waveforms.h"
 #include "fairtrain/text/normalize.h"
 
-namespace fairtrain::app {
+namespace fairtrain::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -183,4 +183,4 @@ decode::Transcript Transcriber::with_times(const std::vector<decode::Word>& word
   return transcript;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::inference

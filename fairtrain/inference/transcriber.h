@@ -12,7 +12,7 @@
 #include "fairtrain/decode/ctc/joint_decoder.h"
 #include "fairtrain/decode/subtitles.h"
 
-namespace fairtrain::app {
+namespace fairtrain::inference {
 
 /// What fairtrain-eval and fairtrain-transcribe have in common.
 struct TranscriberFlags {
@@ -83,4 +83,4 @@ class Transcriber {
   int64_t batch_samples_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::inference

@@ -6,7 +6,7 @@
 #include "fairtrain/base/version.h"
 #include "fairtrain/train/state/stored_run.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 namespace {
 
 using distributed::Fact;
@@ -92,4 +92,4 @@ void require_same_inputs(const Task& task, const train::Subset& training,
   distributed::require_agreement(group, facts);
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

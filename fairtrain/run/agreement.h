@@ -8,7 +8,7 @@
 
 /// What all ranks must have in common before the first update. Each check is a collective, and
 /// throws a UserError that names what differs.
-namespace fairtrain::app {
+namespace fairtrain::run {
 
 void require_same_config(const Recipe& recipe, distributed::Group& group);
 
@@ -17,4 +17,4 @@ void require_same_inputs(const Task& task, const train::Subset& training,
                          const std::vector<train::Subset>& validation, const train::Start& start,
                          const Parameters& weights, distributed::Group& group);
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

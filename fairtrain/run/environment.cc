@@ -6,9 +6,9 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 
-Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
+RunEnvironment::RunEnvironment(const Recipe& recipe, distributed::Group& group)
     : recipe_(recipe),
       group_(group),
       runtime_{group.device(), recipe.options.common.precision},
@@ -43,7 +43,7 @@ Workplace::Workplace(const Recipe& recipe, distributed::Group& group)
   }
 }
 
-int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
+int64_t RunEnvironment::memory_limit(int64_t checkpoint_bytes) const {
   if (const auto gibibytes = recipe_.options.common.memory_limit_gb) {
     return static_cast<int64_t>(*gibibytes * (1 << 30));
   }
@@ -54,12 +54,12 @@ int64_t Workplace::memory_limit(int64_t checkpoint_bytes) const {
   return std::max<int64_t>(usable - saving, 0) / group_.local_size();
 }
 
-std::optional<std::filesystem::path> Workplace::trace_file() const {
+std::optional<std::filesystem::path> RunEnvironment::trace_file() const {
   if (!recipe_.options.common.profile || !group_.leads()) return std::nullopt;
   return run_folder_ / "trace.json";
 }
 
-std::optional<std::filesystem::path> Workplace::latest_neighbour() const {
+std::optional<std::filesystem::path> RunEnvironment::latest_neighbour() const {
   namespace fs = std::filesystem;
   const std::string own = run_folder_.filename();
   const fs::path last = recipe_.options.save.folder / checkpoints_.last().filename();
@@ -76,7 +76,7 @@ std::optional<std::filesystem::path> Workplace::latest_neighbour() const {
   return saved.empty() ? std::nullopt : std::optional(saved.rbegin()->second);
 }
 
-void Workplace::record(const config::Value& config) const {
+void RunEnvironment::record(const config::Value& config) const {
   if (!group_.leads()) return;
   const std::filesystem::path folder = run_folder_ / ".hydra";
   make_folders(folder);
@@ -86,4 +86,4 @@ void Workplace::record(const config::Value& config) const {
   write_file(folder / "overrides.yaml", to_yaml(config::Value(std::move(overrides))));
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

@@ -7,13 +7,13 @@
 #include "fairtrain/core/memory.h"
 #include "fairtrain/train/state/checkpoint_folder.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 
 /// What a rank runs on and writes to: its device, its memory and the run's folders.
-class Workplace {
+class RunEnvironment {
  public:
   /// Collective. The first rank claims the folders and starts the log files.
-  Workplace(const Recipe& recipe, distributed::Group& group);
+  RunEnvironment(const Recipe& recipe, distributed::Group& group);
 
   const Runtime& runtime() const { return runtime_; }
   Memory& memory() { return *memory_; }
@@ -42,4 +42,4 @@ class Workplace {
   train::CheckpointFolder checkpoints_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

@@ -7,7 +7,7 @@
 #include "fairtrain/config/fairseq/flags.h"
 #include "fairtrain/config/hydra/interpolation.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 namespace {
 
 using config::Value;
@@ -216,4 +216,4 @@ config::Declarations declarations_of(
   return all;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

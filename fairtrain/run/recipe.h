@@ -19,7 +19,7 @@
 #include "fairtrain/train/options.h"
 #include "fairtrain/tuning/options.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 
 struct CommonOptions {
   int64_t seed;
@@ -93,4 +93,4 @@ std::string default_folder(std::string_view parent, const std::string& config_na
 config::Declarations declarations_of(
     const Catalog& catalog, const std::function<void(const config::Reader&)>& declare_more);
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

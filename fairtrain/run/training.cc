@@ -12,7 +12,7 @@
 #include "fairtrain/train/trainer.h"
 #include "fairtrain/tuning/choice.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 namespace {
 
 using distributed::Group;
@@ -121,11 +121,11 @@ int64_t microbatches_per_rank(const Materials& made, const data::Grouping& group
 }
 
 void announce_start(const Materials& made, const train::Progress& progress,
-                    const Workplace& workplace) {
+                    const RunEnvironment& environment) {
   const std::optional<StartingPoint>& point = made.start.point;
   if (!point) {
     log::info("no checkpoint to resume from, so this is a new run");
-    if (const auto neighbour = workplace.latest_neighbour()) {
+    if (const auto neighbour = environment.latest_neighbour()) {
       log::notice(
           "{0} has a run of this config with other options. To go on with that one instead, "
           "add hydra.run.dir={0}",
@@ -165,10 +165,10 @@ int run_training(const Recipe& recipe, Group& group) {
   const RunOptions& options = recipe.options;
   configure_libtorch();
   require_same_config(recipe, group);
-  Workplace workplace(recipe, group);
-  const train::CheckpointFolder& folder = workplace.checkpoints();
+  RunEnvironment environment(recipe, group);
+  const train::CheckpointFolder& folder = environment.checkpoints();
   const RandomKey key(options.common.seed);
-  Materials made = read_materials(recipe, workplace.runtime(), folder, key, group);
+  Materials made = read_materials(recipe, environment.runtime(), folder, key, group);
   Model& model = *made.model;
   const Dataset& dataset = *made.training.dataset;
 
@@ -181,8 +181,8 @@ int run_training(const Recipe& recipe, Group& group) {
   const int64_t saved_bytes = checkpoint_bytes(model.parameters(), *replicas, options, group);
   if (group.leads()) folder.require_room(saved_bytes);
   train::MemoryBudget budget(
-      workplace.memory(),
-      {.limit = workplace.memory_limit(saved_bytes),
+      environment.memory(),
+      {.limit = environment.memory_limit(saved_bytes),
        .fixed = fixed_memory(model.parameters(), *replicas, kernels),
        .ranks = group.size(),
        .kernels = kernels,
@@ -197,7 +197,7 @@ int run_training(const Recipe& recipe, Group& group) {
 
   optim::Adam optimizer(options.adam, model.parameters(), replicas->share(), kernels);
   optim::LossScaler scaler;
-  if (workplace.runtime().dtype == at::kHalf) {
+  if (environment.runtime().dtype == at::kHalf) {
     scaler = {options.loss_scale, grouping.microbatches_per_update(1)};
   }
   report::Reporter reporter(options.report);
@@ -211,7 +211,7 @@ int run_training(const Recipe& recipe, Group& group) {
   const auto [progress, metrics_lines] = state.restore(made.start, key.child("rebatching"));
   data::UpdatePlanner planner(made.training.microbatches, grouping, key.child("epochs"),
                               progress.position);
-  announce_start(made, progress, workplace);
+  announce_start(made, progress, environment);
   made.start.point.reset();
   group.gather_text("reading the checkpoint", "");
   std::vector<std::filesystem::path> abandoned;
@@ -219,9 +219,9 @@ int run_training(const Recipe& recipe, Group& group) {
     train::set_aside_damaged(made.start);
     if (made.start.departs) abandoned = folder.ahead_of(progress.epoch, progress.updates);
     reporter.open_metrics(folder.path(), metrics_lines);
-    reporter.open_events(workplace.run_folder(), progress.updates);
+    reporter.open_events(environment.run_folder(), progress.updates);
   }
-  workplace.record(made.config);
+  environment.record(made.config);
 
   train::Signals signals(group.leads());
   train::Loader loader(options.dataset.threads, options.dataset.prefetch, group.device());
@@ -235,7 +235,7 @@ int run_training(const Recipe& recipe, Group& group) {
   const train::Agenda agenda(options.agenda, *recipe.schedule);
   train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds,
                      std::move(abandoned));
-  train::Tracer tracer(workplace.trace_file(), group.device());
+  train::Tracer tracer(environment.trace_file(), group.device());
   train::Trainer trainer(
       {feed, learner, *recipe.schedule, validator, monitor, saver, tracer, agenda, signals},
       options.ranking, progress);
@@ -245,4 +245,4 @@ int run_training(const Recipe& recipe, Group& group) {
   return announce_end(agenda, trainer.progress(), signals.stop_signal(), options.save.enabled);
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

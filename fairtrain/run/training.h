@@ -3,7 +3,7 @@
 #include "fairtrain/run/recipe.h"
 #include "fairtrain/distributed/group.h"
 
-namespace fairtrain::app {
+namespace fairtrain::run {
 
 /// One rank's whole run: builds the parts that the recipe names, and trains. Collective. Returns
 /// the exit status.
@@ -13,4 +13,4 @@ int run_training(const Recipe& recipe, distributed::Group& group);
 /// folders. Collective. Throws the UserError that the run would.
 void check_inputs(const Recipe& recipe, distributed::Group& group);
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::run

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 
 GpuSlots::GpuSlots(int count, const char* visible) : taken_(count, false) {
   std::istringstream given(visible != nullptr ? visible : "");
@@ -37,4 +37,4 @@ std::string GpuSlots::visible_devices(const Places& places) const {
   return list;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

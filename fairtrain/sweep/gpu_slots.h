@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 
 /// Shares a machine's GPUs among the jobs of a sweep.
 class GpuSlots {
@@ -35,4 +35,4 @@ class GpuSlots {
   bool exclusive_ = false;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

@@ -7,11 +7,11 @@
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/child.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 namespace {
 
 /// The options that decide what a job reads. Its own folder is among them once it may resume.
-std::string inputs_of(const Recipe& recipe) {
+std::string inputs_of(const run::Recipe& recipe) {
   std::string inputs;
   for (const char* group : {"task", "dataset", "model", "criterion", "checkpoint"}) {
     config::Value options = *recipe.config.find(group);
@@ -24,15 +24,15 @@ std::string inputs_of(const Recipe& recipe) {
   return inputs;
 }
 
-bool has_bad_inputs(const Recipe& recipe) {
-  distributed::Child reader([&](const distributed::Channel& /*sweep*/) {
+bool has_bad_inputs(const run::Recipe& recipe) {
+  Child reader([&](const Channel& /*sweep*/) {
     log::set_console(log::Console::kSilent);
     // As a rank of its own it has a watchdog, so a file system that hangs does not hang the sweep.
     const distributed::LaunchOptions alone{
         .world_size = 1,
         .heartbeat_timeout_seconds = recipe.options.launch.heartbeat_timeout_seconds};
     return distributed::launch(alone, {.force_cpu = true}, [&](distributed::Group& group) {
-      check_inputs(recipe, group);
+      run::check_inputs(recipe, group);
       return 0;
     });
   });
@@ -40,15 +40,15 @@ bool has_bad_inputs(const Recipe& recipe) {
     if (requested_stop() != 0) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  return reader.exit().value_or(distributed::Exit{}).status == kExitBadInput;
+  return reader.exit().value_or(Exit{}).status == kExitBadInput;
 }
 
 }  // namespace
 
-bool InputCheck::refuses(const Recipe& recipe) {
+bool InputCheck::refuses(const run::Recipe& recipe) {
   const auto [verdict, is_new] = refused_.try_emplace(inputs_of(recipe));
   if (is_new) verdict->second = has_bad_inputs(recipe);
   return verdict->second;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

@@ -5,7 +5,7 @@
 
 #include "fairtrain/run/recipe.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 
 /// Finds the jobs of a sweep that would stop on their model or data, without training any.
 class InputCheck {
@@ -13,10 +13,10 @@ class InputCheck {
   /// Reads the job's inputs in a forked process, which prints what is wrong with them. Jobs with
   /// the same inputs share one reading. False if that tells nothing, as after a stop signal. Call
   /// it on the process's only thread.
-  bool refuses(const Recipe& recipe);
+  bool refuses(const run::Recipe& recipe);
 
  private:
   std::map<std::string, bool> refused_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

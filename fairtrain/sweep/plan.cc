@@ -8,7 +8,7 @@
 #include "fairtrain/config/hydra/interpolation.h"
 #include "fairtrain/config/hydra/override.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,14 +30,14 @@ std::vector<size_t> swept_places(const std::vector<Job>& jobs) {
 }
 
 /// Reads every job, and reports a problem once however many jobs have it.
-std::vector<Recipe> read_all(const std::vector<Job>& jobs, const std::string& config_name,
+std::vector<run::Recipe> read_all(const std::vector<Job>& jobs, const std::string& config_name,
                              const Catalog& catalog) {
-  std::vector<Recipe> recipes;
+  std::vector<run::Recipe> recipes;
   std::vector<Problem> problems;
   std::vector<std::vector<size_t>> sufferers;
   for (size_t number = 0; number < jobs.size(); ++number) {
     try {
-      recipes.push_back(Recipe::read(jobs[number], config_name, catalog));
+      recipes.push_back(run::Recipe::read(jobs[number], config_name, catalog));
     } catch (const UserError& error) {
       for (const Problem& problem : error.problems()) {
         const size_t at =
@@ -67,7 +67,7 @@ fs::path identity_of(const fs::path& folder) {
   return (fs::current_path() / folder / "").lexically_normal();
 }
 
-void require_own_run_folders(const std::vector<Recipe>& recipes) {
+void require_own_run_folders(const std::vector<run::Recipe>& recipes) {
   std::map<fs::path, size_t> owners;
   for (size_t number = 0; number < recipes.size(); ++number) {
     const fs::path& folder = recipes[number].run_folder;
@@ -83,7 +83,7 @@ void require_own_run_folders(const std::vector<Recipe>& recipes) {
 
 /// If the folder that `key` names is the same for some jobs, gives each a subfolder of it. Returns
 /// whether it did.
-bool separate(std::string_view key, const std::vector<Recipe>& recipes, std::vector<Job>& jobs) {
+bool separate(std::string_view key, const std::vector<run::Recipe>& recipes, std::vector<Job>& jobs) {
   std::set<fs::path> seen;
   std::map<size_t, std::string> named;
   for (size_t number = 0; number < jobs.size(); ++number) {
@@ -128,23 +128,23 @@ std::vector<Job> with_sweep_folder(std::vector<Job> jobs, const std::string& con
   if (given != nullptr && !given->origin().empty() && !given->is_null()) return jobs;
 
   // A job is known by the folder that it would have as a run of its own, and by its swept values.
-  set_sweep_folder(jobs, default_folder("multirun", config_name, "DIGEST"));
+  set_sweep_folder(jobs, run::default_folder("multirun", config_name, "DIGEST"));
   const std::vector<size_t> places = swept_places(jobs);
   std::string identity;
   for (const Job& job : jobs) {
     Value alone = job.config;
     alone.find("hydra.run")->erase("dir");
-    identity += to_text(*with_run_folder(alone, config_name, catalog).find("hydra.run.dir"));
+    identity += to_text(*run::with_run_folder(alone, config_name, catalog).find("hydra.run.dir"));
     for (const size_t place : places) identity += ' ' + job.overrides[place] + ' ';
   }
-  set_sweep_folder(jobs, default_folder("multirun", config_name, short_digest(identity)));
+  set_sweep_folder(jobs, run::default_folder("multirun", config_name, short_digest(identity)));
   return jobs;
 }
 
 SweepPlan plan_sweep(const std::vector<Job>& composed, const std::string& config_name,
                      const Catalog& catalog) {
   std::vector<Job> jobs = with_sweep_folder(composed, config_name, catalog);
-  std::vector<Recipe> recipes = read_all(jobs, config_name, catalog);
+  std::vector<run::Recipe> recipes = read_all(jobs, config_name, catalog);
   require_own_run_folders(recipes);
   const bool moved_saves = separate("checkpoint.save_dir", recipes, jobs);
   const bool moved_events = separate("common.tensorboard_logdir", recipes, jobs);
@@ -155,7 +155,7 @@ SweepPlan plan_sweep(const std::vector<Job>& composed, const std::string& config
   for (const size_t place : places) {
     plan.keys.push_back(config::parse_override(jobs.front().overrides[place]).target());
   }
-  for (Recipe& recipe : recipes) {
+  for (run::Recipe& recipe : recipes) {
     SweepJob& job = plan.jobs.emplace_back(SweepJob{std::move(recipe)});
     for (const size_t place : places) {
       job.values.push_back(config::parse_override(job.recipe.overrides[place]).value);
@@ -164,4 +164,4 @@ SweepPlan plan_sweep(const std::vector<Job>& composed, const std::string& config
   return plan;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

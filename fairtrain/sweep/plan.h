@@ -7,7 +7,7 @@
 
 #include "fairtrain/run/recipe.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 
 struct SweepOptions {
   std::optional<std::string> folder;
@@ -17,7 +17,7 @@ struct SweepOptions {
 };
 
 struct SweepJob {
-  Recipe recipe;
+  run::Recipe recipe;
   /// Its values of the sweep's `keys`.
   std::vector<config::Value> values;
 };
@@ -41,4 +41,4 @@ std::vector<config::Job> with_sweep_folder(std::vector<config::Job> jobs,
 /// Eight hex digits that identify `text`.
 std::string short_digest(std::string_view text);
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

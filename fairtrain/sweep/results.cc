@@ -9,7 +9,7 @@
 #include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 namespace {
 
 using config::Value;
@@ -122,4 +122,4 @@ std::string ResultTable::csv() const {
   return text;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

@@ -9,7 +9,7 @@
 #include "fairtrain/config/value.h"
 
 /// The table with which a sweep ends.
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 
 struct BestScore {
   double value;
@@ -45,4 +45,4 @@ class ResultTable {
   std::vector<std::vector<config::Value>> rows_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

@@ -16,7 +16,7 @@
 #include "fairtrain/distributed/launch/gpus.h"
 #include "fairtrain/distributed/launch/plan.h"
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 namespace {
 
 namespace fs = std::filesystem;
@@ -74,7 +74,7 @@ int usable_gpus(const SweepPlan& plan) {
 }
 
 /// Nothing if other commands run some of the job's ranks.
-std::optional<GpuSlots::Need> need_of(const RunOptions& options, int gpus) {
+std::optional<GpuSlots::Need> need_of(const run::RunOptions& options, int gpus) {
   const int first = static_cast<int>(options.launch.device_id);
   const int usable = options.common.force_cpu ? 0 : std::max(0, gpus - first);
   const distributed::Plan ranks =
@@ -84,7 +84,7 @@ std::optional<GpuSlots::Need> need_of(const RunOptions& options, int gpus) {
 }
 
 /// Makes a job fit beside others: they would ask for one port, and talk over each other.
-void make_room_for_others(Recipe& recipe) {
+void make_room_for_others(run::Recipe& recipe) {
   recipe.options.launch.init_method.reset();
   recipe.options.launch.port = -1;
   recipe.options.report.progress_bar = false;
@@ -133,12 +133,12 @@ class Sweep {
  private:
   struct Running {
     Running(size_t job, GpuSlots::Places taken,
-            const std::function<int(const distributed::Channel&)>& body)
+            const std::function<int(const Channel&)>& body)
         : number(job), places(std::move(taken)), process(body) {}
 
     size_t number;
     GpuSlots::Places places;
-    distributed::Child process;
+    Child process;
     bool told_to_stop = false;
   };
 
@@ -176,9 +176,9 @@ class Sweep {
     log::info("{} starts{}; its log is {}", describe(number),
               devices.empty() ? "" : " on GPU " + devices,
               (job.recipe.run_folder / "hydra_train.log").string());
-    running_.emplace_back(number, *places, [&](const distributed::Channel& /*sweep*/) {
+    running_.emplace_back(number, *places, [&](const Channel& /*sweep*/) {
       for (const int signal : kStopSignals) std::signal(signal, SIG_DFL);
-      Recipe recipe = job.recipe;
+      run::Recipe recipe = job.recipe;
       if (!devices.empty()) {
         setenv(kVisibleDevices, devices.c_str(), 1);
         recipe.options.launch.device_id = 0;
@@ -191,7 +191,7 @@ class Sweep {
   }
 
   bool has_ended(Running& job) {
-    const std::optional<distributed::Exit>& exit = job.process.exit();
+    const std::optional<Exit>& exit = job.process.exit();
     if (!exit) {
       if (requested_stop() != 0 && !std::exchange(job.told_to_stop, true)) {
         forward_stop_signal(job.process.pid(), requested_stop());
@@ -275,4 +275,4 @@ int run_sweep(const SweepPlan& plan, const Train& train) {
   return Sweep(plan, train, std::move(needs), gpus).run();
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

@@ -32,7 +32,7 @@ Scale scale_for(const Runtime& runtime) {
 }
 
 /// A parent sends its next message at once.
-constexpr distributed::Seconds kParentPatience{600};
+constexpr Seconds kParentPatience{600};
 
 std::string first_line(const std::exception& error) {
   const std::string message = describe_failure(error).message.substr(std::strlen("error: "));
@@ -79,7 +79,7 @@ Finding examine(const OpEntry& entry, const OpUse& use, const Runtime& runtime, 
 
 int run_examiner(const OpTable& table) {
   namespace record = distributed::record;
-  const auto parent = distributed::Channel::to_parent();
+  const auto parent = Channel::to_parent();
   // A crash here is an answer, and should leave no core file in the user's folder.
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);

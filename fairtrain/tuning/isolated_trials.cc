@@ -11,11 +11,11 @@
 namespace fairtrain::tuning {
 namespace {
 
-constexpr distributed::Seconds kPollInterval{0.05};
+constexpr Seconds kPollInterval{0.05};
 constexpr int kRoundsToJudgeSpeed = 9;
 
 /// As a user, a scheduler or a system that is out of memory would end it.
-bool ended_from_outside(const distributed::Exit& exit) {
+bool ended_from_outside(const Exit& exit) {
   return exit.signal == SIGKILL || exit.signal == SIGHUP ||
          std::ranges::count(kStopSignals, exit.signal) > 0;
 }
@@ -52,21 +52,20 @@ void IsolatedTrials::start() {
 }
 
 /// Empty if the examiner ends, the time is up or a stop signal comes before the answer.
-std::optional<std::string> IsolatedTrials::ask(const std::string& question,
-                                               distributed::Seconds patience) {
-  const distributed::Channel& channel = examiner_->channel();
+std::optional<std::string> IsolatedTrials::ask(const std::string& question, Seconds patience) {
+  const Channel& channel = examiner_->channel();
   channel.send(question);
-  const distributed::Deadline deadline(patience);
+  const Deadline deadline(patience);
   while (!examiner_->exit() && !deadline.passed() && requested_stop() == 0) {
     pulse::beat();
     if (auto answer = channel.receive(kPollInterval)) return answer;
   }
-  return channel.receive(distributed::Seconds(0));
+  return channel.receive(Seconds(0));
 }
 
-Finding IsolatedTrials::explain_silence(distributed::Seconds patience) {
+Finding IsolatedTrials::explain_silence(Seconds patience) {
   if (requested_stop() != 0) return {.reason = "the check was stopped"};
-  const std::optional<distributed::Exit>& exit = examiner_->exit();
+  const std::optional<Exit>& exit = examiner_->exit();
   if (!exit) {
     return {.outcome = Outcome::kFailed,
             .reason = fmt::format("it did not finish in {:g} s", patience.count())};

@@ -21,11 +21,11 @@ class IsolatedTrials {
 
  private:
   void start();
-  std::optional<std::string> ask(const std::string& question, distributed::Seconds patience);
-  Finding explain_silence(distributed::Seconds patience);
+  std::optional<std::string> ask(const std::string& question, Seconds patience);
+  Finding explain_silence(Seconds patience);
 
   const Site& site_;
-  std::optional<distributed::Child> examiner_;
+  std::optional<Child> examiner_;
   /// Why no examiner can be started. Once set, none is tried again.
   std::string obstacle_;
 };

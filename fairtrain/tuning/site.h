@@ -23,9 +23,9 @@ struct Site {
   /// Off on a CPU, whose threads only stand in for a GPU's and are always slower.
   bool judges_speed = false;
   /// An examiner may have to load LibTorch from a network's disk.
-  distributed::Seconds time_to_start{120};
+  Seconds time_to_start{120};
   /// A trial may have to compile code for the card.
-  distributed::Seconds time_per_trial{120};
+  Seconds time_per_trial{120};
 
   /// `train_program` is a fairtrain-train. A GPU must be in use by this process.
   static Site of(c10::Device device, const std::filesystem::path& train_program);

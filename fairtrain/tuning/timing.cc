@@ -33,10 +33,10 @@ class Repeater {
 
   double seconds_per_call(const Workload::Form& form, int calls) {
     wait_for_device();
-    const auto start = distributed::Clock::now();
+    const auto start = Clock::now();
     for (int i = 0; i < calls; ++i) call(form);
     wait_for_device();
-    return distributed::Seconds(distributed::Clock::now() - start).count() / calls;
+    return Seconds(Clock::now() - start).count() / calls;
   }
 
  private:

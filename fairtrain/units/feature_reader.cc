@@ -13,7 +13,7 @@
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
-namespace fairtrain::app {
+namespace fairtrain::units {
 
 FeatureReader::FeatureReader(const std::filesystem::path& manifest, const FrameFeatures& features,
                              at::Device device, bool skip_unreadable)
@@ -91,7 +91,7 @@ FeatureReader::Labelled FeatureReader::label(const at::Tensor& centroids,
   report::ProgressBar bar;
   double done = 0;
   read(all_rows(), [&](const at::Tensor& frames) {
-    const ops::Nearest nearest = ops::nearest_centroids(frames, centroids);
+    const Nearest nearest = nearest_centroids(frames, centroids);
     const at::Tensor host = nearest.centroids.cpu();
     const std::span units(host.const_data_ptr<int64_t>(), host.numel());
     lines << fmt::format("{}\n", fmt::join(units, " "));
@@ -104,4 +104,4 @@ FeatureReader::Labelled FeatureReader::label(const at::Tensor& centroids,
   return labelled;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::units

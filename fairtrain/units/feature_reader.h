@@ -6,7 +6,7 @@
 #include "fairtrain/units/frame_features.h"
 #include "fairtrain/data/manifest.h"
 
-namespace fairtrain::app {
+namespace fairtrain::units {
 
 /// A manifest's audio as features. It holds a few utterances at a time.
 class FeatureReader {
@@ -39,4 +39,4 @@ class FeatureReader {
   bool skip_unreadable_;
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::units

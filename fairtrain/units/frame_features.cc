@@ -3,10 +3,9 @@
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/units/mfcc.h"
 
-namespace fairtrain::app {
+namespace fairtrain::units {
 
 FrameFeatures FrameFeatures::mfcc(at::Device device) {
-  using ops::Mfcc;
   return {.name = "MFCCs",
           .input = {.sample_rate = Mfcc::kSampleRate, .frames = Mfcc::frames},
           .width = Mfcc::kWidth,
@@ -18,9 +17,9 @@ FrameFeatures FrameFeatures::mfcc(at::Device device) {
 
 FrameFeatures FrameFeatures::layer_of(const std::filesystem::path& model, int64_t layer,
                                       at::Device device) {
-  const models::Pretrained source = models::read_pretrained(model);
-  const models::ModelShape shape = models::shape_of(source);
-  const models::Architecture& architecture = shape.encoder.architecture;
+  const wav2vec2::Pretrained source = wav2vec2::read_pretrained(model);
+  const wav2vec2::ModelShape shape = wav2vec2::shape_of(source);
+  const wav2vec2::Architecture& architecture = shape.encoder.architecture;
   if (layer < 0 || layer > architecture.transformer.layers) {
     throw UserError({.what = fmt::format("there is no layer {}", layer),
                      .where = source.source,
@@ -28,12 +27,12 @@ FrameFeatures FrameFeatures::layer_of(const std::filesystem::path& model, int64_
                                         architecture.transformer.layers)});
   }
   const auto parameters = std::make_shared<Parameters>(Runtime{device});
-  const auto encoder = std::make_shared<models::Encoder>(parameters->root(), shape.encoder,
-                                                         models::EncoderOptions{});
+  const auto encoder = std::make_shared<wav2vec2::Encoder>(parameters->root(), shape.encoder,
+                                                         wav2vec2::EncoderOptions{});
   NamedTensors weights;
   for (const Parameters::Entry& entry : parameters->entries()) {
     if (entry.name == "mask_emb") continue;
-    weights[entry.name] = models::stored_weight(source, entry.name, entry.shape);
+    weights[entry.name] = wav2vec2::stored_weight(source, entry.name, entry.shape);
   }
   parameters->allocate(weights, RandomKey(0));
   return {
@@ -46,4 +45,4 @@ FrameFeatures FrameFeatures::layer_of(const std::filesystem::path& model, int64_
       }};
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::units

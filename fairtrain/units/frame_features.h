@@ -7,7 +7,7 @@
 
 #include "fairtrain/core/model.h"
 
-namespace fairtrain::app {
+namespace fairtrain::units {
 
 /// A vector for each frame of a waveform, for clustering.
 struct FrameFeatures {
@@ -25,4 +25,4 @@ struct FrameFeatures {
                                 at::Device device);
 };
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::units

@@ -9,7 +9,7 @@
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/packing.h"
 
-namespace fairtrain::ops {
+namespace fairtrain::units {
 namespace {
 
 constexpr int64_t kBatchPoints = 10'000;
@@ -31,7 +31,7 @@ at::Tensor sample_of(const at::Tensor& points, int64_t count, Random& random) {
   if (points.size(0) <= count) return points;
   std::vector<int64_t> rows(count);
   for (int64_t& row : rows) row = random.below(points.size(0));
-  return take_rows(points, rows);
+  return ops::take_rows(points, rows);
 }
 
 /// Each further centroid is the best of a few points, drawn by their squared distance from those
@@ -81,4 +81,4 @@ at::Tensor fit_centroids(const at::Tensor& points, int64_t clusters, RandomKey k
   return centroids;
 }
 
-}  // namespace fairtrain::ops
+}  // namespace fairtrain::units

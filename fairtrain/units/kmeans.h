@@ -8,7 +8,7 @@
 #include "fairtrain/base/random.h"
 
 /// k-means on fp32 rows, on their device.
-namespace fairtrain::ops {
+namespace fairtrain::units {
 
 struct Nearest {
   at::Tensor centroids;  ///< Each point's, by index.
@@ -22,4 +22,4 @@ Nearest nearest_centroids(const at::Tensor& points, const at::Tensor& centroids)
 at::Tensor fit_centroids(const at::Tensor& points, int64_t clusters, RandomKey key,
                          const std::function<void(double)>& show_progress);
 
-}  // namespace fairtrain::ops
+}  // namespace fairtrain::units

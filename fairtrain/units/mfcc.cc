@@ -13,7 +13,7 @@
 
 #include "fairtrain/core/upload.h"
 
-namespace fairtrain::ops {
+namespace fairtrain::units {
 namespace {
 
 using std::numbers::pi;
@@ -84,4 +84,4 @@ at::Tensor Mfcc::operator()(const at::Tensor& waveform) const {
   return at::cat({cepstra, slopes, differences(slopes)}, 1);
 }
 
-}  // namespace fairtrain::ops
+}  // namespace fairtrain::units

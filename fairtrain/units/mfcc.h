@@ -4,7 +4,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace fairtrain::ops {
+namespace fairtrain::units {
 
 /// HuBERT's first features: 13 cepstra as Kaldi computes them by default, but with no dither and no
 /// energy term, then their first and second differences.
@@ -28,4 +28,4 @@ class Mfcc {
   at::Tensor cosines_;  ///< [bands, cepstra]
 };
 
-}  // namespace fairtrain::ops
+}  // namespace fairtrain::units

@@ -68,7 +68,7 @@ WatchedRun watch_run(config::Request request, at::Device device,
                      const std::filesystem::path& folder, Arithmetic arithmetic) {
   request.overrides.push_back("hydra.run.dir=" + folder.string());
   const config::Job job = config::compose_jobs(request, /*multirun=*/false).jobs.front();
-  app::Recipe recipe = app::Recipe::read(job, request.config_name, app::builtin_catalog());
+  run::Recipe recipe = run::Recipe::read(job, request.config_name, app::builtin_catalog());
 
   WatchedRun run;
   // The criterion is built just after the model, so its builder is the place to look at both.
@@ -84,7 +84,7 @@ WatchedRun watch_run(config::Request request, at::Device device,
   };
   LoneRank group(device);
   start_journal(arithmetic);
-  app::run_training(recipe, group);
+  run::run_training(recipe, group);
   run.journal = read_journal();
   return run;
 }

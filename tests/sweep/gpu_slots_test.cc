@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace fairtrain::app {
+namespace fairtrain::sweep {
 namespace {
 
 using Places = GpuSlots::Places;
@@ -38,4 +38,4 @@ TEST(GpuSlots, PlacesCountAmongTheVisibleGpus) {
 }
 
 }  // namespace
-}  // namespace fairtrain::app
+}  // namespace fairtrain::sweep

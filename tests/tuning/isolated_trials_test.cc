@@ -12,7 +12,7 @@ TEST(IsolatedTrials, EndsAnOpThatHangsAndGoesOnInANewProcess) {
   IsolatedTrials trials(site);
   ASSERT_EQ(trials.run({{TunedOp::kCtc}}).outcome, Outcome::kAgrees);
 
-  const auto usual = std::exchange(site.time_per_trial, distributed::Seconds(0.5));
+  const auto usual = std::exchange(site.time_per_trial, Seconds(0.5));
   const uint64_t beats = pulse::count();
   const Finding hung = trials.run({{TunedOp::kLinear}});
   EXPECT_EQ(hung.outcome, Outcome::kFailed);

@@ -4,13 +4,13 @@
 
 #include <fmt/ranges.h>
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using config::at_least;
 using config::Value;
 using nn::Activation;
-using Norm = nn::FrontEnd::Norm;
+using Norm = FrontEnd::Norm;
 
 constexpr const char* kStandardStack = "[(512,10,5)] + [(512,3,2)] * 4 + [(512,2,2)] * 2";
 
@@ -32,14 +32,14 @@ Value name_of(Enum value, const Names<Enum>& names) {
   return Value(std::ranges::find(names, value, &std::pair<std::string, Enum>::second)->first);
 }
 
-nn::ConvStack declare_stack(config::Section& section) {
+ConvStack declare_stack(config::Section& section) {
   const auto text = section.option<std::string>("conv_feature_layers", kStandardStack,
                                                 "Each convolution's channels, kernel and stride.");
-  const std::optional<nn::ConvStack> stack = nn::ConvStack::parse(text);
+  const std::optional<ConvStack> stack = ConvStack::parse(text);
   section.require(stack.has_value(), "conv_feature_layers",
                   fmt::format("'{}' is not a list of (channels, kernel, stride)", text),
                   fmt::format("write it like \"{}\"", kStandardStack));
-  return stack.value_or(*nn::ConvStack::parse(kStandardStack));
+  return stack.value_or(*ConvStack::parse(kStandardStack));
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ Architecture Architecture::read(const Value& group) {
 
 Value Architecture::to_config() const {
   std::vector<std::string> layers;
-  for (const nn::ConvShape& layer : convolutions.layers) {
+  for (const ConvShape& layer : convolutions.layers) {
     layers.push_back(fmt::format("({},{},{})", layer.channels, layer.kernel, layer.stride));
   }
   return Value(Value::Map{
@@ -107,4 +107,4 @@ Value Architecture::to_config() const {
   });
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

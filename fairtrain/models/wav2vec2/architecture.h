@@ -8,12 +8,12 @@
 #include "fairtrain/models/wav2vec2/nn/front_end.h"
 #include "fairtrain/nn/transformer.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// The sizes of the encoder that wav2vec 2.0 and HuBERT share. The defaults are Base's.
 struct Architecture {
-  nn::ConvStack convolutions;
-  nn::FrontEnd::Norm convolution_norm;
+  ConvStack convolutions;
+  FrontEnd::Norm convolution_norm;
   bool convolution_bias;
   nn::TransformerShape transformer;
 
@@ -27,4 +27,4 @@ struct Architecture {
   config::Value to_config() const;
 };
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -9,7 +9,7 @@
 #include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/criteria/pre_training.h"
 
-namespace fairtrain::criteria {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 struct Wav2VecOptions {
@@ -22,7 +22,7 @@ struct Wav2VecOptions {
                     "criterion.infonce is false, which fairseq's wav2vec2 cannot train with either",
                     "set criterion.infonce=true");
     Wav2VecOptions options{
-        .loss_weights = declare_loss_weights(section),
+        .loss_weights = criteria::declare_loss_weights(section),
         .log_keys = section.incidental().option<std::vector<std::string>>(
             "log_keys", {},
             "More to log, of: prob_perplexity, code_perplexity, temp, features_pen."),
@@ -47,7 +47,7 @@ class Wav2Vec : public Criterion {
     std::vector<std::string> terms;
     if (codebook_) terms.emplace_back("the codebook's diversity");
     terms.emplace_back("the feature penalty");
-    weights_ = weights_for(options.loss_weights, terms);
+    weights_ = criteria::weights_for(options.loss_weights, terms);
   }
 
   std::vector<std::string> statistics() const override {
@@ -71,7 +71,7 @@ class Wav2Vec : public Criterion {
 
   at::Tensor loss(const Pass& pass, Tally& tally) const override {
     tally.add("nsentences", pass.utterances());
-    return sum_over_parts(predictor_.contrast(pass),
+    return criteria::sum_over_parts(predictor_.contrast(pass),
                           [&](const Contrast& contrast) { return loss_of(contrast, tally); });
   }
 
@@ -111,7 +111,7 @@ class Wav2Vec : public Criterion {
           kCauses);
     }
     const double chance = std::log2(1 + predictor_.negatives() * (1 - repeats));
-    if (updates < kUpdatesToLeaveChance || bits(totals, "loss_0") < 0.99 * chance) return "";
+    if (updates < criteria::kUpdatesToLeaveChance || bits(totals, "loss_0") < 0.99 * chance) return "";
     return fmt::format(
         "the model is at chance: its contrastive loss is {:.3f}, and guessing gives {:.3f}. The "
         "usual causes: {}",
@@ -181,4 +181,4 @@ void register_wav2vec(Catalog& catalog) {
                         }});
 }
 
-}  // namespace fairtrain::criteria
+}  // namespace fairtrain::wav2vec2

@@ -11,7 +11,7 @@
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/ops/similarity.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using config::at_least;
@@ -79,7 +79,7 @@ ContrastiveModel::ContrastiveModel(Runtime runtime, const ModelShape& shape,
     : PreTrainingModel(runtime, shape, options.shared), options_(options) {
   int64_t target_width = shape.encoder.architecture.convolutions.channels();
   if (options.quantized) {
-    nn::QuantizerShape sizes = options.quantizer;
+    QuantizerShape sizes = options.quantizer;
     sizes.inputs = target_width;
     target_width = sizes.outputs = sizes.outputs > 0 ? sizes.outputs : final_width();
     if (sizes.outputs % sizes.codebook.groups != 0) {
@@ -207,4 +207,4 @@ ActivationBytes ContrastiveModel::activation_bytes(const std::vector<int64_t>& l
          std::llround(candidates * floats * sizeof(float));
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

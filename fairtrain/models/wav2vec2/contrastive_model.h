@@ -9,7 +9,7 @@
 #include "fairtrain/models/wav2vec2/pre_training.h"
 #include "fairtrain/models/wav2vec2/nn/quantizer.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 struct ContrastiveOptions {
   /// The Gumbel softmax's temperature falls by `decay` at each update.
@@ -24,7 +24,7 @@ struct ContrastiveOptions {
   data::NegativeCounts negatives;
   bool negatives_from_everywhere;  ///< Unmasked frames are candidates too.
   bool quantized;
-  nn::QuantizerShape quantizer;  ///< Without `inputs`; 0 `outputs` stand for the final width.
+  QuantizerShape quantizer;  ///< Without `inputs`; 0 `outputs` stand for the final width.
   Annealing temperature;
 
   static ContrastiveOptions declare(const config::Reader& reader);
@@ -70,8 +70,8 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
                          const Step& step) const;
 
   ContrastiveOptions options_;
-  std::optional<nn::Quantizer> quantizer_;
+  std::optional<Quantizer> quantizer_;
   nn::Linear target_projection_;
 };
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

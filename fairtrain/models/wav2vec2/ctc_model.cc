@@ -1,6 +1,6 @@
 #include "fairtrain/models/wav2vec2/ctc_model.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 CtcOptions CtcOptions::declare(const config::Reader& reader) {
   config::Section model = reader.section("model");
@@ -97,7 +97,7 @@ ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths, 
                                            Kernels kernels) const {
   // CTC pads to the longest utterance, in fp32. It keeps the scores and their gradient, and a table
   // of paths each way, which speech of one letter in three frames fills to 2/3 frames x frames.
-  const nn::ConvStack& stack = shape_.encoder.architecture.convolutions;
+  const ConvStack& stack = shape_.encoder.architecture.convolutions;
   const int64_t frames = stack.frames(longest), heads = outputs_.second_symbols > 0 ? 2 : 1;
   const int64_t loss = std::ssize(lengths) * frames *
                        (4 * (outputs_.symbols + outputs_.second_symbols) + heads * 4 * frames / 3) *
@@ -117,10 +117,10 @@ void CtcModel::describe(config::Value& config) const {
   shape_.describe(config, "model.w2v_args.model");
 }
 
-std::string ctc_model_name(Family family, const OutputShape& outputs) {
+std::string ctc_model_name(Variant variant, const OutputShape& outputs) {
   if (outputs.second_symbols > 0) return "wav2vec_ctc2";
   if (outputs.extra_layers > 0) return "wav2vec_ctc3";
-  return family == Family::kHubert ? "hubert_ctc" : "wav2vec_ctc";
+  return variant == Variant::kHubert ? "hubert_ctc" : "wav2vec_ctc";
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -8,7 +8,7 @@
 #include "fairtrain/core/model.h"
 #include "fairtrain/models/wav2vec2/model_shape.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// How a CTC model is trained. The defaults suit inference.
 struct CtcOptions {
@@ -64,6 +64,6 @@ class CtcModel : public Model, public FrameClassifier {
 };
 
 /// fairseq's or K-wav2vec's `model._name` for such a model.
-std::string ctc_model_name(Family family, const OutputShape& outputs);
+std::string ctc_model_name(Variant variant, const OutputShape& outputs);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -7,7 +7,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/ops/packing.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 Scope trained_if(bool used, const Scope& scope) {
@@ -81,7 +81,7 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
 
 Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest,
                                   const std::vector<int64_t>& most) const {
-  const nn::ConvStack& stack = shape_.architecture.convolutions;
+  const ConvStack& stack = shape_.architecture.convolutions;
   const int64_t row_frames =
       std::min(stack.frames(longest), most.empty() ? INT64_MAX : std::ranges::max(most));
   Extents result;
@@ -89,7 +89,7 @@ Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t l
     int64_t frames = stack.frames(lengths[row]);
     FT_CHECK(frames > 0, "{} samples make no frame", lengths[row]);
     if (!most.empty()) frames = std::min(frames, most[row]);
-    if (options_.fairseq_padding && shape_.family == Family::kHubert) {
+    if (options_.fairseq_padding && shape_.variant == Variant::kHubert) {
       // fairseq's HuBERT cuts the padded row into equal chunks, and keeps each that has any audio.
       const int64_t chunk = longest / row_frames;
       frames = std::min(row_frames, (lengths[row] + chunk - 1) / chunk);
@@ -214,4 +214,4 @@ ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths, i
          features;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

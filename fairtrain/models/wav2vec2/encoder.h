@@ -11,11 +11,11 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 #include "fairtrain/nn/masking.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// Everything that decides which tensors an encoder has.
 struct EncoderShape {
-  Family family = Family::kWav2Vec2;
+  Variant variant = Variant::kWav2Vec2;
   Architecture architecture;
   /// fairseq projects the features only if the widths differ; Hugging Face always does.
   bool projects_features = true;
@@ -83,10 +83,10 @@ class Encoder {
   EncoderShape shape_;
   EncoderOptions options_;
   at::Tensor mask_embedding_;
-  nn::FrontEnd front_end_;
+  FrontEnd front_end_;
   nn::LayerNorm feature_norm_;
   std::optional<nn::Linear> projection_;
   nn::Transformer transformer_;
 };
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -5,27 +5,27 @@
 #include "fairtrain/models/wav2vec2/convert/source.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// One of the models that fine-tune.
 struct Kind {
-  Family family;
+  Variant variant;
   bool with_extra_layers;
   bool two_way;
   std::string_view help;
 
   std::string name() const {
     return ctc_model_name(
-        family, {.extra_layers = with_extra_layers ? 1 : 0, .second_symbols = two_way ? 1 : 0});
+        variant, {.extra_layers = with_extra_layers ? 1 : 0, .second_symbols = two_way ? 1 : 0});
   }
 };
 
 constexpr auto kKinds = std::to_array<Kind>({
-    {Family::kWav2Vec2, false, false, "A wav2vec 2.0 encoder with a CTC output layer."},
-    {Family::kHubert, false, false, "A HuBERT encoder with a CTC output layer."},
-    {Family::kWav2Vec2, true, false, "wav2vec_ctc with further layers before its output."},
-    {Family::kWav2Vec2, true, true,
+    {Variant::kWav2Vec2, false, false, "A wav2vec 2.0 encoder with a CTC output layer."},
+    {Variant::kHubert, false, false, "A HuBERT encoder with a CTC output layer."},
+    {Variant::kWav2Vec2, true, false, "wav2vec_ctc with further layers before its output."},
+    {Variant::kWav2Vec2, true, true,
      "wav2vec_ctc, and after further layers a second output for another alphabet."},
 });
 
@@ -68,7 +68,7 @@ std::unique_ptr<Model> build(const SourceOptions& options, const OutputShape& ou
 }
 
 ModelBuilder declare(const Kind& kind, const config::Reader& reader) {
-  const auto source = SourceOptions::declare(reader, kind.family, "model.w2v_args.model");
+  const auto source = SourceOptions::declare(reader, kind.variant, "model.w2v_args.model");
   const auto training = CtcOptions::declare(reader);
   const int64_t extra_layers =
       kind.with_extra_layers
@@ -93,4 +93,4 @@ void register_fine_tuning(Catalog& catalog) {
   }
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

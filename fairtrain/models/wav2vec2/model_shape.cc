@@ -1,6 +1,6 @@
 #include "fairtrain/models/wav2vec2/model_shape.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 AudioInput ModelShape::audio_input() const {
   return {.sample_rate = sample_rate,
@@ -20,4 +20,4 @@ void ModelShape::describe(config::Value& config, std::string_view group) const {
   config.set("task.sample_rate", config::Value(sample_rate));
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -6,7 +6,7 @@
 #include "fairtrain/core/model.h"
 #include "fairtrain/models/wav2vec2/encoder.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// An encoder, and the audio that its weights were made for.
 struct ModelShape {
@@ -25,4 +25,4 @@ struct ModelShape {
 /// Where describe() records ModelShape::from_hugging_face.
 inline constexpr std::string_view kFromHuggingFaceKey = "model.w2v_args.from_hugging_face";
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

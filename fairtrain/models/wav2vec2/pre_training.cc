@@ -10,17 +10,17 @@
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/models/wav2vec2/unit_model.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// One to leave unmasked, one to predict, and one to tell it from.
 constexpr int64_t kFewestFrames = 3;
 
 template <class Options, class Make>
-Registry<ModelBuilder>::Component component(std::string name, std::string help, Family family,
+Registry<ModelBuilder>::Component component(std::string name, std::string help, Variant variant,
                                             Make make) {
   const auto declare = [=](const config::Reader& reader) -> ModelBuilder {
-    return [from = SourceOptions::declare(reader, family, "model"),
+    return [from = SourceOptions::declare(reader, variant, "model"),
             options = Options::declare(reader), make](const ModelContext& context) {
       const std::optional<Source> source = find_source(from, context.start);
       ModelShape shape = choose_shape(from, source);
@@ -152,16 +152,16 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
 
 void register_pre_training(Catalog& catalog) {
   catalog.models.add(component<ContrastiveOptions>(
-      "wav2vec2", "wav2vec 2.0, for pre-training.", Family::kWav2Vec2,
+      "wav2vec2", "wav2vec 2.0, for pre-training.", Variant::kWav2Vec2,
       [](const ModelContext& context, const ModelShape& shape, const ContrastiveOptions& options) {
         return std::make_unique<ContrastiveModel>(context.runtime, shape, options);
       }));
   catalog.models.add(component<UnitOptions>(
-      "hubert", "HuBERT, for pre-training.", Family::kHubert,
+      "hubert", "HuBERT, for pre-training.", Variant::kHubert,
       [](const ModelContext& context, const ModelShape& shape, const UnitOptions& options) {
         return std::make_unique<UnitModel>(context.runtime, shape, options,
                                            unit_counts(context.task));
       }));
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -10,7 +10,7 @@
 #include "fairtrain/models/wav2vec2/convert/source.h"
 
 /// What the two ways to pre-train the encoder have in common.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 struct PreTrainingOptions {
   EncoderOptions encoder;
@@ -73,4 +73,4 @@ class PreTrainingModel : public Model {
 /// Adds the models `wav2vec2` and `hubert`.
 void register_pre_training(Catalog& catalog);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

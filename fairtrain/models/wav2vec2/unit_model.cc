@@ -7,7 +7,7 @@
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/ops/similarity.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 UnitOptions UnitOptions::declare(const config::Reader& reader) {
   config::Section model = reader.section("model");
@@ -140,4 +140,4 @@ ActivationBytes UnitModel::activation_bytes(const std::vector<int64_t>& lengths,
          frames_in(lengths) * floats * int64_t{sizeof(float)};
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

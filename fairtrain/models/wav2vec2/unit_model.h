@@ -6,7 +6,7 @@
 #include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 struct UnitOptions {
   PreTrainingOptions shared;
@@ -55,4 +55,4 @@ class UnitModel : public PreTrainingModel, public UnitPredictor {
   at::Tensor embeddings_;
 };
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

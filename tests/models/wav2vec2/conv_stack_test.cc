@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 TEST(ConvStack, ReadsEverySpellingOfTheStandardStack) {
@@ -28,4 +28,4 @@ TEST(ConvStack, RefusesAllElse) {
 }
 
 }  // namespace
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

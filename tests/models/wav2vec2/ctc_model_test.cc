@@ -13,7 +13,7 @@
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using nlohmann::ordered_json;
@@ -143,4 +143,4 @@ TEST(CtcModel, FullSizeModelsHaveFairseqsKeysInItsOrder) {
 }
 
 }  // namespace
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

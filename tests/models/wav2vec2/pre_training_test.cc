@@ -11,7 +11,7 @@
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using config::Value;
@@ -225,4 +225,4 @@ TEST(PreTraining, FullSizeModelsHaveFairseqsKeysInItsOrder) {
 }
 
 }  // namespace
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -12,7 +12,7 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "tests/support/files.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -89,7 +89,7 @@ TEST(Pretrained, AFineTunedModelHasItsEncodersShapeAndNames) {
     const Pretrained origin = read_fairseq(origin_name);
     EXPECT_EQ(tuned.architecture, origin.architecture) << tuned_name;
     EXPECT_EQ(tuned.normalize, origin.normalize);
-    EXPECT_EQ(tuned.family == Family::kHubert, origin_name == "hubert");
+    EXPECT_EQ(tuned.variant == Variant::kHubert, origin_name == "hubert");
     EXPECT_EQ(tuned.weights.contains("label_embs_concat"), origin_name == "hubert");
     for (const auto& weight : tuned.weights) EXPECT_TRUE(origin.weights.contains(weight.first));
     ASSERT_TRUE(tuned.head);
@@ -129,7 +129,7 @@ TEST(Pretrained, ReadsAFairtrainCheckpoint) {
   };
   set_rows(5);
   const Pretrained model = pretrained_from(content, "a.pt");
-  EXPECT_EQ(model.family, Family::kHubert);
+  EXPECT_EQ(model.variant, Variant::kHubert);
   EXPECT_EQ(model.architecture, yaml("encoder_layers: 1"));
   EXPECT_EQ(model.sample_rate, 8000);
   EXPECT_TRUE(model.weights.contains("mask_emb"));
@@ -222,7 +222,7 @@ TEST_F(HuggingFace, ItsConfigBecomesFairseqs) {
   write_head(1);
   const Pretrained model = read();
   EXPECT_EQ(model.architecture, read_fairseq("wav2vec2_large").architecture);
-  EXPECT_EQ(model.family, Family::kHubert);
+  EXPECT_EQ(model.variant, Variant::kHubert);
   EXPECT_TRUE(model.from_hugging_face);
   EXPECT_FALSE(model.normalize.has_value());
   EXPECT_FALSE(model.head);
@@ -309,4 +309,4 @@ TEST_F(HuggingFace, RefusesOtherModelsAndBrokenConfigs) {
 }
 
 }  // namespace
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

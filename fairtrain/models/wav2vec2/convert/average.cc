@@ -11,7 +11,7 @@
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using checkpoint::Node;
@@ -114,4 +114,4 @@ Node average_models(const std::vector<std::filesystem::path>& paths) {
   return Node::Dict{{"model", fairseq_weights(mean)}, {"fairtrain", std::move(ours)}};
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

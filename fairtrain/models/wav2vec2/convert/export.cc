@@ -3,11 +3,11 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 std::string fairseq_model_name(const Pretrained& model) {
-  if (model.head) return ctc_model_name(model.family, outputs_of(model));
-  return model.family == Family::kHubert ? "hubert" : "wav2vec2";
+  if (model.head) return ctc_model_name(model.variant, outputs_of(model));
+  return model.variant == Variant::kHubert ? "hubert" : "wav2vec2";
 }
 
 checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {
@@ -80,4 +80,4 @@ Pretrained as_plain_model(Pretrained model) {
   return model;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -6,7 +6,7 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
 /// A model as other programs want it. Everything here throws UserError or RunError.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// "wav2vec2" or "hubert"; with an output layer, a name such as "wav2vec_ctc".
 std::string fairseq_model_name(const Pretrained& model);
@@ -29,4 +29,4 @@ void export_hugging_face(Pretrained model, const std::filesystem::path& folder);
 /// names its symbols.
 void export_fairseq(Pretrained model, const std::filesystem::path& file);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -8,7 +8,7 @@
 #include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/text/dictionary.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using checkpoint::Node;
@@ -98,12 +98,12 @@ void export_fairseq(Pretrained model, const std::filesystem::path& file) {
                      .where = model.source,
                      .fix = "fine-tune it first, or export its encoder with --format huggingface"});
   }
-  if (model.family == Family::kHubert) {
+  if (model.variant == Variant::kHubert) {
     // Its hubert_ctc reads an option, `autoregressive`, that the model's config cannot hold.
     log::notice(
         "fairseq 0.12.3 cannot load hubert_ctc, so this is written as wav2vec_ctc, which computes "
         "the same");
-    model.family = Family::kWav2Vec2;
+    model.variant = Variant::kWav2Vec2;
   }
   model = without_pretraining_parts(std::move(model));
   Architecture architecture = Architecture::read(model.architecture);
@@ -125,4 +125,4 @@ void export_fairseq(Pretrained model, const std::filesystem::path& file) {
       {{"target_dictionary", {"fairseq.data.dictionary", "Dictionary"}}});
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -9,7 +9,7 @@
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/text/dictionary.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -43,23 +43,23 @@ const char* activation_name(nn::Activation activation) {
 }
 
 bool has_conv_layer_norm(const Architecture& architecture) {
-  return architecture.convolution_norm == nn::FrontEnd::Norm::kEveryLayer;
+  return architecture.convolution_norm == FrontEnd::Norm::kEveryLayer;
 }
 
 const char* model_type(const Pretrained& model) {
-  return model.family == Family::kHubert ? "hubert" : "wav2vec2";
+  return model.variant == Variant::kHubert ? "hubert" : "wav2vec2";
 }
 
 Node::Dict config_of(const Pretrained& model, const Architecture& architecture) {
   Node::List channels, kernels, strides;
-  for (const nn::ConvShape& layer : architecture.convolutions.layers) {
+  for (const ConvShape& layer : architecture.convolutions.layers) {
     channels.emplace_back(layer.channels);
     kernels.emplace_back(layer.kernel);
     strides.emplace_back(layer.stride);
   }
   const nn::TransformerShape& shape = architecture.transformer;
-  const std::string family = model.family == Family::kHubert ? "Hubert" : "Wav2Vec2";
-  Node::Dict config = {{"architectures", Node::List{family + (model.head ? "ForCTC" : "Model")}},
+  const std::string variant = model.variant == Variant::kHubert ? "Hubert" : "Wav2Vec2";
+  Node::Dict config = {{"architectures", Node::List{variant + (model.head ? "ForCTC" : "Model")}},
                        {"model_type", model_type(model)},
                        {"conv_dim", std::move(channels)},
                        {"conv_kernel", std::move(kernels)},
@@ -160,4 +160,4 @@ void export_hugging_face(Pretrained model, const fs::path& folder) {
   checkpoint::write_safetensors(folder / "model.safetensors", tensors_of(model, architecture));
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

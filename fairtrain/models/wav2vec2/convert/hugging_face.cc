@@ -10,7 +10,7 @@
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 // Its exponential is zero in every precision, and it is finite in fp16.
@@ -34,7 +34,7 @@ PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow
 Pretrained read_hugging_face(const std::filesystem::path& folder) {
   HuggingFaceConfig config = read_hugging_face_config(folder);
   Pretrained model = {.source = folder.string(),
-                      .family = config.hubert ? Family::kHubert : Family::kWav2Vec2,
+                      .variant = config.hubert ? Variant::kHubert : Variant::kWav2Vec2,
                       .from_hugging_face = true,
                       .architecture = std::move(config.architecture),
                       .normalize = config.normalize,
@@ -61,4 +61,4 @@ Pretrained read_hugging_face(const std::filesystem::path& folder) {
   return model;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

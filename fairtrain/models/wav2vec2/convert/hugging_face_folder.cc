@@ -15,7 +15,7 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "fairtrain/text/normalize.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -353,4 +353,4 @@ std::string hugging_face_post_process(const fs::path& folder, int64_t stored_row
   return vocabulary.has_phones() ? "none" : "letter";
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

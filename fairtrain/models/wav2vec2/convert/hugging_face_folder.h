@@ -12,7 +12,7 @@
 
 /// All that a Hugging Face folder says besides its tensors, in fairseq's terms. The functions that
 /// read it throw UserError.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 inline constexpr const char* kPhoneTokenizer = "Wav2Vec2PhonemeCTCTokenizer";
 /// How SentencePiece writes a space.
@@ -60,4 +60,4 @@ std::vector<OutputRow> hugging_face_output_rows(const std::filesystem::path& fol
 /// How those rows' symbols join into words, as `criterion.post_process`.
 std::string hugging_face_post_process(const std::filesystem::path& folder, int64_t stored_rows);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

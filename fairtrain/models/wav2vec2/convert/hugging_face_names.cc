@@ -2,7 +2,7 @@
 
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// A part of a weight's name, as each library spells it.
@@ -62,4 +62,4 @@ std::string hugging_face_weight_name(std::string name, bool conv_layer_norm) {
   return name;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -3,13 +3,13 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 
-namespace fairtrain::app {
+namespace fairtrain::wav2vec2 {
 
 namespace {
 
 namespace fs = std::filesystem;
 
-text::Dictionary dictionary_of(models::PretrainedHead& head, const std::string& name,
+text::Dictionary dictionary_of(PretrainedHead& head, const std::string& name,
                                const fs::path& model, const fs::path& data_folder) {
   if (!head.symbols.empty()) return text::Dictionary::restore(head.symbols);
   const int64_t outputs = head.weight.size(0);
@@ -30,7 +30,7 @@ text::Dictionary dictionary_of(models::PretrainedHead& head, const std::string& 
 
 }  // namespace
 
-Dictionaries name_symbols(models::Pretrained& source, const fs::path& data_folder) {
+Dictionaries name_symbols(Pretrained& source, const fs::path& data_folder) {
   if (!source.head) {
     throw UserError({.what = "this model has no output layer, so it cannot transcribe",
                      .where = source.source,
@@ -45,4 +45,4 @@ Dictionaries name_symbols(models::Pretrained& source, const fs::path& data_folde
   return all;
 }
 
-}  // namespace fairtrain::app
+}  // namespace fairtrain::wav2vec2

@@ -17,7 +17,7 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -25,17 +25,17 @@ using checkpoint::Node;
 
 struct ModelType {
   std::string_view name;
-  Family family;
+  Variant variant;
   bool fine_tuned;
 };
 
 constexpr auto kModelTypes = std::to_array<ModelType>({
-    {"wav2vec2", Family::kWav2Vec2, false},
-    {"wav2vec_ctc", Family::kWav2Vec2, true},
-    {"wav2vec_ctc2", Family::kWav2Vec2, true},
-    {"wav2vec_ctc3", Family::kWav2Vec2, true},
-    {"hubert", Family::kHubert, false},
-    {"hubert_ctc", Family::kHubert, true},
+    {"wav2vec2", Variant::kWav2Vec2, false},
+    {"wav2vec_ctc", Variant::kWav2Vec2, true},
+    {"wav2vec_ctc2", Variant::kWav2Vec2, true},
+    {"wav2vec_ctc3", Variant::kWav2Vec2, true},
+    {"hubert", Variant::kHubert, false},
+    {"hubert_ctc", Variant::kHubert, true},
 });
 
 /// A run's options: a tree of groups, or the one flat table that fairseq had until late 2020.
@@ -65,7 +65,7 @@ class RunOptions {
 /// What a checkpoint's options say.
 struct Description {
   RunOptions run;
-  Family family;
+  Variant variant;
   /// The run that shaped the encoder; absent if a fine-tuned model only points to it.
   std::optional<RunOptions> pretraining;
 };
@@ -82,13 +82,13 @@ Description describe(const Node& content, const fs::path& path) {
   const RunOptions run(*options);
   const ModelType* type = run.model_type(path.string());
   if (type == nullptr) refuse_model("an unnamed type (as WavLM's files do)", path.string());
-  if (!type->fine_tuned) return {run, type->family, run};
+  if (!type->fine_tuned) return {run, type->variant, run};
 
   const Node* embedded = run.group("model").find("w2v_args");
-  if (embedded == nullptr) return {run, type->family, std::nullopt};
+  if (embedded == nullptr) return {run, type->variant, std::nullopt};
   const RunOptions pretraining(*embedded);
   const ModelType* encoder = pretraining.model_type(path.string());
-  return {run, (encoder != nullptr ? encoder : type)->family, pretraining};
+  return {run, (encoder != nullptr ? encoder : type)->variant, pretraining};
 }
 
 config::Value architecture_of(const RunOptions& pretraining, const std::string& source) {
@@ -190,7 +190,7 @@ std::optional<PretrainedHead> named_head(Pretrained& model, std::string_view nam
 Pretrained convert(const Node& content, const fs::path& path) {
   const Description description = describe(content, path);
   Pretrained model = {.source = path.string(),
-                      .family = description.family,
+                      .variant = description.variant,
                       .normalize = task_option<bool>(description, "normalize"),
                       .sample_rate = task_option<int64_t>(description, "sample_rate")};
   for (const char* key :
@@ -239,4 +239,4 @@ Pretrained pretrained_from(const Node& content, const fs::path& path) {
   }
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -12,12 +12,12 @@
 #include "fairtrain/checkpoint/node.h"
 #include "fairtrain/config/value.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
-enum class Family { kWav2Vec2, kHubert };
+enum class Variant { kWav2Vec2, kHubert };
 
-inline std::string_view family_name(Family family) {
-  return family == Family::kHubert ? "HuBERT" : "wav2vec 2.0";
+inline std::string_view variant_name(Variant variant) {
+  return variant == Variant::kHubert ? "HuBERT" : "wav2vec 2.0";
 }
 
 /// Where a fine-tuned checkpoint keeps each part.
@@ -38,7 +38,7 @@ struct PretrainedHead {
 /// A wav2vec 2.0 or HuBERT model from any source, in fairseq's terms.
 struct Pretrained {
   std::string source;  ///< The path, for messages.
-  Family family = Family::kWav2Vec2;
+  Variant variant = Variant::kWav2Vec2;
   bool from_hugging_face = false;
 
   /// The encoder's shape, under the keys of fairseq's pre-training `model` group
@@ -69,4 +69,4 @@ Pretrained read_pretrained(const std::filesystem::path& path);
 /// The same for a checkpoint that was already read from `path`.
 Pretrained pretrained_from(const checkpoint::Node& content, const std::filesystem::path& path);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -5,7 +5,7 @@
 
 #include "fairtrain/base/error.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 using config::Value;
@@ -163,4 +163,4 @@ std::optional<PublishedModel> published_model(const MeasuredShape& shape,
   return std::nullopt;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

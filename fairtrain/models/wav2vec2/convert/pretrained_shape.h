@@ -10,7 +10,7 @@
 #include "fairtrain/config/value.h"
 
 /// Works out Pretrained::architecture. `source` is the model's path, for origins and errors.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// Each weight's sizes, under its name in a fairseq pre-training checkpoint.
 using WeightShapes = std::map<std::string, std::vector<int64_t>>;
@@ -59,4 +59,4 @@ struct PublishedModel {
 std::optional<PublishedModel> published_model(const MeasuredShape& shape,
                                               const std::string& source);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

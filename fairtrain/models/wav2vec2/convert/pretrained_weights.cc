@@ -7,7 +7,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// A part of a weight's name, and the feature that it gives away.
@@ -45,4 +45,4 @@ std::optional<PretrainedHead> take_head(Pretrained& model, const std::string& na
   return PretrainedHead{.weight = weight.mapped(), .bias = bias.mapped()};
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -7,7 +7,7 @@
 #include "fairtrain/checkpoint/node.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// Adds a state dict's tensors to `model.weights`, in fp32, under the names that `rename` gives.
 /// Throws UserError for the weights of a part that we would silently leave out, such as an adapter.
@@ -17,4 +17,4 @@ void add_weights(Pretrained& model, const checkpoint::Node& state_dict,
 /// Removes the linear layer `name` from `model.weights` and returns it, without symbols.
 std::optional<PretrainedHead> take_head(Pretrained& model, const std::string& name);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

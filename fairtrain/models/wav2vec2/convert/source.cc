@@ -4,7 +4,7 @@
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -86,29 +86,29 @@ bool choose_normalization(const SourceOptions& options, const std::optional<Sour
 EncoderShape choose_encoder(const SourceOptions& options, const std::optional<Source>& source) {
   if (!source) {
     const Architecture& architecture = options.architecture;
-    return {.family = options.family,
+    return {.variant = options.variant,
             .architecture = architecture,
             .projects_features =
                 architecture.convolutions.channels() != architecture.transformer.width};
   }
   EncoderShape shape = shape_of(source->model).encoder;
-  if (shape.family != options.family) {
+  if (shape.variant != options.variant) {
     log::notice("{} is a {} model, not a {} one; the two have the same encoder",
-                source->model.source, family_name(shape.family), family_name(options.family));
-    shape.family = options.family;
+                source->model.source, variant_name(shape.variant), variant_name(options.variant));
+    shape.variant = options.variant;
   }
   return shape;
 }
 
 }  // namespace
 
-SourceOptions SourceOptions::declare(const config::Reader& reader, Family family,
+SourceOptions SourceOptions::declare(const config::Reader& reader, Variant variant,
                                      const std::string& shape_group) {
   config::Section model = reader.section("model");
   config::Section shape = reader.section(shape_group);
   config::Section task = reader.section("task");
   SourceOptions options{
-      .family = family,
+      .variant = variant,
       .shape_group = shape_group,
       .path = model.paths().optional<std::string>(
           "w2v_path",
@@ -167,4 +167,4 @@ bool takes_weights(const std::optional<Source>& source, const SourceOptions& opt
   return true;
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

@@ -9,10 +9,10 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
 /// What a run's model starts from: the run's own checkpoint, model.w2v_path, or nothing.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 struct SourceOptions {
-  Family family;
+  Variant variant;
   std::string shape_group;  ///< The group whose keys state the architecture.
   std::optional<std::string> path;
   bool shape_only;
@@ -21,7 +21,7 @@ struct SourceOptions {
   std::optional<bool> normalize;
   int64_t sample_rate;
 
-  static SourceOptions declare(const config::Reader& reader, Family family,
+  static SourceOptions declare(const config::Reader& reader, Variant variant,
                                const std::string& shape_group);
 };
 
@@ -42,4 +42,4 @@ ModelShape choose_shape(const SourceOptions& options, const std::optional<Source
 bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
                    const StartingPoint* start);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

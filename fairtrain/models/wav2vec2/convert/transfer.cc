@@ -9,7 +9,7 @@
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/text/normalize.h"
 
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 [[noreturn]] void refuse(const Pretrained& source, std::string what) {
@@ -90,7 +90,7 @@ void carry_head(const Pretrained& source, const PretrainedHead& head, std::strin
 }  // namespace
 
 ModelShape shape_of(const Pretrained& source) {
-  EncoderShape shape{.family = source.family,
+  EncoderShape shape{.variant = source.variant,
                      .architecture = Architecture::read(source.architecture)};
   shape.projects_features =
       source.weights.contains("post_extract_proj.weight") ||
@@ -151,4 +151,4 @@ void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries
   }
 }
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

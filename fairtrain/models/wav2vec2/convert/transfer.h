@@ -5,7 +5,7 @@
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
 /// From a model in a file to one that runs.
-namespace fairtrain::models {
+namespace fairtrain::wav2vec2 {
 
 /// Throws UserError if the stored architecture is not valid.
 ModelShape shape_of(const Pretrained& source);
@@ -24,4 +24,4 @@ at::Tensor stored_weight(const Pretrained& source, const std::string& name,
 void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
                       CtcModel& model);
 
-}  // namespace fairtrain::models
+}  // namespace fairtrain::wav2vec2

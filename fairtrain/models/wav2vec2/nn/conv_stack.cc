@@ -4,7 +4,7 @@
 #include <charconv>
 #include <string>
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 constexpr int64_t kMostLayers = 64;
@@ -110,4 +110,4 @@ int64_t ConvStack::frames(int64_t samples) const {
   return length;
 }
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 
 struct ConvShape {
   int64_t channels;
@@ -29,4 +29,4 @@ struct ConvStack {
   int64_t frames(int64_t samples) const;
 };
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

@@ -14,7 +14,7 @@
 #include "fairtrain/ops/recompute.h"
 #include "fairtrain/ops/strided_convolution.h"
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// The first layer's output is a hundred times the audio. So on a CPU, which gains nothing by
@@ -33,11 +33,11 @@ FrontEnd::FrontEnd(const Scope& scope, ConvStack stack, Norm norm, bool with_bia
     Layer layer;
     layer.weight = block.add("0.weight", {shape.channels, inputs, shape.kernel},
                              Init::normal(std::sqrt(2.0 / fan_in)));
-    if (with_bias) layer.bias = block.add("0.bias", {shape.channels}, fan_in_uniform(fan_in));
+    if (with_bias) layer.bias = block.add("0.bias", {shape.channels}, nn::fan_in_uniform(fan_in));
     if (norm == Norm::kEveryLayer) {
-      layer.norm = LayerNorm::make(block.child("2.1"), shape.channels);
+      layer.norm = nn::LayerNorm::make(block.child("2.1"), shape.channels);
     } else if (layers_.empty()) {
-      layer.norm = LayerNorm::make(block.child("2"), shape.channels);
+      layer.norm = nn::LayerNorm::make(block.child("2"), shape.channels);
     }
     layers_.push_back(std::move(layer));
     inputs = shape.channels;
@@ -158,4 +158,4 @@ OpUses FrontEnd::tuned_ops(bool trains) const {
   return uses;
 }
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

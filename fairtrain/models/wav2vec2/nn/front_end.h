@@ -9,7 +9,7 @@
 #include "fairtrain/models/wav2vec2/nn/conv_stack.h"
 #include "fairtrain/nn/layers.h"
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 
 /// The convolutions that turn a waveform into frames.
 ///
@@ -38,7 +38,7 @@ class FrontEnd {
   struct Layer {
     at::Tensor weight;
     at::Tensor bias;
-    std::optional<LayerNorm> norm;
+    std::optional<nn::LayerNorm> norm;
   };
 
   at::Tensor convolve(const Padded& audio, std::span<const int64_t> frames, Kernels kernels,
@@ -50,4 +50,4 @@ class FrontEnd {
   std::vector<Layer> layers_;
 };
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 namespace {
 
 /// `chances` is [frames, groups, codes].
@@ -25,14 +25,14 @@ Quantizer::Quantizer(const Scope& scope, const QuantizerShape& shape) : codebook
   const int64_t codes = codebook_.groups * codebook_.codes;
   vectors_ = scope.add("vars", {1, codes, shape.outputs / codebook_.groups}, Init::uniform(0, 1));
   if (shape.depth == 1) {
-    scoring_ = {Linear::make(scope.child("weight_proj"), shape.inputs, codes, Init::normal(1))};
+    scoring_ = {nn::Linear::make(scope.child("weight_proj"), shape.inputs, codes, Init::normal(1))};
     return;
   }
   int64_t inputs = shape.inputs;
   for (int64_t i = 0; i < shape.depth; ++i) {
     const bool last = i + 1 == shape.depth;
     const int64_t outputs = last ? codes : shape.inputs * shape.hidden_factor;
-    scoring_.push_back(Linear::plain(
+    scoring_.push_back(nn::Linear::plain(
         scope.child(fmt::format("weight_proj.{}{}", i, last ? "" : ".0")), inputs, outputs));
     inputs = outputs;
   }
@@ -49,8 +49,8 @@ at::Tensor Quantizer::draw_noise(int64_t frames) const {
 Quantizer::Result Quantizer::operator()(const at::Tensor& x, const at::Tensor& noise,
                                         double temperature) const {
   at::Tensor hidden = x;
-  for (const Linear& layer : std::span(scoring_).first(scoring_.size() - 1)) {
-    hidden = activate(layer(hidden), Activation::kGelu);
+  for (const nn::Linear& layer : std::span(scoring_).first(scoring_.size() - 1)) {
+    hidden = nn::activate(layer(hidden), nn::Activation::kGelu);
   }
   const at::Tensor logits =
       scoring_.back()(hidden).to(at::kFloat).unflatten(1, {codebook_.groups, codebook_.codes});
@@ -71,4 +71,4 @@ Quantizer::Result Quantizer::operator()(const at::Tensor& x, const at::Tensor& n
   return {by_group.transpose(0, 1).flatten(1), codes, use};
 }
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2

@@ -6,7 +6,7 @@
 #include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/nn/layers.h"
 
-namespace fairtrain::nn {
+namespace fairtrain::wav2vec2 {
 
 struct QuantizerShape {
   CodebookShape codebook;
@@ -37,7 +37,7 @@ class Quantizer {
  private:
   CodebookShape codebook_;
   at::Tensor vectors_;
-  std::vector<Linear> scoring_;
+  std::vector<nn::Linear> scoring_;
 };
 
-}  // namespace fairtrain::nn
+}  // namespace fairtrain::wav2vec2
