@@ -3,6 +3,7 @@
 #include "tools/fast_exit.h"
 
 int main(int argc, char** argv) {
-  fairtrain::skip_library_teardown_at_exit();
-  return fairtrain::run_main([&] { return fairtrain::app::eval_command({argv, argv + argc}); });
+  using namespace fairtrain;
+  skip_library_teardown_at_exit();
+  return run_main([&] { return app::eval_command({argv, argv + argc}, app::builtin_catalog()); });
 }

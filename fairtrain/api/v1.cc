@@ -1,14 +1,14 @@
 #include "fairtrain/api/v1.h"
 
 #include "fairtrain/app/catalog.h"
-#include "fairtrain/run/recipe.h"
-#include "fairtrain/inference/transcriber.h"
+#include "fairtrain/base/child.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/version.h"
 #include "fairtrain/config/hydra/interpolation.h"
 #include "fairtrain/config/hydra/override.h"
-#include "fairtrain/base/child.h"
+#include "fairtrain/inference/transcriber.h"
+#include "fairtrain/run/recipe.h"
 
 namespace fairtrain::v1 {
 namespace {
@@ -82,7 +82,8 @@ int Job::train() const {
 }
 
 struct Transcriber::State {
-  explicit State(const inference::TranscriberFlags& flags) : transcriber(flags) {}
+  explicit State(const inference::TranscriberFlags& flags)
+      : transcriber(flags, app::builtin_catalog()) {}
   inference::Transcriber transcriber;
 };
 
@@ -95,9 +96,9 @@ Transcriber::Transcriber(const std::string& model, const std::vector<std::string
 Transcript Transcriber::transcribe(const fs::path& audio) const {
   return guarded([&] {
     Transcript result;
-    const auto take = [&](int64_t, const decode::Transcript& heard) {
-      result.text = heard.text();
-      for (const decode::TimedWord& word : heard.words) {
+    const auto take = [&](int64_t, const decode::Transcript& transcript) {
+      result.text = transcript.text();
+      for (const decode::TimedWord& word : transcript.words) {
         result.words.push_back({word.text, word.start_seconds, word.end_seconds});
       }
     };

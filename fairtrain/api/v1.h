@@ -8,8 +8,8 @@
 
 #pragma GCC visibility push(default)
 
-/// fairtrain's installed interface. It needs C++17, and none of LibTorch's headers. What stands
-/// here keeps working in later releases.
+/// fairtrain's installed interface. It needs C++17, and none of LibTorch's headers. Everything
+/// declared here keeps working in later releases.
 namespace fairtrain::v1 {
 
 /// The only exception thrown. what() is the message that a program would print.
@@ -18,14 +18,14 @@ class Error : public std::runtime_error {
   Error(const std::string& message, int exit_status)
       : std::runtime_error(message), exit_status_(exit_status) {}
 
-  /// 2 if the config or the data is wrong, else 1.
+  /// The exit status: 2 if the config or the data is wrong, else 1.
   int exit_status() const { return exit_status_; }
 
  private:
   int exit_status_;
 };
 
-/// MAJOR.MINOR.PATCH.
+/// fairtrain's version, as MAJOR.MINOR.PATCH.
 std::string version();
 
 /// One training job: its options, composed and checked.
@@ -68,7 +68,7 @@ class Transcriber {
   /// `model` and `flags` are those of fairtrain-transcribe, as in {"--lm", "words.arpa", "--cpu"}.
   explicit Transcriber(const std::string& model, const std::vector<std::string>& flags = {});
 
-  /// The audio may have any rate and length.
+  /// Transcribes an audio file of any sample rate and length.
   Transcript transcribe(const std::filesystem::path& audio) const;
 
  private:

@@ -1,10 +1,13 @@
 #pragma once
 
-#include "fairtrain/core/catalog.h"
+namespace fairtrain {
+/// Only declared here, so that a program's main() compiles without LibTorch.
+struct Catalog;
+}  // namespace fairtrain
 
 namespace fairtrain::app {
 
-/// Every task, model and criterion that ships.
-Catalog builtin_catalog();
+/// Every component and family that ships.
+const Catalog& builtin_catalog();
 
 }  // namespace fairtrain::app

@@ -1,17 +1,16 @@
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "fairtrain/app/checkpoint_info.h"
 #include "fairtrain/app/commands.h"
-#include "fairtrain/models/wav2vec2/convert/model_dictionary.h"
 #include "fairtrain/app/model_output.h"
-#include "fairtrain/inference/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
-#include "fairtrain/models/wav2vec2/convert/average.h"
-#include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/core/catalog.h"
 
 namespace fairtrain::app {
 namespace {
@@ -23,8 +22,8 @@ struct CheckpointArguments {
   std::vector<std::string> models;
   std::string format;
   std::string out;
-  int64_t last = inference::kUnset;
-  int64_t best = inference::kUnset;
+  std::optional<int64_t> last;
+  std::optional<int64_t> best;
   bool json = false;
   bool overwrite = false;
 };
@@ -52,9 +51,9 @@ std::vector<fs::path> distinct_models(const std::vector<std::string>& names) {
 }
 
 std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
-  const bool last = given.last != inference::kUnset, best = given.best != inference::kUnset;
+  const bool last = given.last.has_value(), best = given.best.has_value();
   if (!last && !best) return distinct_models(given.models);
-  const int64_t count = last ? given.last : given.best;
+  const int64_t count = given.last.value_or(given.best.value_or(0));
   if ((last && best) || given.models.size() != 1 || count < 1) {
     throw UserError({.what = "a run's checkpoints are chosen by its one folder, with either --last "
                              "or --best and a count of at least 1",
@@ -64,30 +63,63 @@ std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
       given.models.front(), last ? checkpoint::Choice::kLast : checkpoint::Choice::kBest, count);
 }
 
-void write_average(const CheckpointArguments& given) {
+void write_average(const CheckpointArguments& given, const Catalog& catalog) {
   prepare_output_file(given.out, given.overwrite);
-  checkpoint::write(given.out, wav2vec2::average_models(models_to_average(given)));
+  const auto read = [&](const fs::path& path) {
+    const FoundModel model = catalog.find_model(path);
+    return model.family.bare_model(model.files);
+  };
+  checkpoint::write(given.out, checkpoint::average_models(models_to_average(given), read));
 }
 
-void write_export(const CheckpointArguments& given) {
-  const bool folder = given.format == "huggingface";
-  if (!folder && given.format != "fairseq") {
-    throw UserError({.what = fmt::format("unknown --format '{}'", given.format),
-                     .fix = "use huggingface or fairseq"});
+/// The formats of these exporters, each once, as in "a, b or c".
+std::string list_formats(const std::vector<Exporter>& exporters) {
+  std::vector<std::string> formats;
+  for (const Exporter& exporter : exporters) {
+    if (std::ranges::count(formats, exporter.format) == 0) formats.push_back(exporter.format);
   }
-  (folder ? prepare_output_folder : prepare_output_file)(given.out, given.overwrite);
-  wav2vec2::Pretrained model = wav2vec2::read_pretrained(given.model);
-  if (model.head) wav2vec2::name_symbols(model, {});
-  model = wav2vec2::as_plain_model(std::move(model));
-  if (!folder) return wav2vec2::export_fairseq(std::move(model), given.out);
-  write_folder_atomically(given.out, [&](const fs::path& partial) {
-    wav2vec2::export_hugging_face(std::move(model), partial);
-  });
+  if (formats.size() < 2) return formats.empty() ? "none" : formats.front();
+  return fmt::format("{} or {}", fmt::join(formats.begin(), formats.end() - 1, ", "),
+                     formats.back());
+}
+
+/// Checks --format and --out, before a model is read or downloaded for nothing.
+void prepare_export(const CheckpointArguments& given, const Catalog& catalog) {
+  std::vector<Exporter> all;
+  for (const auto& family : catalog.families) {
+    std::ranges::copy(family->exporters(), std::back_inserter(all));
+  }
+  const auto found = std::ranges::find(all, given.format, &Exporter::format);
+  if (found == all.end()) {
+    throw UserError({.what = fmt::format("unknown --format '{}'", given.format),
+                     .fix = fmt::format("use {}", list_formats(all))});
+  }
+  if (found->writes_folder) {
+    prepare_output_folder(given.out, given.overwrite);
+  } else {
+    prepare_output_file(given.out, given.overwrite);
+  }
+}
+
+void write_export(const CheckpointArguments& given, const Catalog& catalog) {
+  prepare_export(given, catalog);
+  const FoundModel model = catalog.find_model(given.model);
+  const std::vector<Exporter> exporters = model.family.exporters();
+  const auto exporter = std::ranges::find(exporters, given.format, &Exporter::format);
+  if (exporter == exporters.end()) {
+    throw UserError({.what = fmt::format("models of {} cannot be exported as {}",
+                                         model.family.name(), given.format),
+                     .where = given.model,
+                     .fix = fmt::format("their formats are: {}", list_formats(exporters))});
+  }
+  if (!exporter->writes_folder) return exporter->write(model.files, given.out);
+  write_folder_atomically(given.out,
+                          [&](const fs::path& partial) { exporter->write(model.files, partial); });
 }
 
 }  // namespace
 
-int checkpoint_command(const std::vector<std::string>& argv) {
+int checkpoint_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
   const std::string any_model =
       "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.";
@@ -120,11 +152,15 @@ int checkpoint_command(const std::vector<std::string>& argv) {
   log::set_console(log::Console::kStderr);
 
   if (info.chosen()) {
-    const config::Value facts = inspect_model(given.model);
+    const config::Value facts = inspect_model(given.model, catalog);
     fmt::print("{}", given.json ? to_json(facts) + "\n" : describe_model(facts));
     return 0;
   }
-  (average.chosen() ? write_average : write_export)(given);
+  if (average.chosen()) {
+    write_average(given, catalog);
+  } else {
+    write_export(given, catalog);
+  }
   log::info("wrote {}", given.out);
   return 0;
 }

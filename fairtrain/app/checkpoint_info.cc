@@ -9,10 +9,8 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/summary.h"
-#include "fairtrain/hub/hub.h"
-#include "fairtrain/models/wav2vec2/convert/export.h"
-#include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
-#include "fairtrain/models/wav2vec2/convert/transfer.h"
+#include "fairtrain/core/catalog.h"
+#include "fairtrain/hub/model_folder.h"
 
 namespace fairtrain::app {
 namespace {
@@ -24,10 +22,6 @@ using config::Value;
 template <class T>
 Node known(const std::optional<T>& value) {
   return value ? Node(*value) : Node();
-}
-
-Node list_of(const std::vector<std::string>& texts) {
-  return texts.empty() ? Node() : Node::List(texts.begin(), texts.end());
 }
 
 struct Census {
@@ -54,34 +48,8 @@ struct Census {
   }
 };
 
-void add_problem(Node& facts, const UserError& error) {
-  facts.set("supported", false);
-  facts.set("problem", error.problems().front().what);
-}
-
-/// Adds what is known only of a model that we can run, or else why we cannot.
-void add_model(Node& facts, const std::function<wav2vec2::Pretrained()>& read) {
-  try {
-    const wav2vec2::Pretrained model = read();
-    facts.set("model", wav2vec2::fairseq_model_name(model));
-    facts.set("architecture",
-              checkpoint::from_config(wav2vec2::shape_of(model).encoder.architecture.to_config()));
-    facts.set("normalize", known(model.normalize));
-    facts.set("sample_rate", known(model.sample_rate));
-    if (model.head) {
-      facts.set("outputs", model.head->weight.size(0));
-      facts.set("symbols", list_of(model.head->symbols));
-      facts.set("post_process", known(model.post_process));
-    }
-    wav2vec2::without_pretraining_parts(model);
-    facts.set("supported", true);
-  } catch (const UserError& error) {
-    add_problem(facts, error);
-  }
-}
-
-void add_file(Node& facts, const fs::path& file) {
-  const Node content = checkpoint::read(file);
+void add_file(Node& facts, const ModelFiles& files) {
+  const Node& content = files.content;
   const bool fairseq = content.find("cfg") != nullptr || content.find("args") != nullptr;
   const Node* ours = content.find("fairtrain");
   facts.set("format", ours != nullptr ? "fairtrain" : fairseq ? "fairseq" : "tensors");
@@ -89,7 +57,7 @@ void add_file(Node& facts, const fs::path& file) {
        {std::pair{"format_version", "version"}, {"averaged", "averaged"}}) {
     if (ours != nullptr && ours->find(key) != nullptr) facts.set(fact, ours->at(key));
   }
-  Census census{.bytes = static_cast<int64_t>(fs::file_size(file))};
+  Census census{.bytes = static_cast<int64_t>(fs::file_size(files.path))};
   census.count(content.find("model") != nullptr ? content.at("model") : content);
   census.add_to(facts);
 
@@ -100,36 +68,49 @@ void add_file(Node& facts, const fs::path& file) {
   facts.set("optimizer_state", run.has_optimizer);
   facts.set("best_metric", run.best_score ? Node(run.metric) : Node());
   facts.set("best_score", known(run.best_score));
-  add_model(facts, [&] { return wav2vec2::pretrained_from(content, file); });
 }
 
-void add_folder(Node& facts, const fs::path& folder) {
+void add_folder(Node& facts, const ModelFiles& files) {
   facts.set("format", "huggingface");
-  facts.set("folder", folder.string());
+  facts.set("folder", files.path.string());
   facts.set("optimizer_state", false);
-  facts.set("model", wav2vec2::hugging_face_model_type(folder));
+  facts.set("model", known(files.type));
 }
 
 void add_folder_weights(Node& facts, const fs::path& folder) {
   Census census;
-  for (const fs::path& file : wav2vec2::hugging_face_weight_files(folder)) {
+  for (const fs::path& file : hub::weight_files(folder)) {
     census.count(checkpoint::read(file));
     census.bytes += static_cast<int64_t>(fs::file_size(file));
   }
   census.add_to(facts);
-  add_model(facts, [&] { return wav2vec2::read_pretrained(folder); });
 }
 
-void add_download(Node& facts, const std::string& address) {
-  fs::path folder;
+void add_model(Node& facts, const std::string& source, const Catalog& catalog) {
+  // Once the files are known to be a model, what is wrong with it is reported among the facts, not
+  // thrown.
+  bool is_model = false;
   try {
-    folder = wav2vec2::download_hugging_face(
-        address, [&](const fs::path& with_config) { add_folder(facts, with_config); });
+    const ModelFiles files = ModelFiles::open(source, [&](const ModelFiles& with_config) {
+      add_folder(facts, with_config);
+      is_model = true;
+      return catalog.family_of(with_config).files_to_fetch(with_config);
+    });
+    is_model = false;
+    if (files.is_folder) {
+      add_folder(facts, files);
+      add_folder_weights(facts, files.path);
+    } else {
+      add_file(facts, files);
+    }
+    is_model = true;
+    catalog.family_of(files).describe(files, facts);
+    facts.set("supported", true);
   } catch (const UserError& error) {
-    if (facts.find("format") == nullptr) throw;
-    return add_problem(facts, error);
+    if (!is_model) throw;
+    facts.set("supported", false);
+    facts.set("problem", error.problems().front().what);
   }
-  add_folder_weights(facts, folder);
 }
 
 std::string in_words(std::string_view key, const Value& value) {
@@ -152,8 +133,8 @@ std::string in_words(std::string_view key, const Value& value) {
 
 }  // namespace
 
-Value inspect_model(const fs::path& path) {
-  Node facts = Node::Dict{{"source", path.string()}};
+Value inspect_model(const std::string& source, const Catalog& catalog) {
+  Node facts = Node::Dict{{"source", source}};
   for (const char* key :
        {"folder",      "format",     "format_version",  "model",       "supported",   "problem",
         "bytes",       "tensors",    "parameters",      "dtypes",      "updates",     "epoch",
@@ -161,15 +142,7 @@ Value inspect_model(const fs::path& path) {
         "outputs",     "symbols",    "post_process",    "architecture"}) {
     facts.set(key, Node());
   }
-  std::error_code error;
-  if (hub::is_address(path.native())) {
-    add_download(facts, path.native());
-  } else if (fs::is_directory(path, error)) {
-    add_folder(facts, path);
-    add_folder_weights(facts, path);
-  } else {
-    add_file(facts, path);
-  }
+  add_model(facts, source, catalog);
   return checkpoint::to_config(facts, "");
 }
 

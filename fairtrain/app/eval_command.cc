@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/data/transcripts.h"
+#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/report/scorecard.h"
 #include "fairtrain/text/fields.h"
@@ -56,7 +56,7 @@ void notice_other_case(const text::Dictionary& dictionary,
 
 }  // namespace
 
-int eval_command(const std::vector<std::string>& argv) {
+int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
   inference::TranscriberFlags flags;
   std::string folder, subset, labels, out;
@@ -79,7 +79,7 @@ int eval_command(const std::vector<std::string>& argv) {
   data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
   const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
   if (!out.empty()) make_folders(out);
-  const inference::Transcriber transcriber(flags, folder);
+  const inference::Transcriber transcriber(flags, catalog, folder);
   notice_other_case(transcriber.dictionary(), references);
   manifest.audit(transcriber.sample_rate());
 
@@ -90,8 +90,8 @@ int eval_command(const std::vector<std::string>& argv) {
         .count = manifest.size(),
         .file = [&](int64_t row) { return manifest.audio_path(row); },
         .take =
-            [&](int64_t row, const decode::Transcript& heard) {
-              card.add(manifest.audio_path(row), heard.text(), references[row]);
+            [&](int64_t row, const decode::Transcript& hypothesis) {
+              card.add(manifest.audio_path(row), hypothesis.text(), references[row]);
             },
         .fail = [](const UserError& error) { throw error; },
         .show_progress = [&](double done) { bar.show(subset, done); },

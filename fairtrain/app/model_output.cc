@@ -24,7 +24,7 @@ constexpr auto kModelFiles = std::to_array<std::string_view>(
   throw UserError({.what = std::move(what), .where = out.string(), .fix = std::move(fix)});
 }
 
-/// Without links, or a final slash or dot.
+/// `out` as a path without symbolic links, or a final slash or dot.
 fs::path resolved(const fs::path& out) {
   if (out.empty()) refuse(out, "--out is empty", "give the path to write");
   const fs::path path = fs::weakly_canonical(fs::absolute(out));

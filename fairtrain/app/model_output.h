@@ -9,8 +9,8 @@ namespace fairtrain::app {
 /// Checks that a file may be written at `out`, and makes the folders above it.
 void prepare_output_file(const std::filesystem::path& out, bool overwrite);
 
-/// The same for a Hugging Face folder. An empty one may always be replaced, and one with anything
-/// in it besides a model's files never.
+/// Checks that a model's folder may be written at `out`. An empty folder may always be replaced. A
+/// folder that holds anything besides a model's files is never replaced.
 void prepare_output_folder(const std::filesystem::path& out, bool overwrite);
 
 /// Has `fill` write into a new folder beside `out`, which then takes its place in one step.

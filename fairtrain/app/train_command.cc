@@ -1,19 +1,17 @@
-#include "fairtrain/app/catalog.h"
 #include "fairtrain/app/commands.h"
-#include "fairtrain/sweep/sweep.h"
 #include "fairtrain/app/train_arguments.h"
 #include "fairtrain/run/training.h"
+#include "fairtrain/sweep/sweep.h"
 #include "fairtrain/tuning/examiner.h"
 #include "fairtrain/tuning/op_table.h"
 
 namespace fairtrain::app {
 
-int train_command(const std::vector<std::string>& argv) {
+int train_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   if (argv.size() == 2 && argv[1] == tuning::kExaminerFlag) {
     return tuning::run_examiner(tuning::builtin_op_table());
   }
-  const Catalog catalog = builtin_catalog();
-  const auto arguments = 
+  const auto arguments =
       TrainArguments::parse(argv, run::declarations_of(catalog, sweep::SweepOptions::declare));
   if (!arguments) return 0;
   const std::string& name = arguments->request.config_name;
@@ -21,11 +19,12 @@ int train_command(const std::vector<std::string>& argv) {
 
   if (arguments->print_config) {
     std::string text;
-    for (const config::Job& job :
-         composed.multirun ? sweep::with_sweep_folder(composed.jobs, name, catalog) : composed.jobs) {
+    for (const config::Job& job : composed.multirun
+                                      ? sweep::with_sweep_folder(composed.jobs, name, catalog)
+                                      : composed.jobs) {
       if (!text.empty()) text += "---\n";
-      text += to_yaml(
-          config::printable_job(run::with_run_folder(job.config, name, catalog), arguments->resolve));
+      text += to_yaml(config::printable_job(run::with_run_folder(job.config, name, catalog),
+                                            arguments->resolve));
     }
     fmt::print("{}", text);
     return 0;
@@ -40,7 +39,8 @@ int train_command(const std::vector<std::string>& argv) {
       return run::run_training(recipe, group);
     });
   };
-  if (composed.multirun) return sweep::run_sweep(sweep::plan_sweep(composed.jobs, name, catalog), train);
+  if (composed.multirun)
+    return sweep::run_sweep(sweep::plan_sweep(composed.jobs, name, catalog), train);
   return train(run::Recipe::read(composed.jobs.front(), name, catalog));
 }
 

@@ -5,10 +5,10 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/inference/transcriber.h"
 #include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::app {
@@ -84,7 +84,7 @@ std::string render(const std::string& format, const fs::path& file,
 
 }  // namespace
 
-int transcribe_command(const std::vector<std::string>& argv) {
+int transcribe_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   inference::TranscriberFlags flags;
   std::vector<std::string> paths;
   std::string format = "text", out;
@@ -113,7 +113,7 @@ int transcribe_command(const std::vector<std::string>& argv) {
   const std::vector<fs::path> outputs =
       out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format, overwrite);
 
-  const inference::Transcriber transcriber(flags);
+  const inference::Transcriber transcriber(flags, catalog);
   // One bad file does not cost the others their transcripts.
   std::vector<Problem> problems;
   report::ProgressBar bar;

@@ -5,16 +5,15 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
-#include "fairtrain/inference/device.h"
-#include "fairtrain/units/feature_reader.h"
-#include "fairtrain/inference/unset.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/data/transcripts.h"
-#include "fairtrain/units/kmeans.h"
+#include "fairtrain/inference/device.h"
 #include "fairtrain/report/progress_bar.h"
+#include "fairtrain/units/feature_reader.h"
+#include "fairtrain/units/kmeans.h"
 
 namespace fairtrain::app {
 namespace {
@@ -27,9 +26,9 @@ struct UnitsArguments {
   std::string out;
   std::string name = "km";
   std::string model;
-  int64_t layer = inference::kUnset;
+  std::optional<int64_t> layer;
   std::string centroids;
-  int64_t clusters = inference::kUnset;
+  std::optional<int64_t> asked_clusters;
   std::string fitted_subset = "train";
   double sample_gb = 1;
   int64_t seed = 1;
@@ -39,6 +38,7 @@ struct UnitsArguments {
   bool overwrite = false;
   bool cpu = false;
 
+  int64_t clusters() const { return asked_clusters.value_or(model.empty() ? 100 : 500); }
   std::string labels_file(const std::string& subset) const { return subset + "." + name; }
   std::string dictionary_file() const { return "dict." + name + ".txt"; }
   std::string centroids_file() const { return name + ".centroids.pt"; }
@@ -49,12 +49,12 @@ void require(bool holds, std::string what, std::string fix) {
 }
 
 void validate(const UnitsArguments& given) {
-  require(given.model.empty() == (given.layer == inference::kUnset), "--model and --layer go together",
+  require(given.model.empty() == !given.layer, "--model and --layer go together",
           "give both, such as --layer 6; or neither, for MFCCs");
-  require(given.clusters == inference::kUnset || given.centroids.empty(), "--centroids fixes the clusters",
+  require(!given.asked_clusters || given.centroids.empty(), "--centroids fixes the clusters",
           "leave out --clusters");
-  require(given.clusters == inference::kUnset || (given.clusters >= 2 && given.clusters <= 20'000),
-          fmt::format("--clusters is {}", given.clusters), "give a number from 2 to 20000");
+  require(given.clusters() >= 2 && given.clusters() <= 20'000,
+          fmt::format("--clusters is {}", given.clusters()), "give a number from 2 to 20000");
   require(given.sample_gb > 0 && given.sample_gb < 1e6,
           fmt::format("--sample-gb is {}", given.sample_gb), "give a positive number");
   const std::set<std::string> taken = {"", "tsv", "wrd", "ltr", "phn", "spm"};
@@ -74,7 +74,8 @@ std::vector<std::string> manifests_in(const fs::path& folder) {
   return {names.begin(), names.end()};
 }
 
-/// The files of an earlier run that this one makes void. New centroids void all its labels.
+/// The files of an earlier run that this run invalidates. New centroids invalidate all the old
+/// labels.
 std::vector<fs::path> stale_files(const UnitsArguments& given) {
   const fs::path out = given.out;
   std::error_code absent;
@@ -110,12 +111,12 @@ at::Tensor read_centroids(const fs::path& file, const units::FrameFeatures& feat
   return centroids->to(at::kFloat);
 }
 
-at::Tensor fit(const UnitsArguments& given, const units::FrameFeatures& features, at::Device device) {
-  const int64_t usual = given.model.empty() ? 100 : 500;
-  const int64_t clusters = given.clusters != inference::kUnset ? given.clusters : usual;
+at::Tensor fit(const UnitsArguments& given, const units::FrameFeatures& features,
+               at::Device device) {
+  const int64_t clusters = given.clusters();
   const RandomKey key(given.seed);
   const units::FeatureReader reader(data::find_manifest(given.data, given.fitted_subset, "--fit"),
-                             features, device, given.skip_unreadable);
+                                    features, device, given.skip_unreadable);
   const double bytes = given.sample_gb * (1U << 30U);
   const at::Tensor points =
       reader.sample(std::llround(bytes / sizeof(float) / features.width), key.child("sample"));
@@ -125,10 +126,11 @@ at::Tensor fit(const UnitsArguments& given, const units::FrameFeatures& features
   log::info("fitting {} clusters to {} frames of {}", clusters, points.size(0), features.name);
   report::ProgressBar bar;
   return units::fit_centroids(points, clusters, key.child("clusters"),
-                            [&](double done) { bar.show("clustering", done); });
+                              [&](double done) { bar.show("clustering", done); });
 }
 
-void write_labels(const fs::path& file, const units::FeatureReader& reader, const at::Tensor& centroids) {
+void write_labels(const fs::path& file, const units::FeatureReader& reader,
+                  const at::Tensor& centroids) {
   std::ofstream lines(file, std::ios::binary);
   const units::FeatureReader::Labelled labelled = reader.label(centroids, lines);
   lines.close();
@@ -140,13 +142,14 @@ void write_labels(const fs::path& file, const units::FeatureReader& reader, cons
 }
 
 /// Everything is written aside first, so that labels of two runs never lie together.
-void make_units(const UnitsArguments& given) {
+void make_units(const UnitsArguments& given, const Catalog& catalog) {
   configure_libtorch();
   const at::Device device = inference::choose_device(given.cpu);
   const std::vector<fs::path> stale = stale_files(given);
-  units::FrameFeatures features = given.model.empty()
-                               ? units::FrameFeatures::mfcc(device)
-                               : units::FrameFeatures::layer_of(given.model, given.layer, device);
+  units::FrameFeatures features =
+      given.model.empty() ? units::FrameFeatures::mfcc(device)
+                          : units::FrameFeatures::layer_of(catalog.find_model(given.model),
+                                                           given.layer.value_or(0), device);
   features.input.drop_silence = given.drop_silence;
   std::vector<units::FeatureReader> readers;
   for (const std::string& subset : given.subsets) {
@@ -186,7 +189,7 @@ void make_units(const UnitsArguments& given) {
 
 }  // namespace
 
-int units_command(const std::vector<std::string>& argv) {
+int units_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   UnitsArguments given;
   CommandLine line("fairtrain-units",
                    "Labels each frame of a data folder with its k-means cluster, for HuBERT.",
@@ -198,7 +201,7 @@ int units_command(const std::vector<std::string>& argv) {
   line.flag("--overwrite", given.overwrite, "Replace the labels of that name.");
   line.option("--model", given.model, "Cluster a layer of this model, rather than MFCCs.");
   line.option("--layer", given.layer, "That transformer layer, counted from 1.");
-  line.option("--clusters", given.clusters, "By default 100 for MFCCs and 500 for a layer.");
+  line.option("--clusters", given.asked_clusters, "By default 100 for MFCCs and 500 for a layer.");
   line.option("--fit", given.fitted_subset, "The subset to find the clusters in; default train.");
   line.option("--sample-gb", given.sample_gb, "The most GiB of its features to use; default 1.");
   line.option("--seed", given.seed, "Decides that sample and the clusters; default 1.");
@@ -214,7 +217,7 @@ int units_command(const std::vector<std::string>& argv) {
   validate(given);
   if (given.out.empty()) given.out = given.data;
   if (given.subsets.empty()) given.subsets = manifests_in(given.data);
-  make_units(given);
+  make_units(given, catalog);
   return 0;
 }
 

@@ -18,7 +18,7 @@ inline constexpr auto kExtensions =
     std::to_array<std::string_view>({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph",
                                      ".aiff", ".aif", ".au", ".caf", ".m4a", ".pcm"});
 
-/// In either case.
+/// Whether the file's extension is in kExtensions, ignoring case.
 bool has_audio_extension(const std::filesystem::path& file);
 
 struct Header {
@@ -37,7 +37,8 @@ std::vector<float> load(const std::filesystem::path& file, int64_t sample_rate);
 /// Exactly the number of samples that `load` gives.
 int64_t resampled_length(const Header& header, int64_t sample_rate);
 
-/// To zero mean and unit variance, as fairseq's `normalize`: biased variance, epsilon 1e-5.
+/// Scales a waveform to zero mean and unit variance, as fairseq's `normalize`: biased variance,
+/// epsilon 1e-5.
 void normalize(std::span<float> samples);
 
 }  // namespace fairtrain::audio

@@ -12,7 +12,7 @@ namespace fairtrain::audio {
 /// UserError.
 std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count);
 
-/// Gives as many samples as `resampled_length` says. Throws UserError.
+/// Resamples a waveform, to as many samples as `resampled_length` says. Throws UserError.
 std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate);
 
 /// Writes mono 16-bit FLAC, which appears whole or not at all. Throws RunError.

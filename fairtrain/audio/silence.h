@@ -7,10 +7,10 @@ namespace fairtrain::audio {
 
 /// What is left of a waveform without its silence.
 struct Sounding {
-  int64_t samples = 0;          ///< Of the whole waveform.
-  std::vector<int64_t> blocks;  ///< Those kept, by their place in it; or none, if all were.
+  int64_t samples = 0;          ///< The length before silence was removed.
+  std::vector<int64_t> blocks;  ///< The indices of the kept blocks; empty if all were kept.
 
-  /// Where a sample of what is left lay in the whole.
+  /// Maps a sample index in the trimmed waveform to its index in the original.
   int64_t original(int64_t sample) const;
 };
 

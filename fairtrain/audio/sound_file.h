@@ -25,10 +25,10 @@ class SoundFile {
   /// The mean of the channels, at the file's own rate.
   std::vector<float> read_mono();
 
-  /// The same for `count` samples from `first`, which must all be there.
+  /// read_mono() for `count` samples from `first`, which must all be there.
   std::vector<float> read_mono(int64_t first, int64_t count);
 
-  /// The same for the next `most` samples, or all that are left.
+  /// read_mono() for the next `most` samples, or all that are left.
   std::vector<float> read_up_to(int64_t most);
 
  private:

@@ -16,10 +16,10 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  /// The length of the whole, in samples.
+  /// The length of the whole recording, in samples.
   int64_t size() const;
 
-  /// Some samples from `first` on, which is never before that of an earlier call.
+  /// Reads `count` samples from `first` on. `first` must not decrease between calls.
   std::vector<float> read(int64_t first, int64_t count);
 
  private:

@@ -16,7 +16,8 @@ class Channel {
   Channel() = default;
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  /// In a program that a Child started, the way to its parent. The program then dies with it.
+  /// In a program that a Child started, returns the channel to its parent. From then on the program
+  /// dies when the parent does.
   static Channel to_parent();
 
   /// Cuts a message after 100 kB. Does nothing if the other side has gone.
@@ -54,7 +55,7 @@ class Child {
   pid_t pid() const { return pid_; }
   const Channel& channel() const { return channel_; }
 
-  /// Empty while it runs.
+  /// How the process ended; empty while it runs.
   const std::optional<Exit>& exit();
 
   /// Sends SIGKILL unless it has ended. Does not wait.

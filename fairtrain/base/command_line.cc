@@ -30,6 +30,8 @@ void CommandLine::option(const std::string& names, T& value, const std::string& 
 
 template void CommandLine::option(const std::string&, std::string&, const std::string&, Need);
 template void CommandLine::option(const std::string&, int64_t&, const std::string&, Need);
+template void CommandLine::option(const std::string&, std::optional<int64_t>&, const std::string&,
+                                  Need);
 template void CommandLine::option(const std::string&, double&, const std::string&, Need);
 template void CommandLine::option(const std::string&, std::vector<std::string>&, const std::string&,
                                   Need);

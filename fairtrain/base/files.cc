@@ -15,6 +15,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/lines.h"
 #include "fairtrain/base/pulse.h"
+#include "fairtrain/base/random.h"
 
 namespace fairtrain {
 namespace {
@@ -105,6 +106,14 @@ std::string read_file(const fs::path& file) {
   std::string content;
   read_blocks(file, [&](std::string_view block) { content += block; });
   return content;
+}
+
+uint64_t digest_of_file(const fs::path& file) {
+  RandomKey digest(0);
+  read_blocks(file, [&](std::string_view block) {
+    digest = digest.child(std::hash<std::string_view>()(block));
+  });
+  return digest.bits();
 }
 
 void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {

@@ -18,6 +18,10 @@ std::vector<std::filesystem::path> files_under(const std::filesystem::path& fold
 /// The file's bytes. Throws UserError if it cannot be read.
 std::string read_file(const std::filesystem::path& file);
 
+/// A hash of the file's bytes, comparable only within one build. Throws UserError if it cannot be
+/// read.
+uint64_t digest_of_file(const std::filesystem::path& file);
+
 /// Calls `visit(line, number)` for each line of a text file, numbered from 1, without its line
 /// end (LF, CRLF or CR) or a UTF-8 byte-order mark. Throws UserError for an unreadable or UTF-16
 /// file.
@@ -27,7 +31,7 @@ void for_each_line(const std::filesystem::path& file,
 /// The folder with bin, lib and share, in which this code's program or library lies.
 std::filesystem::path installation_folder();
 
-/// Something that ships with the programs, such as "sample".
+/// The path of a file or folder that ships with the programs, such as "sample".
 std::filesystem::path bundled_path(std::string_view name);
 
 /// Creates `folder` and its parents. Throws UserError if that is not possible.

@@ -32,7 +32,7 @@ void info(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::kInfo, "fairtrain", fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Something that the user did not ask for, or may not expect.
+/// Logs a warning about something that the user did not ask for, or may not expect.
 template <class... Args>
 void notice(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::kWarning, "fairtrain", fmt::format(format, std::forward<Args>(args)...));

@@ -10,7 +10,7 @@ namespace fairtrain {
 /// container or a Slurm job has a limit. `root` stands for "/".
 int64_t free_host_bytes(const std::filesystem::path& root = "/");
 
-/// Such as "1.50 GiB" or "320 MiB".
+/// Formats a size, such as "1.50 GiB" or "320 MiB".
 std::string describe_bytes(int64_t bytes);
 
 }  // namespace fairtrain

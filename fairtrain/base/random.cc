@@ -38,7 +38,7 @@ double Random::uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; 
 
 int64_t Random::below(int64_t bound) {
   FT_CHECK(bound > 0, "cannot draw below {}", bound);
-  // The bias is bound / 2^64.
+  // The modulo bias is bound / 2^64.
   return static_cast<int64_t>(bits() % static_cast<uint64_t>(bound));
 }
 

@@ -23,16 +23,16 @@ class RandomKey {
   uint64_t bits_;
 };
 
-/// The numbers of one key. The standard library's distributions differ between its versions, and
-/// a run must resume on another machine, so these few are our own.
+/// A random number generator, seeded by a key. The standard library's distributions differ between
+/// its versions, and a run must resume on another machine, so these few distributions are our own.
 class Random {
  public:
   explicit Random(RandomKey key) : state_(key.bits()) {}
 
   uint64_t bits();
-  /// In [0, 1).
+  /// A uniform number in [0, 1).
   double uniform();
-  /// In [0, bound), for a positive bound.
+  /// A uniform integer in [0, bound), for a positive bound.
   int64_t below(int64_t bound);
   double normal(double mean, double deviation);
   int64_t poisson(double mean);

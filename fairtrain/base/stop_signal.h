@@ -24,8 +24,8 @@ int requested_stop();
 /// sends the child its own.
 void forward_stop_signal(pid_t child, int signal);
 
-/// SIGINTs closer together than this are one: `timeout`, for one, signals a process and then its
-/// group.
+/// SIGINTs closer together than this count as one: `timeout`, for example, signals a process and
+/// then its group.
 inline constexpr std::chrono::milliseconds kSameInterrupt{50};
 
 }  // namespace fairtrain

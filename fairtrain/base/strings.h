@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-/// Text as ASCII. Other bytes pass through; the folder `text` knows Unicode.
+/// String helpers for ASCII. Other bytes pass through; the folder `text` knows Unicode.
 namespace fairtrain {
 
 inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";

@@ -18,7 +18,7 @@ struct ElementType {
 /// The type that has `name` in the column `format`, such as `&ElementType::numpy`; or null.
 const ElementType* find_element_type(std::string_view ElementType::* format, std::string_view name);
 
-/// The same, but throws UserError for an unknown name.
+/// The scalar type that find_element_type() finds. Throws UserError for an unknown name.
 c10::ScalarType scalar_type_named(std::string_view ElementType::* format, std::string_view name);
 
 const ElementType& element_type(c10::ScalarType scalar_type);

@@ -15,16 +15,16 @@ namespace fairtrain::checkpoint {
 
 static_assert(std::endian::native == std::endian::little, "checkpoints are little-endian");
 
-/// Throws the UserError for bytes that no sound checkpoint has.
+/// Throws the UserError for a corrupt checkpoint.
 [[noreturn]] void fail_damaged(std::string_view reason);
 
-/// Throws the UserError for a sound file with something in it that we cannot represent.
+/// Throws the UserError for a valid file with something in it that we cannot represent.
 [[noreturn]] void fail_unsupported(std::string_view thing);
 
-/// The same error, with `file` as the place of each problem that names none.
+/// A copy of `error`, with `file` as the place of each problem that names none.
 UserError placed_at(const UserError& error, const std::filesystem::path& file);
 
-/// A stream of known length, so that no size that it claims is believed beyond what is left.
+/// A stream of known length, so that sizes read from it can be checked against the bytes left.
 class Input {
  public:
   Input(std::istream& stream, uint64_t size) : stream_(stream), left_(size) {}

@@ -10,7 +10,8 @@ enum class Layout {
   kSafetensors,
 };
 
-/// Tells by the file's first bytes. For anything else, throws a UserError that says what it is.
+/// Detects the layout from the file's first bytes. For anything else, throws a UserError that says
+/// what it is.
 Layout detect_layout(const std::filesystem::path& file);
 
 }  // namespace fairtrain::checkpoint

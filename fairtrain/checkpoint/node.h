@@ -70,7 +70,7 @@ class Node {
   Data data_;
 };
 
-/// Tensors become null. `origin` is given to every value.
+/// Converts a Node to a config value. Tensors become null. `origin` is given to every value.
 config::Value to_config(const Node& node, const std::string& origin);
 Node from_config(const config::Value& value);
 

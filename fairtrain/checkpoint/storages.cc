@@ -64,7 +64,8 @@ at::Tensor view_of(const at::Tensor& storage, const View& view) {
   }
   const int64_t elements = view.elements();
   if (elements == 0) {
-    // Its offset and strides mean nothing, but the strides of its shape must not overflow.
+    // An empty tensor's offset and strides mean nothing, but the strides of its shape must not
+    // overflow.
     return at::empty(View::contiguous(view.type, view.sizes).sizes, view.type);
   }
   int64_t last = view.offset;

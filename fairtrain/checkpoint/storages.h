@@ -18,7 +18,7 @@ struct StorageId {
   c10::ScalarType type;
   int64_t elements;
 
-  /// Null for a persistent id of another kind. Throws UserError.
+  /// Returns nothing if the persistent id is not a storage's. Throws UserError.
   static std::optional<StorageId> parse(const pickle::Object& persistent_id);
 
   int64_t bytes() const;

@@ -38,7 +38,7 @@ struct Candidate {
   RunSummary run;
 };
 
-/// By update count. Of several names for one, any will do.
+/// The folder's checkpoints, by update count. If several files have one count, any will do.
 std::map<int64_t, Candidate> checkpoints_in(const fs::path& folder) {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {

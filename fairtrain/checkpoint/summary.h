@@ -17,20 +17,21 @@ struct RunSummary {
   std::optional<int64_t> epoch;
   bool has_optimizer = false;
 
-  std::string metric;  ///< What ranks the run's checkpoints.
+  std::string metric;  ///< The metric that ranks the run's checkpoints.
   bool maximize = false;
-  std::optional<double> best_score;  ///< Of the run so far.
-  std::optional<double> score;       ///< Of these weights. Only fairseq stores it.
-  std::string valid_subset;          ///< The one that is scored.
+  std::optional<double> best_score;  ///< The run's best validation score so far.
+  std::optional<double> score;       ///< This checkpoint's score. Only fairseq stores it.
+  std::string valid_subset;          ///< The validation subset that is scored.
 
-  /// What is absent, or of an unexpected type, is left out.
+  /// Reads the summary from a checkpoint. An entry that is absent, or of an unexpected type, is
+  /// left out.
   static RunSummary of(const Node& content);
 };
 
 enum class Choice { kLast, kBest };
 
-/// The `count` last or best of the checkpoints that a run left in `folder`, first in that order.
-/// Names for the same update count once. Throws UserError if there are fewer.
+/// The `count` last or best of the checkpoints that a run left in `folder`, the latest or best
+/// first. Files of the same update count once. Throws UserError if there are fewer.
 std::vector<std::filesystem::path> choose_checkpoints(const std::filesystem::path& folder,
                                                       Choice choice, int64_t count);
 

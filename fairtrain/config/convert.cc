@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/scalar.h"
 
 namespace fairtrain::config {
 namespace {

@@ -15,7 +15,7 @@ struct OptionType {
   bool list = false;
 };
 
-/// Such as "integer" or "list of numbers".
+/// The type's name for messages, such as "integer" or "list of numbers".
 std::string type_name(OptionType type);
 
 /// `value` as exactly `type`, if it can be read as one.

@@ -19,7 +19,7 @@ struct ComponentInfo {
 /// reference and fairseq-train's flags are all made from it.
 struct Declarations {
   struct Option : OptionInfo {
-    /// Those that declare it just so. None if every run has it.
+    /// The components that declare the option in this form. Empty if every run has it.
     std::vector<ComponentInfo> components;
   };
 

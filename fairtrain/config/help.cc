@@ -8,8 +8,8 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/fairseq/flags.h"
+#include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/suggest.h"
 
@@ -63,7 +63,7 @@ std::string default_of(const Option& option) {
   return option.fallback.is_missing() ? "???" : to_json(option.fallback);
 }
 
-/// The help, and whose option it is unless every component of some group has it.
+/// An option's help, followed by the components that have it, unless all of its group do.
 std::string meaning(const Option& option, const Declarations& declarations) {
   if (option.components.empty()) return option.help;
   std::vector<std::string> names;

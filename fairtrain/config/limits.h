@@ -7,11 +7,11 @@
 
 namespace fairtrain::config {
 
-/// Levels of containers, of interpolations, or of files that include each other.
+/// The maximum depth of containers, of interpolations, or of files that include each other.
 inline constexpr size_t kMaxNesting = 100;
 inline constexpr size_t kMaxMegabytes = 16;
 inline constexpr size_t kMaxBytes = kMaxMegabytes << 20U;
-/// Values that aliases or interpolations may copy.
+/// The maximum number of values that aliases or interpolations may copy.
 inline constexpr size_t kMaxCopies = 100'000;
 inline constexpr size_t kMaxIncludes = 1'000;
 inline constexpr size_t kMaxJobs = 10'000;

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/value.h"
 
 namespace fairtrain::config {

@@ -37,7 +37,7 @@ struct ReaderState {
   std::set<std::string> refused;
 };
 
-/// What there is to say about the keys that nobody declared.
+/// The errors and notices about the keys that nobody declared.
 struct Findings {
   std::vector<Problem> problems;
   std::vector<std::string> notices;

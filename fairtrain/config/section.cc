@@ -6,15 +6,15 @@
 #include <type_traits>
 
 #include "fairtrain/config/convert.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/reader_state.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {
 namespace {
 
-/// Between a C++ type and the Value that holds it.
+/// Converts between a C++ type and the Value that holds it.
 template <class T>
 struct Codec {
   static constexpr OptionType kType{std::is_same_v<T, bool>      ? Scalar::kBoolean
@@ -125,6 +125,7 @@ Value declare(ReaderState& state, OptionInfo info, OptionType type) {
   if (info.is_path) expand_home(in_force);
   if (ReaderState::Declared* earlier = state.find(info.key)) {
     earlier->info.incidental = earlier->info.incidental && info.incidental;
+    earlier->info.is_pacing = earlier->info.is_pacing || info.is_pacing;
   } else {
     state.declared.push_back({std::move(info), in_force});
   }
@@ -143,6 +144,7 @@ OptionInfo Section::describe_option(std::string_view key, Value fallback, std::s
           .help = std::string(help),
           .range = range,
           .incidental = incidental_,
+          .is_pacing = pacing_,
           .is_path = paths_};
 }
 
@@ -200,6 +202,12 @@ Section Section::incidental() const {
   return section;
 }
 
+Section Section::pacing() const {
+  Section section = incidental();
+  section.pacing_ = true;
+  return section;
+}
+
 Section Section::paths() const {
   Section section = *this;
   section.paths_ = true;
@@ -211,7 +219,7 @@ bool Section::is_set(std::string_view key) const {
     const Value* given = state_->resolver.peek(path(key));
     return given != nullptr && !given->is_null() && !given->is_missing();
   } catch (const UserError&) {
-    return true;  // To a broken interpolation, which declaring the option reports.
+    return true;  // It is set to a broken interpolation, which declaring the option reports.
   }
 }
 

@@ -27,13 +27,14 @@ struct OptionInfo {
   std::string key;
   /// Such as "integer" or "list of numbers".
   std::string type;
-  /// Null for an optional one, and "???" for a required one.
+  /// The default value: null for an optional option, and "???" for a required one.
   Value fallback;
   std::string help;
   Range range;
   /// Empty unless the option is a choice.
   std::vector<std::string> choices;
   bool incidental = false;
+  bool is_pacing = false;
   bool is_path = false;
 };
 
@@ -57,11 +58,12 @@ class Section {
   template <class T>
   T required(std::string_view key, std::string_view help, Range range = {});
 
-  /// One of some names. A wrong one is answered with the list.
+  /// An option whose value is one of `names`. The error for any other value lists them.
   std::string choice(std::string_view key, std::string_view fallback,
                      const std::vector<std::string>& names, std::string_view help);
 
-  /// The same, giving the value paired with the name. The first is the default.
+  /// An option whose value is one of several names, each paired with the enum to return for it. The
+  /// first is the default.
   template <class Enum>
   Enum choice(std::string_view key, const std::vector<std::pair<std::string, Enum>>& values,
               std::string_view help) {
@@ -78,12 +80,16 @@ class Section {
   /// The group under `key`.
   Section child(std::string_view key) const;
 
-  /// This group again, for options that only say where a run executes, when it stops or how it
-  /// logs. They are left out of Reader::digest.
+  /// A view of this group, for declaring options that only say where a run executes, when it stops
+  /// or how it logs. They are left out of Reader::digest.
   Section incidental() const;
 
-  /// This group again, for options that name a file or a folder. A leading `~` is the home folder,
-  /// and in Reader::digest `data`, `data/` and `./data` are one.
+  /// A view of this group, for declaring incidental options that decide when ranks synchronise,
+  /// such as the validation interval. All ranks must agree on them, or the job would hang.
+  Section pacing() const;
+
+  /// A view of this group, for declaring options that name a file or a folder. A leading `~` is the
+  /// home folder, and in Reader::digest `data`, `data/` and `./data` are equal.
   Section paths() const;
 
   /// Whether the user gave `key` a value other than null.
@@ -104,6 +110,7 @@ class Section {
   std::shared_ptr<ReaderState> state_;
   std::string prefix_;
   bool incidental_ = false;
+  bool pacing_ = false;
   bool paths_ = false;
 };
 

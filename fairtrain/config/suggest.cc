@@ -44,7 +44,7 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
   for (const std::string& name : names) {
     const size_t in_key = edit_distance(last_key(typed), lower_case(last_key(name)));
     if (in_key > tolerance) continue;
-    // The wrong group counts as two slips, however unlike the groups' names are.
+    // The wrong group counts as two edits, however unlike the groups' names are.
     const size_t in_path = edit_distance(typed, lower_case(name));
     const std::pair score(std::min(in_path, in_key + 2), in_path);
     if (best == nullptr || score < best_score) {

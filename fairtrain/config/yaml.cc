@@ -10,9 +10,9 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/value.h"
 
 namespace fairtrain::config {

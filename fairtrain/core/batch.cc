@@ -1,8 +1,49 @@
 #include "fairtrain/core/batch.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "fairtrain/base/error.h"
 
 namespace fairtrain {
+
+Lengths Lengths::of(std::vector<int64_t> rows) {
+  const int64_t longest = std::ranges::max(rows);
+  return {std::move(rows), longest};
+}
+
+int64_t Lengths::total() const { return std::reduce(rows.begin(), rows.end()); }
+
+const Lengths& BatchShape::stream(std::string_view name) const {
+  const auto found = streams.find(name);
+  FT_CHECK(found != streams.end(), "the batch's shape has no stream '{}'", name);
+  return found->second;
+}
+
+BatchShape BatchShape::piece(int64_t first, int64_t count) const {
+  BatchShape part;
+  for (const auto& [name, lengths] : streams) {
+    const auto begin = lengths.rows.begin() + first;
+    part.streams[name] = {{begin, begin + count}, lengths.padded};
+  }
+  return part;
+}
+
+void BatchShape::append(const BatchShape& other) {
+  for (const auto& [name, more] : other.streams) {
+    Lengths& own = streams[name];
+    own.rows.insert(own.rows.end(), more.rows.begin(), more.rows.end());
+    own.padded = std::max(own.padded, more.padded);
+  }
+}
+
+BatchShape Batch::shape() const {
+  BatchShape sizes;
+  for (const auto& [name, stream] : streams) {
+    sizes.streams[name] = {stream.lengths, stream.values.size(1)};
+  }
+  return sizes;
+}
 
 const Padded& Batch::stream(std::string_view name) const {
   const auto found = streams.find(name);

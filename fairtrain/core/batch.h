@@ -25,11 +25,29 @@ struct Packed {
   std::vector<int64_t> lengths;
 };
 
-/// The streams that speech tasks provide.
-inline constexpr std::string_view kAudio = "audio";    ///< fp32 samples, padded with zeros.
-inline constexpr std::string_view kTarget = "target";  ///< int64 symbols.
-/// The same transcript in another alphabet.
-inline constexpr std::string_view kSecondTarget = "add_target";
+/// The stream of int64 symbols that a model is to produce, in tasks that have one.
+inline constexpr std::string_view kTarget = "target";
+
+/// The sizes of a Padded, without its values.
+struct Lengths {
+  std::vector<int64_t> rows;
+  int64_t padded = 0;
+
+  /// The sizes of a batch that is padded to its longest row.
+  static Lengths of(std::vector<int64_t> rows);
+  int64_t total() const;
+};
+
+/// The sizes of a batch's streams, from which a model estimates its memory.
+struct BatchShape {
+  std::map<std::string, Lengths, std::less<>> streams;
+
+  const Lengths& stream(std::string_view name) const;
+  /// Some consecutive rows, padded as before.
+  BatchShape piece(int64_t first, int64_t count) const;
+  /// Adds the rows of `other`, and pads all to the wider of the two.
+  void append(const BatchShape& other);
+};
 
 /// Utterance ids plus named streams.
 struct Batch {
@@ -44,6 +62,7 @@ struct Batch {
 
   int64_t size() const { return std::ssize(ids); }
   const Padded& stream(std::string_view name) const;
+  BatchShape shape() const;
   const Batch& whole() const { return split_from ? *split_from : *this; }
 
   /// Some consecutive rows, as views.

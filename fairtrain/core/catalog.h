@@ -10,8 +10,11 @@
 #include "fairtrain/checkpoint/node.h"
 #include "fairtrain/config/section.h"
 #include "fairtrain/core/criterion.h"
+#include "fairtrain/core/family.h"
 #include "fairtrain/core/model.h"
+#include "fairtrain/core/optimizer.h"
 #include "fairtrain/core/task.h"
+#include "fairtrain/schedule/schedule.h"
 
 namespace fairtrain {
 
@@ -19,7 +22,7 @@ namespace fairtrain {
 struct StartingPoint {
   std::filesystem::path file;
   checkpoint::Node content;
-  /// True if its run goes on; false if only its weights are taken.
+  /// True if the checkpoint's run is resumed; false if only its weights are loaded.
   bool continues;
 };
 
@@ -27,7 +30,7 @@ struct StartingPoint {
 struct ModelContext {
   const Task& task;
   Runtime runtime;
-  RandomKey key;               ///< For the weights that no file gives.
+  RandomKey key;               ///< Seeds the weights that are not loaded from a file.
   const StartingPoint* start;  ///< Null for a new run.
 };
 
@@ -35,35 +38,55 @@ using TaskBuilder = std::function<std::unique_ptr<Task>()>;
 using ModelBuilder = std::function<std::unique_ptr<Model>(const ModelContext&)>;
 using CriterionBuilder = std::function<std::unique_ptr<Criterion>(const Model&, const Task&)>;
 
-/// The components of one kind, by the `_name` that chooses each.
+/// One value of a group's `_name`.
 template <class Builder>
+struct Component {
+  std::string name;
+  std::string help;
+  /// Declares the component's options, opening no file, and returns what builds it from them.
+  std::function<Builder(const config::Reader&)> declare;
+};
+
+/// The components of one kind, each with a name of its own.
+template <class Item>
 class Registry {
  public:
-  struct Component {
-    std::string name;
-    std::string help;
-    /// Declares the component's options, opening no file, and returns what builds it from them.
-    std::function<Builder(const config::Reader&)> declare;
-  };
-
-  void add(Component component) {
-    for (const Component& other : components_) {
+  void add(Item component) {
+    for (const Item& other : components_) {
       FT_CHECK(other.name != component.name, "'{}' is registered twice", other.name);
     }
     components_.push_back(std::move(component));
   }
 
-  const std::vector<Component>& components() const { return components_; }
+  const std::vector<Item>& components() const { return components_; }
 
  private:
-  std::vector<Component> components_;
+  std::vector<Item> components_;
 };
 
-/// Everything that a config can name. An ordinary value: tests may build their own.
+/// A stored model's files, and the family that reads them.
+struct FoundModel {
+  const Family& family;
+  ModelFiles files;
+
+  LoadedModel load(const LoadRequest& request) const { return family.load(files, request); }
+};
+
+/// Everything that a config can name, and every kind of model that a file can hold. It is an
+/// ordinary value, which each command is handed.
 struct Catalog {
-  Registry<TaskBuilder> tasks;
-  Registry<ModelBuilder> models;
-  Registry<CriterionBuilder> criteria;
+  Registry<Component<TaskBuilder>> tasks;
+  Registry<Component<ModelBuilder>> models;
+  Registry<Component<CriterionBuilder>> criteria;
+  Registry<Component<OptimizerBuilder>> optimizers;  ///< The first is the default.
+  Registry<schedule::Kind> schedules;                ///< The first is the default.
+  std::vector<std::shared_ptr<const Family>> families;
+
+  /// Throws UserError if no family recognises the files.
+  const Family& family_of(const ModelFiles& files) const;
+
+  /// `source` is a checkpoint, a Hugging Face folder or hf://ORG/NAME. Throws UserError.
+  FoundModel find_model(const std::string& source) const;
 };
 
 }  // namespace fairtrain

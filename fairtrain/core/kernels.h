@@ -8,7 +8,8 @@
 
 namespace fairtrain {
 
-/// An operation that has a tuned form beside its reference. The comments list OpUse::sizes.
+/// An operation that has an optimised ("tuned") implementation beside its reference in LibTorch.
+/// The comments list OpUse::sizes.
 enum class TunedOp {
   kFirstConvolution,    ///< channels, kernel, stride, samples per frame
   kStridedConvolution,  ///< input channels, output channels, kernel, stride
@@ -31,7 +32,7 @@ inline constexpr std::array kTunedOps = {TunedOp::kFirstConvolution,
                                          TunedOp::kCtc,
                                          TunedOp::kAdam};
 
-/// As the log spells it, such as "bias_gelu".
+/// The op's name in the log, such as "bias_gelu".
 std::string_view name_of(TunedOp op);
 
 /// The ops whose tuned form runs. All others run their reference.
@@ -57,7 +58,8 @@ class Kernels {
   Set tuned_;
 };
 
-/// One way in which a model calls a tuned op. It is what the op is tried on before training.
+/// One way in which a model calls a tuned op. The op is checked with these settings before
+/// training.
 struct OpUse {
   TunedOp op;
   std::vector<int64_t> sizes;

@@ -23,9 +23,9 @@ std::atomic<int64_t> bytes_held{0};
 std::atomic<int64_t> most_bytes_held{0};
 thread_local int64_t ceiling = kNoCeiling;
 
-/// Null if there is no memory. A pass takes fresh pages from the kernel for most of its tensors,
-/// and faulting them in 4 KiB at a time costs more than most pointwise work. So large ones ask for
-/// huge pages.
+/// Allocates host memory; null if none is left. A pass takes fresh pages from the kernel for most
+/// of its tensors, and faulting them in 4 KiB at a time costs more than most pointwise work. So
+/// large ones ask for huge pages.
 void* allocate_block(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20U;
   const bool large = bytes >= 2 * kHugePage;

@@ -26,7 +26,7 @@ class Memory {
   /// Runs a pass on the calling thread. It fails as out of memory where it would exceed the limit.
   virtual void run_limited(const std::function<void()>& pass) = 0;
 
-  /// Hands cached blocks back, after running out.
+  /// Frees the allocator's cached blocks, after an out-of-memory error.
   virtual void release_cache() = 0;
 };
 

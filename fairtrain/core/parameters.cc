@@ -1,6 +1,9 @@
 #include "fairtrain/core/parameters.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
+#include <utility>
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/empty.h>
@@ -20,20 +23,17 @@ int64_t round_up(int64_t value, int64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-/// Drawn on the host, so that a seed gives the same model on every device.
+/// An entry's initial values. They are drawn on the host, so that a seed gives the same model on
+/// every device.
 at::Tensor draw(const Parameters::Entry& entry, RandomKey key) {
   const at::Generator generator = at::detail::createCPUGenerator(key.child(entry.name).bits());
   const at::Tensor values = at::empty(entry.shape, at::kFloat);
-  const Init& init = entry.init;
-  switch (init.kind) {
-    case Init::Kind::kNormal:
-      return values.normal_(init.first, init.second, generator);
-    case Init::Kind::kUniform:
-      return values.uniform_(init.first, init.second, generator);
-    case Init::Kind::kConstant:
-      break;
-  }
-  return values.fill_(init.first);
+  entry.init.fill(values, generator);
+  return values;
+}
+
+int64_t end_of(const std::vector<Parameters::Leaf>& leaves) {
+  return leaves.empty() ? 0 : leaves.back().extent.end;
 }
 
 at::Tensor view_of(const Parameters::Leaf& leaf, const at::Tensor& flat) {
@@ -48,61 +48,164 @@ Extent Extent::within(Extent other) const {
 }
 
 Scope Scope::child(std::string_view name) const {
-  return {*owner_, fmt::format("{}{}.", prefix_, name), first_update_};
+  Scope scope = *this;
+  scope.prefix_ = fmt::format("{}{}.", prefix_, name);
+  return scope;
 }
 
 Scope Scope::frozen_until(int64_t update) const {
-  return {*owner_, prefix_, std::max(first_update_, update)};
+  Scope scope = *this;
+  scope.first_update_ = std::max(first_update_, update);
+  return scope;
 }
 
-at::Tensor Scope::add(std::string_view name, std::vector<int64_t> shape, Init init) const {
+Scope Scope::in_group(ParameterGroup group) const {
+  Scope scope = *this;
+  scope.group_ = group;
+  return scope;
+}
+
+at::Tensor Scope::add(std::string_view name, std::vector<int64_t> shape, const Init& init) const {
   return add_stacked({std::string(name)}, std::move(shape), init);
 }
 
 at::Tensor Scope::add_stacked(const std::vector<std::string>& names, std::vector<int64_t> shape,
-                              Init init) const {
-  std::vector<Leaf>& leaves = owner_->leaves_;
+                              const Init& init) const {
   FT_CHECK(!owner_->master_.defined(), "'{}' comes after the buffers were made", names.front());
-  const int64_t begin = leaves.empty() ? 0 : leaves.back().extent.end;
-  const int64_t size = c10::multiply_integers(shape);
+  const Kind kind = first_update_ == kNever ? Kind::kFrozen : Kind::kTrained;
+  std::vector<Leaf>& leaves = kind == Kind::kFrozen ? owner_->frozen_leaves_ : owner_->leaves_;
+  const int64_t begin = end_of(leaves), size = c10::multiply_integers(shape);
   int64_t end = begin;
   for (const std::string& name : names) {
-    owner_->entries_.push_back({prefix_ + name, shape, {end, end + size}, leaves.size(), init});
+    owner_->entries_.push_back(
+        {prefix_ + name, shape, kind, leaves.size(), {end, end + size}, init});
     end += size;
   }
   shape.front() *= std::ssize(names);
-  leaves.push_back({.tensor = at::empty({0}, owner_->runtime_.options()),
+  leaves.push_back({.tensor = at::empty({0}, runtime().options()),
                     .shape = std::move(shape),
                     .extent = {begin, round_up(end, kAlignment)},
-                    .first_update = first_update_});
+                    .first_update = first_update_,
+                    .group = group_});
   return leaves.back().tensor;
 }
 
-void Scope::list_last(std::string_view name) const {
-  const std::string prefix = child(name).prefix_;
-  std::ranges::stable_partition(
-      owner_->entries_, [&](const Entry& entry) { return !entry.name.starts_with(prefix); });
+at::Tensor Scope::tie(std::string_view name, const at::Tensor& weight) const {
+  const auto first = std::ranges::find_if(owner_->entries_, [&](const Entry& entry) {
+    if (entry.kind == Kind::kBuffer || !entry.tied_to.empty()) return false;
+    const Leaf& leaf =
+        (entry.kind == Kind::kFrozen ? owner_->frozen_leaves_ : owner_->leaves_)[entry.index];
+    return leaf.tensor.is_same(weight) && leaf.shape == entry.shape;
+  });
+  FT_CHECK(first != owner_->entries_.end(), "'{}' is tied to no whole weight", name);
+  Entry tied = *first;
+  tied.tied_to = std::exchange(tied.name, prefix_ + std::string(name));
+  owner_->entries_.push_back(std::move(tied));
+  return weight;
+}
+
+Buffer Scope::buffer(std::string_view name, std::vector<int64_t> shape, at::ScalarType dtype,
+                     const Init& init, BufferRule rule) const {
+  at::Tensor value = at::empty(shape, runtime().options().dtype(dtype));
+  owner_->entries_.push_back({.name = prefix_ + std::string(name),
+                              .shape = std::move(shape),
+                              .kind = Kind::kBuffer,
+                              .index = owner_->buffers_.size(),
+                              .init = init});
+  return owner_->buffers_.add(std::move(value), std::move(rule));
+}
+
+std::vector<at::Tensor> Scope::trained_weights() const {
+  std::set<size_t> leaves;
+  for (const Entry& entry : owner_->entries_) {
+    if (entry.kind == Kind::kTrained && entry.name.starts_with(prefix_)) leaves.insert(entry.index);
+  }
+  std::vector<at::Tensor> weights;
+  for (const size_t leaf : leaves) weights.push_back(owner_->leaves_[leaf].tensor);
+  return weights;
+}
+
+void Parameters::order_names(const std::vector<std::string_view>& parts) {
+  // For each part of a name: its place in `parts`, and when its prefix first appeared.
+  std::map<std::string, std::vector<std::pair<int64_t, size_t>>> keys;
+  std::map<std::string, size_t> first_seen;
+  for (const Entry& entry : entries_) {
+    std::string prefix;
+    for (const auto piece : std::views::split(entry.name, '.')) {
+      const std::string_view part(piece.begin(), piece.end());
+      prefix.append(part).push_back('.');
+      keys[entry.name].emplace_back(
+          std::ranges::find(parts, part) - parts.begin(),
+          first_seen.try_emplace(prefix, first_seen.size()).first->second);
+    }
+  }
+  std::ranges::sort(entries_, {}, [&](const Entry& entry) -> auto& { return keys.at(entry.name); });
+}
+
+const Parameters::Entry* Parameters::find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &Entry::name);
+  return found != entries_.end() ? &*found : nullptr;
 }
 
 int64_t Parameters::count() const {
   int64_t total = 0;
-  for (const Entry& entry : entries_) total += entry.extent.size();
+  for (const Entry& entry : entries_) total += entry.tied_to.empty() ? entry.extent.size() : 0;
   return total;
 }
 
-Extent Parameters::extent() const { return {0, round_up(leaves_.back().extent.end, kBlock)}; }
+Extent Parameters::extent() const { return {0, round_up(end_of(leaves_), kBlock)}; }
+
+int64_t Parameters::bytes() const {
+  size_t total = master_.nbytes() + frozen_.nbytes();
+  if (!weights_.is_same(master_)) total += weights_.nbytes();
+  if (runtime_.device.is_cpu() && !unrounded_.is_same(frozen_)) total += unrounded_.nbytes();
+  for (size_t i = 0; i < buffers_.size(); ++i) total += buffers_.value(i).nbytes();
+  return static_cast<int64_t>(total);
+}
+
+at::Tensor Parameters::given_values(const Entry& entry, const NamedTensors& given) const {
+  at::Tensor values;
+  for (const Entry& other : entries_) {
+    if (&other != &entry && other.tied_to != entry.name) continue;
+    const auto found = given.find(other.name);
+    if (found == given.end()) continue;
+    FT_CHECK(found->second.sizes() == at::IntArrayRef(entry.shape), "'{}' has another shape",
+             other.name);
+    if (values.defined() && !values.equal(found->second)) {
+      throw UserError({.what = fmt::format("this model ties '{}' to '{}', but the stored weights "
+                                           "of the two differ",
+                                           other.name, entry.name),
+                       .fix = "turn off the option that shares them"});
+    }
+    values = found->second;
+  }
+  return values;
+}
 
 void Parameters::allocate(const NamedTensors& given, RandomKey key) {
   master_ = at::zeros({extent().size()}, runtime_.options().dtype(at::kFloat));
+  unrounded_ = at::zeros({end_of(frozen_leaves_)}, at::kFloat);
   for (const Entry& entry : entries_) {
-    const auto found = given.find(entry.name);
-    const at::Tensor values = found != given.end() ? found->second : draw(entry, key);
-    FT_CHECK(values.sizes() == at::IntArrayRef(entry.shape), "'{}' has another shape", entry.name);
-    entry.of(master_).copy_(values);
+    if (!entry.tied_to.empty()) continue;
+    const at::Tensor values = given_values(entry, given);
+    value(entry).copy_(values.defined() ? values : draw(entry, key));
     pulse::beat();
   }
   weights_ = master_.to(runtime_.dtype);
+  frozen_ = unrounded_.to(runtime_.options());
   for (const Leaf& leaf : leaves_) leaf.tensor.set_data(view_of(leaf, weights_));
+  for (const Leaf& leaf : frozen_leaves_) leaf.tensor.set_data(view_of(leaf, frozen_));
+}
+
+at::Tensor Parameters::value(const Entry& entry) const {
+  if (entry.kind == Kind::kBuffer) return buffers_.value(entry.index);
+  return entry.of(entry.kind == Kind::kFrozen ? unrounded_ : master_);
+}
+
+void Parameters::assign(const Entry& entry, const at::Tensor& values) {
+  value(entry).copy_(values);
+  if (entry.kind == Kind::kTrained) refresh(entry.extent);
+  if (entry.kind == Kind::kFrozen) entry.of(frozen_).copy_(values);
 }
 
 void Parameters::refresh(Extent extent) {
@@ -117,6 +220,7 @@ void Parameters::begin_update(int64_t updates_done) {
     // Autograd adds in place to a gradient that is already there.
     for (const Leaf& leaf : leaves_) leaf.tensor.mutable_grad() = view_of(leaf, gradients_);
   }
+  buffers_.begin_update();
   training_.clear();
   for (size_t i = 0; i < leaves_.size(); ++i) {
     const bool trains = updates_done >= leaves_[i].first_update;

@@ -10,23 +10,13 @@
 #include <ATen/core/Tensor.h>
 
 #include "fairtrain/base/random.h"
+#include "fairtrain/core/buffers.h"
+#include "fairtrain/core/init.h"
 #include "fairtrain/core/runtime.h"
 
 namespace fairtrain {
 
 using NamedTensors = std::map<std::string, at::Tensor>;
-
-/// How a parameter starts when no file gives it.
-struct Init {
-  enum class Kind { kConstant, kNormal, kUniform };
-  Kind kind;
-  double first;
-  double second = 0;
-
-  static Init constant(double value) { return {Kind::kConstant, value}; }
-  static Init normal(double deviation) { return {Kind::kNormal, 0, deviation}; }
-  static Init uniform(double low, double high) { return {Kind::kUniform, low, high}; }
-};
 
 /// Consecutive elements of a flat buffer.
 struct Extent {
@@ -39,103 +29,156 @@ struct Extent {
   Extent within(Extent other) const;
 };
 
-/// All of a model's weights and gradients, as flat buffers with a name table. Modules add their
-/// parameters through a Scope while they are built; allocate() then makes each a view of the
-/// buffer.
+/// How the optimizer treats some weights, relative to its options.
+struct ParameterGroup {
+  double rate_scale = 1;
+  double decay_scale = 1;
+
+  bool operator==(const ParameterGroup&) const = default;
+};
+
+/// All of a model's tensors, with a table of their names. Modules add them through a Scope while
+/// they are built; allocate() then gives each its values.
+///
+/// Weights that train lie in flat buffers, with an fp32 master copy and a gradient. Weights that
+/// never train lie in a flat buffer of their own, and the device has them only in the model's
+/// precision.
 class Parameters {
  public:
   static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
-  /// The buffers' length is a multiple of this.
+  /// The length of master(), weights() and gradients() is a multiple of this.
   static constexpr int64_t kBlock = 4096;
 
-  /// A tensor as modules and autograd see it.
+  /// A weight as modules and autograd see it.
   struct Leaf {
     at::Tensor tensor;
     std::vector<int64_t> shape;
-    Extent extent;         ///< Up to the next leaf, so with the zeros that align it.
-    int64_t first_update;  ///< It trains once this many updates were made.
+    Extent extent;         ///< Its range in the flat buffer, including the alignment padding.
+    int64_t first_update;  ///< The leaf is frozen until this many updates were made.
+    ParameterGroup group;
   };
 
-  /// A tensor as checkpoints see it: a leaf, or some of its rows.
+  enum class Kind { kTrained, kFrozen, kBuffer };
+
+  /// A tensor as checkpoints see it: a leaf, some of a leaf's rows, or a buffer.
   struct Entry {
     std::string name;
     std::vector<int64_t> shape;
-    Extent extent;
-    size_t leaf;
+    Kind kind;
+    size_t index;   ///< Its index among the leaves, the frozen leaves or the buffers, by `kind`.
+    Extent extent;  ///< Its range in the flat buffers of its kind.
     Init init;
+    std::string tied_to;  ///< The entry of which this is another name; usually empty.
 
+    /// Whether it has a gradient and optimizer state of its own.
+    bool optimized() const { return kind == Kind::kTrained && tied_to.empty(); }
     at::Tensor of(const at::Tensor& flat) const { return extent.of(flat).view(shape); }
   };
 
-  /// A prefix for names, and the update from which the parameters added through it train.
+  /// A prefix for names, and how the weights added through it train.
   class Scope {
    public:
     const Runtime& runtime() const { return owner_->runtime_; }
     Scope child(std::string_view name) const;
-    /// Parameters stay frozen until `update` at least; kNever for those that nothing uses.
+    /// Weights stay frozen until `update` at least; kNever for good.
     Scope frozen_until(int64_t update) const;
+    Scope in_group(ParameterGroup group) const;
 
-    /// Add parameters in the order that a forward pass uses them: their gradients are then ready,
+    /// Add weights in the order that a forward pass uses them: their gradients are then ready,
     /// and can be sent, from the end of the buffer backwards.
-    at::Tensor add(std::string_view name, std::vector<int64_t> shape, Init init) const;
+    at::Tensor add(std::string_view name, std::vector<int64_t> shape, const Init& init) const;
 
     /// One tensor that checkpoints see as several of `shape`, stacked along the first dimension.
     at::Tensor add_stacked(const std::vector<std::string>& names, std::vector<int64_t> shape,
-                           Init init) const;
+                           const Init& init) const;
 
-    /// Moves the names under the child `name` to the end of the table, so that checkpoints can
-    /// list them in fairseq's order.
-    void list_last(std::string_view name) const;
+    /// Gives a further name to a weight that add() returned, and returns that weight.
+    at::Tensor tie(std::string_view name, const at::Tensor& weight) const;
+
+    Buffer buffer(std::string_view name, std::vector<int64_t> shape, at::ScalarType dtype,
+                  const Init& init, BufferRule rule = {}) const;
+
+    /// Each weight so far that has a name under this scope and may train.
+    std::vector<at::Tensor> trained_weights() const;
 
    private:
     friend class Parameters;
-    Scope(Parameters& owner, std::string prefix, int64_t first_update)
-        : owner_(&owner), prefix_(std::move(prefix)), first_update_(first_update) {}
+    explicit Scope(Parameters& owner) : owner_(&owner) {}
 
     Parameters* owner_;
     std::string prefix_;
-    int64_t first_update_;
+    int64_t first_update_ = 0;
+    ParameterGroup group_;
   };
 
   explicit Parameters(Runtime runtime) : runtime_(runtime) {}
   Parameters(const Parameters&) = delete;
   Parameters& operator=(const Parameters&) = delete;
 
-  Scope root() { return {*this, "", 0}; }
+  Scope root() { return Scope(*this); }
   const Runtime& runtime() const { return runtime_; }
+  /// The weights that train, at once or later.
   const std::vector<Leaf>& leaves() const { return leaves_; }
   const std::vector<Entry>& entries() const { return entries_; }
+  /// The entry called `name`, or null.
+  const Entry* find(std::string_view name) const;
+  /// Reorders entries(), and so checkpoints. Among the children of one prefix, those in `parts`
+  /// come first and in that order; the others keep theirs.
+  void order_names(const std::vector<std::string_view>& parts);
+  Buffers& buffers() { return buffers_; }
 
-  /// The number of parameters, without alignment.
+  /// The number of weights, trained or frozen, with tied ones counted once.
   int64_t count() const;
-  /// The whole of a flat buffer.
+  /// The whole of master(), weights() or gradients().
   Extent extent() const;
+  /// The bytes that the weights and buffers take on the model's device, without gradients.
+  int64_t bytes() const;
 
-  /// Makes the weights, from `given` where it has the name and otherwise at random from `key`.
+  /// Gives every tensor its values: from `given` where that has one of its names, and otherwise at
+  /// random from `key`. Throws UserError if `given` has different values for tied names.
   void allocate(const NamedTensors& given, RandomKey key);
 
-  /// The fp32 weights, which the optimizer changes.
+  /// An entry's values as a checkpoint stores them, which for a weight is in fp32. A frozen
+  /// weight's are on the host.
+  at::Tensor value(const Entry& entry) const;
+  void assign(const Entry& entry, const at::Tensor& values);
+
+  /// The trained weights in fp32, which the optimizer changes.
   const at::Tensor& master() const { return master_; }
-  /// The weights in the model's precision. In fp32 this is master() itself.
+  /// The trained weights in the model's precision. In fp32 this is master() itself.
   const at::Tensor& weights() const { return weights_; }
   /// Brings a part of weights() up to date after master() changed.
   void refresh(Extent extent);
 
+  /// The frozen weights in the model's precision.
+  const at::Tensor& frozen() const { return frozen_; }
+  /// Frees the host's fp32 copy of the frozen weights, which lets checkpoints store them without
+  /// rounding. For a rank that never saves; value() then gives rounded ones.
+  void drop_unrounded_copy() { unrounded_ = frozen_; }
+
   /// Zeroes the gradients, and lets autograd see just the leaves that train in this update.
   void begin_update(int64_t updates_done);
-  /// In the model's precision. Zero for a leaf that trains but that no pass has used.
+  /// The flat gradients, in the model's precision. Zero for a leaf that trains but that no pass has
+  /// used.
   const at::Tensor& gradients() const { return gradients_; }
   /// The leaves that train in this update, as indices into leaves().
   const std::vector<size_t>& training() const { return training_; }
 
  private:
+  /// The values that `given` has for an entry under any of its names; undefined if none.
+  at::Tensor given_values(const Entry& entry, const NamedTensors& given) const;
+
   Runtime runtime_;
   std::vector<Leaf> leaves_;
+  std::vector<Leaf> frozen_leaves_;
+  Buffers buffers_;
   std::vector<Entry> entries_;
   std::vector<size_t> training_;
   at::Tensor master_;
   at::Tensor weights_;
   at::Tensor gradients_;
+  at::Tensor frozen_;
+  at::Tensor unrounded_;
 };
 
 using Scope = Parameters::Scope;

@@ -17,10 +17,10 @@ struct Step {
   bool training = false;
   int64_t update = 0;  ///< The updates made before this one.
   Kernels kernels;
-  /// Memory is short: activations are computed again in the backward pass instead of being kept.
+  /// Activation checkpointing: the backward pass recomputes activations, to save memory.
   bool recompute = false;
   DerivedWeights derived;
-  /// Set only while looking for where numbers stop being finite.
+  /// A hook on layer outputs, set only while searching for the source of a NaN or an infinity.
   std::function<void(std::string_view layer, const at::Tensor& output)> inspector;
 
   void inspect(std::string_view layer, const at::Tensor& output) const {
@@ -29,8 +29,8 @@ struct Step {
 };
 
 /// What goes through a model at once: one microbatch, a piece of one, or several merged. A part
-/// must give the same result, to rounding, whichever parts go with it. So all that is random about
-/// it follows from its own keys.
+/// must give the same result, to rounding, whichever parts go with it. So all its randomness comes
+/// from its own keys.
 struct Pass {
   struct Part {
     Batch batch;
@@ -53,7 +53,7 @@ struct Pass {
   int64_t utterances() const;
   /// The stream `name` of all parts in turn, padded with zeros to the widest.
   Padded joined(std::string_view name) const;
-  /// From sequences for all utterances in turn, those of each part, as views.
+  /// Splits the packed sequences of all utterances into a view for each part.
   std::vector<Packed> split(const Packed& all) const;
 };
 

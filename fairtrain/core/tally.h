@@ -11,20 +11,21 @@
 
 namespace fairtrain {
 
-/// What a criterion divides its summed loss by.
+/// The name of the statistic that a criterion divides its summed loss by.
 inline constexpr std::string_view kSampleSize = "sample_size";
 
-/// Sums in the making. Those that come from the device stay there until all are read at once. The
-/// names are fixed beforehand, so that a rank with no batch has the same ones as the others.
+/// Accumulates named statistics. Values that come from the device stay there until all are read at
+/// once. The names are fixed beforehand, so that a rank with no batch has the same ones as the
+/// others.
 class Tally {
  public:
   Tally(std::vector<std::string> names, at::Device device);
 
   void add(std::string_view name, double amount);
-  /// `amount` has one element.
+  /// Adds a one-element tensor to the statistic `name`.
   void add(std::string_view name, const at::Tensor& amount);
 
-  /// Keeps the first few. Unlike the sums, they stay with this rank.
+  /// Keeps the first few example transcripts. Unlike the sums, they stay with this rank.
   void add_example(report::Example example);
   const std::vector<report::Example>& examples() const { return examples_; }
 

@@ -9,12 +9,40 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
+#include "fairtrain/core/evaluation.h"
 #include "fairtrain/core/model.h"
+#include "fairtrain/data/batching.h"
 #include "fairtrain/text/dictionary.h"
 
 namespace fairtrain {
 
-/// One subset's utterances. An id is a row of its manifest.
+/// What a dataset's sizes count, and how the log prints an amount of it.
+struct WorkUnit {
+  std::string stream;    ///< The stream whose lengths are the sizes.
+  std::string elements;  ///< What a length counts, such as "samples".
+  std::string key;       ///< The log has KEY_per_second. Such as "audio_seconds".
+  std::string label;     ///< Follows a number of units, such as "s of audio".
+  double per_element = 1;
+  /// Formats a whole subset's size, such as "1:02:03 of audio".
+  std::function<std::string(double units)> describe_total;
+
+  static WorkUnit tokens(std::string stream);
+};
+
+/// Everything that determines the microbatches of one epoch.
+struct EpochRequest {
+  std::span<const int64_t> ids;  ///< The Dataset::ids() that are short enough.
+  data::BatchLimits limits;
+  int64_t seed;
+  int64_t epoch;
+  bool shuffled;  ///< If not, the longest utterances come first.
+
+  /// The key that Dataset::collate gets for this epoch's training batches.
+  RandomKey reading_key() const { return RandomKey(seed).child("reading").child(epoch); }
+};
+
+/// One subset's utterances: recordings, sentences or whatever else a model learns from. An id is a
+/// row of its manifest.
 class Dataset {
  public:
   virtual ~Dataset() = default;
@@ -22,21 +50,32 @@ class Dataset {
   /// The utterances to use; those that had to be skipped are left out.
   virtual const std::vector<int64_t>& ids() const = 0;
 
-  /// Every row's expected length in samples, at the model's rate. A batch has the true ones.
+  virtual WorkUnit unit() const = 0;
+
+  /// Every row's expected length, which dataset.max_tokens bounds. A collated batch has the true
+  /// lengths.
   virtual std::span<const int64_t> sizes() const = 0;
 
-  /// Reads utterances for a copy to `device`, on any thread. Drops those, even all, that prove bad.
-  /// Whatever is random, such as crops, follows from `key` and the ids.
+  /// The expected shape of a batch, with every stream that the model's memory depends on. By
+  /// default that is unit()'s stream alone.
+  virtual BatchShape shape(std::span<const int64_t> ids) const;
+
+  /// An epoch's microbatches, in the order of training. They must depend on `request` alone. By
+  /// default every epoch has the same ones, sorted by size and then shuffled.
+  virtual std::vector<data::Microbatch> plan_epoch(const EpochRequest& request) const;
+
+  /// Reads utterances for a copy to `device`, on any thread. Drops any that prove unusable, so the
+  /// batch may be empty. Random choices, such as crops, depend only on `key` and the ids.
   virtual Batch collate(std::span<const int64_t> ids, RandomKey key, at::Device device) const = 0;
 
   /// The utterance's file and manifest line, for messages.
   virtual std::string describe(int64_t id) const = 0;
 
-  /// Identifies the content, wherever it is stored.
+  /// A hash of the dataset's content, independent of where it is stored.
   virtual uint64_t fingerprint() const = 0;
 };
 
-/// By the name of the stream that each encodes.
+/// Dictionaries, by the name of the stream that each encodes.
 using Dictionaries = std::map<std::string, text::Dictionary, std::less<>>;
 
 /// Owns the dictionaries, and knows how a subset is stored.
@@ -50,17 +89,18 @@ class Task {
 
   /// Reads and checks a subset. Throws UserError.
   virtual std::unique_ptr<Dataset> load(const std::string& subset, Purpose purpose,
-                                        const AudioInput& input) const = 0;
+                                        const Model& model) const = 0;
 
-  /// Throws UserError if the task has no such labels.
-  const text::Dictionary& dictionary(std::string_view stream) const {
-    const auto found = dictionaries().find(stream);
-    if (found != dictionaries().end()) return found->second;
-    throw UserError({.what = fmt::format("the task has no '{}' labels", stream),
-                     .fix = stream == kSecondTarget
-                                ? "set task._name=audio_multitraining"
-                                : "to fine-tune, set task.labels, such as task.labels=ltr; and for "
-                                  "hubert_pretraining also task.fine_tuning=true"});
+  /// The dictionary of `stream`. Throws UserError if the task has no such labels.
+  const text::Dictionary& dictionary(std::string_view stream) const;
+
+  /// What validation generates and measures beside the criterion's own, such as BLEU.
+  virtual std::vector<Evaluation> evaluations(const Model& /*model*/) const { return {}; }
+
+ private:
+  /// The remedy that dictionary() suggests for a stream that the task lacks.
+  virtual std::string how_to_get(std::string_view /*stream*/) const {
+    return "choose another task._name";
   }
 };
 

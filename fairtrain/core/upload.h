@@ -7,7 +7,7 @@
 
 namespace fairtrain {
 
-/// An uninitialised host tensor from which a copy to `destination` need not be waited for.
+/// An uninitialised host tensor that can be copied to `destination` asynchronously.
 at::Tensor staging_tensor(at::IntArrayRef shape, at::ScalarType dtype, at::Device destination);
 
 /// Copies numbers to `device` without stalling it.

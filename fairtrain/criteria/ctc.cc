@@ -3,7 +3,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "fairtrain/criteria/ctc_errors.h"
+#include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/criteria/ctc_generator.h"
+#include "fairtrain/criteria/error_rates.h"
 #include "fairtrain/criteria/search_options.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/text/words.h"
@@ -33,127 +35,138 @@ struct CtcOptions {
   }
 };
 
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
+/// An output layer of the model, and its part in the loss.
+struct Alphabet {
+  std::string stream;
+  std::string prefix;        ///< Begins the names of its statistics and logged keys.
+  int64_t first_update = 0;  ///< Its loss counts once this many updates were made.
+};
 
+/// The sum of the CTC losses of one or more alphabets. The sample size and the beam search are
+/// those of the first alphabet.
 class Ctc : public Criterion {
  public:
-  Ctc(const CtcOptions& options, const Model& model, const Task& task)
-      : options_(options),
-        symbols_(task.dictionary(kTarget).size()),
-        classifier_(require_capability<FrameClassifier>(model, "criterion ctc")),
-        errors_("", task.dictionary(kTarget), options.post_process, options.search) {}
+  Ctc(const CtcOptions& options, std::vector<Alphabet> alphabets, const FrameClassifier& classifier,
+      const Task& task)
+      : options_(options), alphabets_(std::move(alphabets)), classifier_(classifier) {
+    for (const Alphabet& alphabet : alphabets_) {
+      const text::Dictionary& dictionary = task.dictionary(alphabet.stream);
+      const auto search = streams_.empty() ? options.search : std::nullopt;
+      streams_.push_back(alphabet.stream);
+      tuned_ops_.push_back({TunedOp::kCtc, {dictionary.size()}});
+      evaluations_.push_back({std::make_shared<CtcGenerator>(alphabet.stream, dictionary,
+                                                             options.post_process, search),
+                              std::make_shared<ErrorRates>(alphabet.stream, alphabet.prefix,
+                                                           dictionary, options.post_process)});
+    }
+  }
 
   std::vector<std::string> statistics() const override {
-    return joined({"loss", std::string(kSampleSize), "ntokens", "nsentences"},
-                  errors_.statistics());
+    std::vector<std::string> names = {std::string(kSampleSize), "ntokens", "nsentences"};
+    for (const Alphabet& alphabet : alphabets_) {
+      for (const char* stem : {"loss", "frames", "blank_frames"}) {
+        names.push_back(alphabet.prefix + stem);
+      }
+    }
+    return names;
   }
 
-  at::Tensor loss(const Pass& pass, Tally& tally) const override {
-    return score(classifier_.classify_frames(pass), pass, tally);
+  Loss loss(const Pass& pass, Tally& tally) const override {
+    const std::vector<Packed> logits = classifier_.classify_frames(pass, streams_);
+    Loss total;
+    for (size_t i = 0; i < alphabets_.size(); ++i) {
+      const Alphabet& alphabet = alphabets_[i];
+      const Padded targets = pass.joined(alphabet.stream);
+      const at::Tensor own =
+          ops::ctc_loss(logits[i], targets, options_.zero_infinity, pass.step.kernels);
+      if (i == 0) {
+        total.sum = own;
+        count_sizes(targets, tally);
+      } else {
+        tally.add(alphabet.prefix + "loss", own);
+        if (pass.step.update >= alphabet.first_update) total.sum = total.sum.add(own);
+      }
+      if (!pass.step.training) count_blanks(logits[i], alphabet, tally);
+      total.outputs.emplace(alphabet.stream, logits[i]);
+    }
+    tally.add("loss", total.sum);
+    return total;
   }
 
-  OpUses tuned_ops() const override { return {{TunedOp::kCtc, {symbols_}}}; }
+  OpUses tuned_ops() const override { return tuned_ops_; }
+  std::vector<Evaluation> evaluations() const override { return evaluations_; }
 
   void summarize(const report::Totals& totals, double steps,
                  report::Record& record) const override {
-    const double bits = totals["loss"] / std::numbers::ln2;
-    record.add("loss", bits / totals[kSampleSize], 3);
+    const auto bits = [&](const std::string& name) { return totals[name] / std::numbers::ln2; };
+    record.add("loss", bits("loss") / totals[kSampleSize], 3);
     record.add("ntokens", totals["ntokens"] / steps);
     record.add("nsentences", totals["nsentences"] / steps);
     if (totals[kSampleSize] != totals["ntokens"]) {
-      record.add("nll_loss", bits / totals["ntokens"], 3);
+      record.add("nll_loss", bits("loss") / totals["ntokens"], 3);
     }
-    errors_.summarize(totals, record);
+    for (const auto& [stream, prefix, first_update] : alphabets_) {
+      if (!prefix.empty())
+        record.add(prefix + "loss", bits(prefix + "loss") / totals[kSampleSize], 3);
+      if (totals[prefix + "frames"] > 0) {
+        record.details.push_back({prefix + "blank_percent", blank_percent(totals, prefix), 1});
+      }
+    }
   }
 
   std::vector<std::string> scores() const override {
-    return joined({"loss", "nll_loss"}, errors_.scores());
+    std::vector<std::string> keys = {"loss", "nll_loss"};
+    for (size_t i = 1; i < alphabets_.size(); ++i) keys.push_back(alphabets_[i].prefix + "loss");
+    return keys;
   }
 
-  std::string diagnose(const report::Totals& totals) const override {
-    return errors_.diagnose(totals);
+  std::string stall_warning(const report::Totals& totals) const override {
+    // Little speech in long recordings also leaves most frames blank. So the frames with a symbol
+    // are compared with the transcripts' length.
+    if (totals["frames"] - totals["blank_frames"] >= 0.05 * totals["ntokens"]) return "";
+    return fmt::format(
+        "the model still gives almost nothing but blanks ({:.1f}% of frames). The usual causes: "
+        "optimization.lr is too high or too low; transcripts are on the wrong lines of the label "
+        "file; model.mask_prob is too high for short clips; model.w2v_path names no pre-trained "
+        "model, or one made with another task.normalize; or an update holds too little audio",
+        blank_percent(totals, ""));
   }
 
- protected:
-  at::Tensor ctc_loss(const Packed& logits, const Padded& targets, const Step& step) const {
-    return ops::ctc_loss(logits, targets, options_.zero_infinity, step.kernels);
-  }
-
-  /// The loss of the stream kTarget.
-  at::Tensor score(const Packed& logits, const Pass& pass, Tally& tally) const {
-    const Padded targets = pass.joined(kTarget);
-    at::Tensor loss = ctc_loss(logits, targets, pass.step);
-
+ private:
+  void count_sizes(const Padded& targets, Tally& tally) const {
     const int64_t tokens = std::reduce(targets.lengths.begin(), targets.lengths.end());
-    tally.add("loss", loss);
-    tally.add(kSampleSize, options_.sentence_avg ? pass.utterances() : tokens);
+    tally.add(kSampleSize, options_.sentence_avg ? std::ssize(targets.lengths) : tokens);
     tally.add("ntokens", tokens);
-    tally.add("nsentences", pass.utterances());
-    if (!pass.step.training) errors_.count(logits, targets, tally);
-    return loss;
+    tally.add("nsentences", std::ssize(targets.lengths));
   }
 
- private:
+  static void count_blanks(const Packed& logits, const Alphabet& alphabet, Tally& tally) {
+    tally.add(alphabet.prefix + "frames", logits.values.size(0));
+    tally.add(alphabet.prefix + "blank_frames",
+              logits.values.argmax(1).eq(text::Dictionary::kBlank).sum());
+  }
+
+  static double blank_percent(const report::Totals& totals, const std::string& prefix) {
+    return 100 * totals[prefix + "blank_frames"] / totals[prefix + "frames"];
+  }
+
   CtcOptions options_;
-  int64_t symbols_;
+  std::vector<Alphabet> alphabets_;
   const FrameClassifier& classifier_;
-  CtcErrors errors_;
-};
-
-/// Adds the loss of a second alphabet. The divisor stays that of the first.
-class MultiCtc : public Ctc {
- public:
-  MultiCtc(const CtcOptions& options, int64_t first_update, const Model& model, const Task& task)
-      : Ctc(options, model, task),
-        first_update_(first_update),
-        both_(require_capability<TwoWayClassifier>(model, "criterion multi_ctc")),
-        second_errors_("add_", task.dictionary(kSecondTarget), options.post_process, std::nullopt) {
-  }
-
-  std::vector<std::string> statistics() const override {
-    return joined(joined(Ctc::statistics(), {"add_loss"}), second_errors_.statistics());
-  }
-
-  at::Tensor loss(const Pass& pass, Tally& tally) const override {
-    const auto [first, second] = both_.classify_both_ways(pass);
-    at::Tensor loss = score(first, pass, tally);
-    const Padded targets = pass.joined(kSecondTarget);
-    const at::Tensor added = ctc_loss(second, targets, pass.step);
-    tally.add("add_loss", added);
-    if (!pass.step.training) second_errors_.count(second, targets, tally);
-    if (pass.step.update < first_update_) return loss;
-    tally.add("loss", added);
-    return loss.add(added);
-  }
-
-  void summarize(const report::Totals& totals, double steps,
-                 report::Record& record) const override {
-    Ctc::summarize(totals, steps, record);
-    record.add("add_loss", totals["add_loss"] / std::numbers::ln2 / totals[kSampleSize], 3);
-    second_errors_.summarize(totals, record);
-  }
-
-  std::vector<std::string> scores() const override {
-    return joined(joined(Ctc::scores(), {"add_loss"}), second_errors_.scores());
-  }
-
- private:
-  int64_t first_update_;
-  const TwoWayClassifier& both_;
-  CtcErrors second_errors_;
+  std::vector<std::string> streams_;
+  OpUses tuned_ops_;
+  std::vector<Evaluation> evaluations_;
 };
 
 CriterionBuilder declare_ctc(const config::Reader& reader) {
   return [options = CtcOptions::declare(reader)](const Model& model, const Task& task) {
-    if (dynamic_cast<const TwoWayClassifier*>(&model) != nullptr) {
+    const auto& classifier = require_capability<FrameClassifier>(model, "criterion ctc");
+    if (classifier.heads().size() > 1) {
       throw UserError({.what = "criterion ctc would leave this model's second output untrained",
                        .fix = "set criterion._name=multi_ctc"});
     }
-    return std::make_unique<Ctc>(options, model, task);
+    const std::vector<Alphabet> alphabets = {{.stream = std::string(kTarget)}};
+    return std::make_unique<Ctc>(options, alphabets, classifier, task);
   };
 }
 
@@ -165,7 +178,15 @@ CriterionBuilder declare_multi_ctc(const config::Reader& reader) {
                            "The updates before the second alphabet's loss counts.",
                            config::at_least(0));
   return [=](const Model& model, const Task& task) {
-    return std::make_unique<MultiCtc>(options, first_update, model, task);
+    const auto& classifier = require_capability<FrameClassifier>(model, "criterion multi_ctc");
+    const std::vector<std::string> heads = classifier.heads();
+    if (heads.size() != 2) {
+      throw UserError({.what = "criterion multi_ctc needs a model with two output layers",
+                       .fix = "choose such a model._name, or set criterion._name=ctc"});
+    }
+    const std::vector<Alphabet> alphabets = {{.stream = heads[0]},
+                                             {heads[1], "add_", first_update}};
+    return std::make_unique<Ctc>(options, alphabets, classifier, task);
   };
 }
 

@@ -4,8 +4,8 @@
 
 namespace fairtrain::criteria {
 
-/// Adds the criterion `ctc`. In validation it also counts the errors, greedy or with a language
-/// model.
+/// Adds the criteria `ctc` and `multi_ctc`. Validation also measures their error rates, greedy or
+/// with a language model.
 void register_ctc(Catalog& catalog);
 
 }  // namespace fairtrain::criteria

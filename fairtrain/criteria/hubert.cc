@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/capabilities/unit_predictor.h"
 #include "fairtrain/criteria/pre_training.h"
 
 namespace fairtrain::criteria {
@@ -78,11 +78,11 @@ class Hubert : public Criterion {
 
   bool couples_utterances() const override { return true; }
 
-  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+  Loss loss(const Pass& pass, Tally& tally) const override {
     tally.add("nsentences", pass.utterances());
-    return sum_over_parts(predictor_.predict_units(pass), [&](const UnitPrediction& prediction) {
+    return {sum_over_parts(predictor_.predict_units(pass), [&](const UnitPrediction& prediction) {
       return loss_of(prediction, pass.step, tally);
-    });
+    })};
   }
 
   void summarize(const report::Totals& totals, double steps,
@@ -113,7 +113,7 @@ class Hubert : public Criterion {
     return keys;
   }
 
-  std::string collapse(const report::Totals& totals, int64_t updates) const override {
+  std::string collapse_warning(const report::Totals& totals, int64_t updates) const override {
     const Frames& frames = kinds_.front();
     const double count = totals[frames.key("count", 0)] * std::numbers::ln2;
     if (count == 0) return "";

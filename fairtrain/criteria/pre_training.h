@@ -9,17 +9,17 @@
 /// The criteria of pre-training, and what they have in common.
 namespace fairtrain::criteria {
 
-void register_wav2vec(Catalog& catalog);
+/// Adds the criterion `hubert`, for any UnitPredictor.
 void register_hubert(Catalog& catalog);
 
-/// Before so many updates, a model that is at chance may only be slow to start.
+/// Before this many updates, a model that is at chance may only be slow to start.
 inline constexpr int64_t kUpdatesToLeaveChance = 2000;
 
 /// criterion.loss_weights; empty if unset.
 std::vector<double> declare_loss_weights(config::Section& criterion);
 
-/// A weight for each of a model's further `terms`; one weight serves them all, and none turns them
-/// off. Throws UserError for any other count.
+/// A weight for each of a model's auxiliary loss `terms`. A single weight applies to all, and an
+/// empty list turns them off. Throws UserError for any other count.
 std::vector<double> weights_for(std::vector<double> weights, const std::vector<std::string>& terms);
 
 /// The sum of `loss_of` each part's result.

@@ -7,7 +7,7 @@
 
 namespace fairtrain::criteria {
 
-/// fairseq's `wer_*` options. Nothing unless they name a language model.
+/// Declares fairseq's `wer_*` options. Returns nothing unless they name a language model.
 std::optional<decode::SearchOptions> declare_search(config::Section& criterion);
 
 }  // namespace fairtrain::criteria

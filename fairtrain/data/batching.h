@@ -13,11 +13,11 @@ namespace fairtrain::data {
 using Microbatch = std::vector<int64_t>;
 
 struct BatchLimits {
-  /// Bounds the count times the longest size: fairseq's `max_tokens`.
+  /// Bounds the number of utterances times the longest one's size: fairseq's `max_tokens`.
   std::optional<int64_t> max_samples;
   /// fairseq's `batch_size`.
   std::optional<int64_t> max_utterances;
-  /// A count above this is rounded down to a multiple of it.
+  /// A batch size above this is rounded down to a multiple of it.
   int64_t multiple = 1;
 };
 

@@ -14,8 +14,9 @@ bool fit_at(double rate, double labels, double seconds) {
   return std::abs(labels / rate - seconds) <= kToleranceSeconds;
 }
 
-/// The whole rate that explains the counts. A front end loses a few frames at an utterance's ends,
-/// so this is the slope of a fitted line, if the durations vary enough to give one.
+/// The integer label rate that explains the label counts. A front end loses a few frames at an
+/// utterance's ends, so this is the slope of a fitted line, if the durations vary enough to give
+/// one.
 double measure_rate(std::span<const double> counts, std::span<const double> seconds) {
   const auto mean = [](std::span<const double> values) {
     return std::reduce(values.begin(), values.end()) / values.size();

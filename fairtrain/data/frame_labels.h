@@ -23,11 +23,11 @@ class FrameLabels {
   std::vector<int32_t> operator[](int64_t row) const { return lines_[row]; }
   uint32_t hash(int64_t row) const { return lines_.hash(row); }
 
-  /// Whether so many labels last as long as that audio, to a tenth of a second.
+  /// Whether this number of labels matches `seconds` of audio, to a tenth of a second.
   bool fit(int64_t labels, double seconds) const;
 
   /// Checks the symbols of these rows, and their number against each row's duration. If over 1% do
-  /// not fit, throws a UserError that gives the rate which the file has, if it has one.
+  /// not fit, throws a UserError that gives the file's actual label rate, if that is steady.
   void audit(std::span<const int64_t> rows, std::span<const double> seconds) const;
 
  private:

@@ -25,14 +25,14 @@ class LineFile {
   /// A line, trimmed, counted from 0. Throws UserError if it has been changed on disk.
   std::string line(int64_t index) const;
 
-  /// Identifies a line's text.
+  /// A hash of a line's text.
   uint32_t hash(int64_t index) const { return hashes_[index]; }
 
  private:
   std::filesystem::path path_;
   std::shared_ptr<std::FILE> on_disk_;  ///< Null if `held_` has the lines.
   std::string held_;
-  std::vector<int64_t> starts_;  ///< Of each line, and then the last one's end.
+  std::vector<int64_t> starts_;  ///< Each line's offset, and then the last line's end.
   std::vector<uint32_t> hashes_;
 };
 

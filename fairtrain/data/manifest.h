@@ -13,21 +13,21 @@
 namespace fairtrain::data {
 
 struct AuditRules {
-  /// Of a manifest with more rows than this, only a sample is audited.
+  /// If a manifest has more rows than this, only a sample of them is audited.
   int64_t full_limit = INT64_MAX;
   bool skip_unreadable = false;
   /// How the user asks to skip unreadable files, if there is a way.
   std::string_view skip_option;
 };
 
-/// Rows, in rising order.
+/// The rows that an audit checked, and those that it could not read, in ascending order.
 struct Audit {
   std::vector<int64_t> checked;
   std::vector<int64_t> unreadable;
 };
 
 /// A fairseq audio manifest: a root folder, then `path<TAB>samples` for each utterance. Rows are
-/// numbered from 0. A row of a large one costs 20 bytes.
+/// numbered from 0. A large manifest takes 20 bytes of memory per row.
 class Manifest {
  public:
   /// A relative root is tried against the manifest's folder, then the working directory. Opens no
@@ -38,11 +38,11 @@ class Manifest {
 
   std::filesystem::path audio_path(int64_t row) const;
 
-  /// As the manifest states it. After `audit`, the length that audio::load gives, or for a row that
-  /// was not checked the stated one at the model's rate.
+  /// A row's length in samples, as the manifest states it. After audit() it is at the model's
+  /// sample rate: measured if the row was checked, and otherwise converted from the stated length.
   int64_t samples(int64_t row) const { return samples_.at(row); }
 
-  /// The same for every row.
+  /// samples() of every row.
   std::span<const int64_t> all_samples() const { return samples_; }
 
   /// "FILE:LINE", for messages.
@@ -50,13 +50,14 @@ class Manifest {
 
   const std::filesystem::path& file() const { return file_; }
 
-  /// Identifies the files' names, whichever folders they lie in.
+  /// A hash of the audio files' names, whichever folders they lie in.
   uint64_t names_digest() const { return names_digest_; }
 
   /// Probes the files, with several threads, and replaces each length by the true one at
-  /// `sample_rate`. A sample suffices only if it shows that the stated lengths are fit for
-  /// batching. Logs one notice if any file needs converting or has its length mis-stated. Unless
-  /// they are to be skipped, throws one UserError that lists the unreadable files.
+  /// `sample_rate`. Probing a sample of the rows suffices only if it shows that the stated lengths
+  /// are fit for batching. Logs one notice if any file needs converting or has its length
+  /// mis-stated. Unless they are to be skipped, throws one UserError that lists the unreadable
+  /// files.
   Audit audit(int64_t sample_rate, const AuditRules& rules = {});
 
  private:
@@ -78,7 +79,7 @@ class Manifest {
 /// Blank lines beyond the last row are ignored.
 LineFile open_labels(const std::filesystem::path& file, const Manifest& manifest);
 
-/// The same, with every transcript in memory, trimmed.
+/// As open_labels(), but reads every transcript into memory, trimmed.
 std::vector<std::string> read_labels(const std::filesystem::path& file, const Manifest& manifest);
 
 }  // namespace fairtrain::data

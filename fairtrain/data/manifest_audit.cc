@@ -15,7 +15,7 @@
 namespace fairtrain::data {
 namespace {
 
-/// Enough to find a fault that one file in 400 has, 99 times in 100.
+/// Enough rows to find a fault that one file in 400 has, 99 times in 100.
 constexpr int64_t kSampleRows = 2000;
 constexpr size_t kMostListed = 100;
 

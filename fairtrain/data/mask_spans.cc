@@ -61,7 +61,8 @@ std::vector<Span> place_freely(int64_t size, const std::vector<int64_t>& lengths
   return spans;
 }
 
-/// Longest first, each in a free stretch drawn in proportion to its size, until one finds no room.
+/// Places spans without overlap: longest first, each in a free stretch drawn in proportion to its
+/// size, until one finds no room.
 std::vector<Span> place_apart(int64_t size, std::vector<int64_t> lengths, int64_t min_space,
                               Random& random) {
   std::ranges::sort(lengths, std::greater());

@@ -24,7 +24,7 @@ struct SpanOptions {
   Selection selection = Selection::kStatic;
   double other = 0;
   bool no_overlap = false;
-  int64_t min_space = 1;  ///< Between spans, with `no_overlap`.
+  int64_t min_space = 1;  ///< The least gap between spans, with `no_overlap`.
   int64_t min_spans = 0;
   bool same_count_per_row = true;  ///< Unmasks at random until all rows equal the least masked.
   double dropout = 0;              ///< The share of masked positions that is unmasked again.
@@ -36,14 +36,14 @@ struct MaskOptions {
   SpanOptions channel;
   bool channel_before = false;  ///< Channels are zeroed before frames are replaced, not after.
 
-  /// For fine-tuning, which masks on request.
+  /// Declares the options for fine-tuning, where masking is optional.
   static MaskOptions declare(config::Section& model);
-  /// For pre-training, which always masks.
+  /// Declares the options for pre-training, which always masks.
   static MaskOptions declare_always(config::Section& model, double default_probability);
 };
 
 /// The masked positions of each row, ascending, distributed as fairseq's compute_mask_indices.
-/// Unlike there, no row is too short, and at least one position of every row stays unmasked.
+/// Unlike in fairseq, no row is too short, and at least one position of every row stays unmasked.
 std::vector<std::vector<int64_t>> draw_masks(std::span<const int64_t> lengths,
                                              const SpanOptions& options, RandomKey key);
 

@@ -18,23 +18,23 @@ namespace fairtrain::data {
 /// encoded when it is asked for, by any thread.
 class Transcripts {
  public:
-  /// With `pieces` the file holds words, and they cut them into symbols. Throws UserError if the
-  /// file does not match the manifest.
+  /// With `pieces` the file holds words, which that SentencePiece model splits into symbols. Throws
+  /// UserError if the file does not match the manifest.
   Transcripts(const std::filesystem::path& file, const Manifest& manifest,
               text::Dictionary dictionary, std::optional<text::PieceModel> pieces = {});
 
-  /// A symbol that the dictionary lacks becomes <unk>. Throws UserError.
+  /// A row's symbol indices. A symbol that the dictionary lacks becomes <unk>. Throws UserError.
   std::vector<int32_t> operator[](int64_t row) const { return encode(row, symbols(row)); }
 
   /// Reports the symbols of these rows that the dictionary lacks; more than 1% are a UserError.
-  /// Shows `visit` each row's symbols in turn.
+  /// Calls `visit` with each row's symbols in turn.
   void audit(std::span<const int64_t> rows,
              const std::function<void(std::span<const int32_t>)>& visit) const;
 
-  /// The same. Returns the frames that each row needs.
+  /// Reports unknown symbols as the other audit() does, and returns each row's frames_needed().
   std::vector<int64_t> audit(std::span<const int64_t> rows) const;
 
-  /// Identifies a row's text.
+  /// A hash of a row's text.
   uint32_t hash(int64_t row) const { return lines_.hash(row); }
 
  private:
@@ -46,7 +46,7 @@ class Transcripts {
   std::optional<text::PieceModel> pieces_;
 };
 
-/// The fewest frames in which CTC can spell `transcript`: a blank must part repeated symbols.
+/// The fewest frames in which CTC can spell `transcript`: a blank must separate repeated symbols.
 int64_t frames_needed(std::span<const int32_t> transcript);
 
 /// FOLDER/SUBSET.tsv. If there is none, throws a UserError that lists the subsets that exist and

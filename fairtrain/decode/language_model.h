@@ -22,20 +22,20 @@ class LanguageModel {
   /// Reads an ARPA file, gzipped or not, or a KenLM binary. Throws UserError.
   static std::unique_ptr<LanguageModel> read(const std::filesystem::path& file);
 
-  /// Knows no words, and scores everything 0.
+  /// A model that knows no words, and scores everything 0.
   static std::unique_ptr<LanguageModel> none();
 
   virtual ~LanguageModel() = default;
 
-  /// Without <s>, </s> and <unk>.
+  /// The model's words, without <s>, </s> and <unk>.
   virtual const std::vector<std::string>& vocabulary() const = 0;
   virtual WordId find(std::string_view word) const = 0;
 
   virtual Context sentence_start() const = 0;
-  /// Also moves `context` past the word.
+  /// Returns log10 P(word | context), and moves `context` past the word.
   virtual float score(Context& context, WordId word) const = 0;
   virtual float score_sentence_end(Context context) const = 0;
-  /// With no context at all.
+  /// The word's unigram score.
   virtual float score_alone(WordId word) const = 0;
 };
 

@@ -11,7 +11,7 @@ struct TimedWord {
   double end_seconds;
 };
 
-/// What was heard in one recording.
+/// The recognised words of one recording.
 struct Transcript {
   std::vector<TimedWord> words;
   double seconds = 0;

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "fairtrain/distributed/join/members.h"
 #include "fairtrain/distributed/join/record.h"
-#include "fairtrain/distributed/join/roster.h"
 
 namespace fairtrain::distributed {
 namespace {

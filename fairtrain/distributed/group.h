@@ -37,7 +37,7 @@ class Group {
   /// The ranks on this machine, this one included.
   virtual int local_size() const = 0;
 
-  /// Already the current device of the thread that runs the job.
+  /// This rank's device. It is already the current device of the thread that runs the job.
   virtual at::Device device() const = 0;
 
   /// Collective: sums `tensor` over the ranks, in place.
@@ -49,11 +49,13 @@ class Group {
   /// Collective: sends `out` to one rank while receiving `in` from another.
   virtual void exchange(const at::Tensor& out, int to, const at::Tensor& in, int from) = 0;
 
-  /// Collective: every rank's text, in rank order. Also serves as a barrier. `purpose` names the
-  /// wait in messages.
+  /// Collective: every rank's text, in rank order. `purpose` names the wait in messages.
   virtual std::vector<std::string> gather_text(std::string_view purpose, std::string_view text) = 0;
 
-  /// For c10d::Reducer. Null with one rank.
+  /// Collective: returns once every rank has called it.
+  void barrier(std::string_view purpose) { gather_text(purpose, ""); }
+
+  /// The underlying process group, for c10d::Reducer. Null with one rank.
   virtual c10::intrusive_ptr<c10d::ProcessGroup> process_group() = 0;
 
   /// Tells the other ranks what this one does, such as "reading data", and that it still advances.
@@ -61,7 +63,7 @@ class Group {
   /// Cheap, and callable from any thread.
   virtual void advance(std::string_view phase, int64_t update) = 0;
 
-  /// Once per update: this rank's own compute time per unit of audio, waits for others left out.
+  /// Once per update: this rank's own compute time per unit of work, waits for others left out.
   /// Rank 0 warns of a rank that is steadily slower. A value that is not positive is ignored.
   virtual void note_work(double /*seconds*/) {}
 };

@@ -46,7 +46,7 @@ uintmax_t bytes_in(const fs::path& folder) {
   return total;
 }
 
-/// Held until it is destroyed or the process dies.
+/// A file lock, held until it is destroyed or the process dies.
 class FileLock {
  public:
   /// Waits for as long as the holder keeps writing into `watched`.

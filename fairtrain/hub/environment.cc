@@ -16,7 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::initializer_list<const char*>;
 
-/// The first that is set and not empty; the later names are older spellings.
+/// The first of these environment variables that is set and not empty; the later names are older
+/// spellings.
 std::string variable(Names names) {
   for (const char* name : names) {
     const char* value = std::getenv(name);

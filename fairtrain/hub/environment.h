@@ -8,7 +8,7 @@ namespace fairtrain::hub {
 
 /// What huggingface_hub's environment variables say.
 struct Environment {
-  std::string endpoint;  ///< Without a final slash. It may hold a password.
+  std::string endpoint;  ///< The hub's URL, without a final slash. It may hold a password.
   std::filesystem::path cache;
   std::string token;  ///< Empty if there is none. Never to be shown.
   bool offline;

@@ -127,7 +127,8 @@ class Exchange {
     }
   }
 
-  /// Also while nothing arrives: a stall has a deadline of its own here, and a better message.
+  /// Reports progress even while nothing arrives: a stall has a deadline of its own here, and a
+  /// better message.
   static int on_tick(void* /*self*/, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     pulse::beat();
     return 0;

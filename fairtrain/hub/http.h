@@ -14,10 +14,10 @@ struct Response {
   long status = 0;
   /// Why the exchange broke off; empty if it did not.
   std::string failure;
-  /// By lower-case name. The hub's own, which begin "x-", are kept across redirects.
+  /// The headers, by lower-case name. The hub's own, which begin "x-", are kept across redirects.
   std::map<std::string, std::string> headers;
 
-  /// Empty if it is absent.
+  /// A header's value; empty if it is absent.
   std::string header(const std::string& name) const;
 
   /// Whether asking again may help.
@@ -28,7 +28,7 @@ struct Response {
 };
 
 /// Requests to the endpoint. Redirects are followed, and the token is sent only to the endpoint's
-/// own scheme, host and port. A request beats the pulse, and fails when it stalls.
+/// own scheme, host and port. A request calls pulse::beat(), and fails when it stalls.
 class Client {
  public:
   /// Receives the body of a 200 or 206 response, piece by piece. It may throw.
@@ -40,7 +40,8 @@ class Client {
   /// The endpoint's scheme, host and port, for messages.
   const std::string& origin() const { return origin_; }
 
-  /// Stops at a redirect that describes the file itself, as the hub's do for large files.
+  /// Sends a HEAD request. It stops at a redirect that describes the file itself, as the hub's do
+  /// for large files.
   Response head(const std::string& path) const;
 
   /// Asks for the bytes from `offset` on. A status of 200 means that all of them come.

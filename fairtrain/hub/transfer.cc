@@ -29,7 +29,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kQuietBytes = 1 << 20;
 
-/// Negative unless `text` is a count.
+/// `text` as a count; negative if it is not one.
 int64_t count_in(const std::string& text) {
   int64_t count = -1;
   std::from_chars(text.data(), text.data() + text.size(), count);

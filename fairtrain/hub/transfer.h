@@ -13,7 +13,7 @@ namespace fairtrain::hub {
 /// The hub did not deliver, so a copy in the cache is worth looking for.
 struct HubFailure : RunError {
   HubFailure(Problem problem, bool refused) : RunError(std::move(problem)), refused(refused) {}
-  bool refused;  ///< It answered, and the name or the token is wrong.
+  bool refused;  ///< The hub answered, and the model's name or the token is wrong.
 };
 
 struct RemoteFile {
@@ -27,8 +27,9 @@ inline constexpr int kAttempts = 5;
 /// What the hub says of the file at `path`; nothing if it has none. Throws HubFailure.
 std::optional<RemoteFile> look_up(const Client& client, const std::string& path, int attempts);
 
-/// Appends to `partial` until it is the whole of `file`, with the right checksum. Attempts count
-/// only while they get no further. Progress is logged under `label`. Throws HubFailure or RunError.
+/// Appends to `partial` until it is the whole of `file`, with the right checksum. The count of
+/// failed attempts restarts whenever the download advances. Progress is logged under `label`.
+/// Throws HubFailure or RunError.
 void complete_download(const Client& client, const std::string& path, const RemoteFile& file,
                        const std::filesystem::path& partial, const std::string& label);
 

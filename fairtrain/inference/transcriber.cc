@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "fairtrain/inference/device.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/audio/stream.h"
 #include "fairtrain/decode/ctc/long_decode.h"
+#include "fairtrain/inference/device.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 #include "fairtrain/text/normalize.h"
@@ -71,7 +71,7 @@ void TranscriberFlags::declare(CommandLine& line) {
               fmt::format("The second layer's share in that. Default {}.", second_weight));
   line.option(
       "--window-seconds", window_seconds,
-      fmt::format("Longer audio is heard in overlapping windows of this length. Default {}.",
+      fmt::format("Longer audio is transcribed in overlapping windows of this length. Default {}.",
                   window_seconds));
   line.option("--batch-seconds", batch_seconds,
               "Audio per batch. By default 30 on a CPU and 200 on a GPU.");
@@ -88,9 +88,9 @@ std::optional<decode::SearchOptions> TranscriberFlags::search() const {
     throw UserError({.what = "--lm-weight and --word-score need a language model",
                      .fix = "add --lm FILE, or leave them out"});
   }
-  if (language_model.empty() && lexicon.empty() && beam == kUnset) return std::nullopt;
+  if (language_model.empty() && lexicon.empty() && !beam) return std::nullopt;
   decode::SearchOptions options{language_model, lexicon, weights};
-  if (beam != kUnset) options.beam.hypotheses = beam;
+  if (beam) options.beam.hypotheses = *beam;
   require_range("--beam", options.beam.hypotheses, 1, 100'000);
   return options;
 }
@@ -103,9 +103,10 @@ Recognizer::Heads TranscriberFlags::heads() const {
                    .fix = "use one of: joint, max, first, second"});
 }
 
-Transcriber::Transcriber(const TranscriberFlags& flags, const fs::path& data_folder)
+Transcriber::Transcriber(const TranscriberFlags& flags, const Catalog& catalog,
+                         const fs::path& data_folder)
     : search_(flags.search()),
-      recognizer_(flags.model, choose_device(flags.cpu), flags.heads(), data_folder),
+      recognizer_(catalog, flags.model, choose_device(flags.cpu), flags.heads(), data_folder),
       decoder_(make_decoder(recognizer_, flags, search_)),
       window_samples_(std::llround(flags.window_seconds * sample_rate())),
       batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())
@@ -158,10 +159,11 @@ decode::Transcript Transcriber::transcribe_windows(
     // Windows start on whole frames, so theirs are those that the whole recording would have.
     const int64_t first = std::clamp<int64_t>(done - margin, 0, frames - window);
     const int64_t end = first + window == frames ? frames : first + window - margin;
-    const int64_t first_sample = first * recognizer_.frame_samples();
+    const int64_t first_sample = first * input.hop;
     std::vector<float> samples =
         stream.read(first_sample, std::min(window_samples_, stream.size() - first_sample));
-    // Each window by itself, as an utterance was in training: loudness drifts over an hour.
+    // Each window is normalised by itself, as an utterance was in training: loudness drifts over an
+    // hour.
     if (input.normalize) audio::normalize(samples);
     const Packed scores = recognizer_.log_probabilities({&samples, 1});
     decode.append(ops::emissions_of(scores.values).slice(done - first, end - done));
@@ -174,7 +176,7 @@ decode::Transcript Transcriber::transcribe_windows(
 decode::Transcript Transcriber::with_times(const std::vector<decode::Word>& words,
                                            const audio::Sounding& kept) const {
   const double rate = sample_rate();
-  const int64_t hop = recognizer_.frame_samples();
+  const int64_t hop = recognizer_.audio_input().hop;
   decode::Transcript transcript{.seconds = kept.samples / rate};
   for (const decode::Word& word : words) {
     transcript.words.push_back({text::compose(word.text), kept.original(word.begin * hop) / rate,

@@ -5,12 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/inference/recognizer.h"
-#include "fairtrain/inference/unset.h"
 #include "fairtrain/audio/silence.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/decode/ctc/joint_decoder.h"
 #include "fairtrain/decode/subtitles.h"
+#include "fairtrain/inference/recognizer.h"
 
 namespace fairtrain::inference {
 
@@ -19,7 +18,7 @@ struct TranscriberFlags {
   std::string model;
   std::string language_model;
   std::string lexicon;
-  int64_t beam = kUnset;
+  std::optional<int64_t> beam;
   decode::Weights weights;
   std::string decoder = "joint";
   double second_weight = decode::JointOptions().second_weight;
@@ -27,10 +26,11 @@ struct TranscriberFlags {
   double batch_seconds = 0;
   bool cpu = false;
 
-  /// The model is the first positional argument.
+  /// Declares the flags. The model is the first positional argument.
   void declare(CommandLine& line);
 
-  /// Nothing for a greedy decode. Throws UserError if any flag is out of range.
+  /// The beam search's options; nothing for greedy decoding. Throws UserError if any flag is out of
+  /// range.
   std::optional<decode::SearchOptions> search() const;
 
   /// Throws UserError for an unknown `decoder`.
@@ -40,20 +40,20 @@ struct TranscriberFlags {
 /// From audio files of any length to timed words.
 class Transcriber {
  public:
-  /// The files to transcribe, and who hears of each. The calls come in the files' order.
+  /// The files to transcribe, and what to call for each. The calls come in the files' order.
   struct Job {
     int64_t count;
     std::function<std::filesystem::path(int64_t)> file;
     std::function<void(int64_t, const decode::Transcript&)> take;
-    /// For a file that cannot be read. It may throw, which ends the job.
+    /// Called for a file that cannot be read. It may throw, which ends the job.
     std::function<void(const UserError&)> fail;
-    /// Told the finished share of the files.
+    /// Called with the fraction of the files that is done.
     std::function<void(double)> show_progress;
   };
 
   /// `data_folder` is as for Recognizer. Throws UserError.
-  explicit Transcriber(const TranscriberFlags& flags,
-                       const std::filesystem::path& data_folder = {});
+  Transcriber(const TranscriberFlags& flags, const Catalog& catalog,
+              const std::filesystem::path& data_folder = {});
 
   int64_t sample_rate() const { return recognizer_.audio_input().sample_rate; }
   const text::Dictionary& dictionary() const { return recognizer_.dictionaries().front(); }

@@ -22,7 +22,8 @@ class Call {
   /// `name` is a literal, such as "fairtrain::bias_gelu".
   explicit Call(const char* name) : name_(name) {}
 
-  /// For a kernel that reads one element at a time. Null for an undefined tensor.
+  /// The data pointer of `x`, for a kernel that reads one element at a time. Null for an undefined
+  /// tensor.
   template <class T>
   T* elements(const at::Tensor& x) {
     if (!x.defined()) return nullptr;
@@ -33,7 +34,8 @@ class Call {
     return x.data_ptr<T>();
   }
 
-  /// For a kernel that reads whole packs. Null for an undefined tensor.
+  /// The data pointer of `x`, for a kernel that reads kPack elements at a time. Null for an
+  /// undefined tensor.
   template <class T>
   T* packs(const at::Tensor& x) {
     FT_CHECK(!x.defined() || is_aligned(x), "{} was given a tensor that is not aligned", name_);

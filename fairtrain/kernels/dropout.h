@@ -4,12 +4,12 @@
 
 namespace fairtrain::kernels {
 
-/// A dropout mask that is a hash of each element's place, so the backward pass stores none. Every
+/// A dropout mask that is a hash of each element's index, so the backward pass stores none. Every
 /// row brings a seed of its own, so its mask does not depend on where in a pass the row lies.
 struct Mask {
   const int64_t* row_seeds = nullptr;
   uint64_t salt = 0;       ///< Tells apart the dropouts that share the seeds.
-  uint32_t threshold = 0;  ///< The chance of a drop, in 65536ths.
+  uint32_t threshold = 0;  ///< The dropout probability, in 65536ths.
 
   FT_KERNEL_CODE uint64_t seed_of(int64_t row) const {
     return threshold == 0 ? 0 : static_cast<uint64_t>(row_seeds[row]) + salt;

@@ -62,7 +62,7 @@ struct NormGeluBackward : TeamShape {
   const Moments* moments;
   const T* dy;
   T* dx;
-  float* partials;  ///< [bands, 3, width]: of the bias, the gain and the shift.
+  float* partials;  ///< [bands, 3, width]: partial gradients of the bias, the gain and the shift.
   Norm<T> norm;
   int64_t rows;
   int band_rows;

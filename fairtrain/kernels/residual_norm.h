@@ -61,7 +61,7 @@ struct ResidualNormBackward : TeamShape {
   const T* dsum;  ///< Null stands for zeros.
   T* dresidual;
   T* dx;            ///< Null if nothing is dropped, when it equals dresidual.
-  float* partials;  ///< [bands, 3, width]: of the bias, the gain and the shift.
+  float* partials;  ///< [bands, 3, width]: partial gradients of the bias, the gain and the shift.
   int64_t rows;
   int width;
   Mask mask;

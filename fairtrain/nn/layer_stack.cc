@@ -14,7 +14,8 @@ std::vector<size_t> all_segments(const Layout& layout) {
   return all;
 }
 
-/// A pass's rows, of which some segments lie together for the next layer while the others rest.
+/// A pass's rows, with the segments that run the next layer packed together and those that skip it
+/// set aside.
 class ActiveRows {
  public:
   ActiveRows(const at::Tensor& x, const Layout& whole)
@@ -24,7 +25,8 @@ class ActiveRows {
         active_(all_segments(whole)),
         resting_(active_.size()) {}
 
-  /// Makes `state` and `layout` those of these segments. Copies rows only if they were others.
+  /// Makes `state` and `layout` those of these segments. Copies rows only if the active segments
+  /// change.
   void activate(const std::vector<size_t>& segments) {
     if (segments == active_) return;
     std::vector<int64_t> rows;
@@ -50,12 +52,10 @@ class ActiveRows {
 
 }  // namespace
 
-LayerStack::LayerStack(const Scope& scope, const TransformerShape& shape,
-                       const TransformerDropouts& dropouts, bool recompute)
-    : layer_drop_(dropouts.layer) {
-  for (int64_t i = 0; i < shape.layers; ++i) {
-    layers_.emplace_back(scope.child(std::to_string(i)), shape, dropouts,
-                         TransformerLayer::InitStyle::kBert, recompute);
+LayerStack::LayerStack(const Scope& scope, const Options& options) : options_(options) {
+  for (int64_t i = 0; i < options.layers; ++i) {
+    layers_.emplace_back(scope.child(std::to_string(i)), options.layer, options.dropouts,
+                         options.style, options.recompute);
   }
 }
 
@@ -66,18 +66,20 @@ std::vector<LayerStack::Stage> LayerStack::plan(const Layout& layout, const Step
   for (const size_t segment : all_segments(layout)) {
     Random chance(layout.segments()[segment].key.child("layer drop"));
     for (Stage& stage : stages) {
-      if (!step.training || chance.uniform() >= layer_drop_) stage.segments.push_back(segment);
+      if (!step.training || chance.uniform() >= options_.dropouts.layer) {
+        stage.segments.push_back(segment);
+      }
     }
   }
   std::erase_if(stages, [](const Stage& stage) { return stage.segments.empty(); });
   return stages;
 }
 
-at::Tensor LayerStack::operator()(const at::Tensor& x, const Layout& layout, const Step& step,
-                                  int64_t depth, const LayerNorm* closing) const {
-  const std::vector<Stage> stages = plan(layout, step, depth);
-  const std::vector<size_t> all = all_segments(layout);
-  // The norm that the very rows of a stage meet next, if there is one.
+at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request& request) const {
+  const LayerNorm* closing = request.closing;
+  const std::vector<Stage> stages = plan(x.layout, step, request.depth.value_or(options_.layers));
+  const std::vector<size_t> all = all_segments(x.layout);
+  // The norm that comes after a stage, if it takes just the same rows.
   const auto norm_after = [&](size_t place) -> const LayerNorm* {
     const std::vector<size_t>& own = stages[place].segments;
     if (place + 1 == stages.size()) return own == all ? closing : nullptr;
@@ -85,17 +87,36 @@ at::Tensor LayerStack::operator()(const at::Tensor& x, const Layout& layout, con
     return own == next.segments ? &layers_[next.layer].first_norm() : nullptr;
   };
 
-  ActiveRows rows(x, layout);
+  ActiveRows rows(x.values, x.layout);
+  std::optional<ActiveRows> source;
+  if (request.source != nullptr) source.emplace(request.source->values, request.source->layout);
   for (size_t place = 0; place < stages.size(); ++place) {
     const int64_t layer = stages[place].layer;
     rows.activate(stages[place].segments);
-    rows.state = layers_[layer](rows.state, rows.layout.boundaries(),
-                                rows.layout.noise().child(layer), step, norm_after(place));
-    step.inspect(fmt::format("encoder.layers.{}", layer), rows.state.values);
+    LayerContext context{rows.layout.boundaries(), rows.layout.noise().child(layer)};
+    if (source) {
+      source->activate(stages[place].segments);
+      context.source = Source{source->state.values, source->layout.boundaries()};
+    }
+    rows.state = layers_[layer](rows.state, context, step, norm_after(place));
+    step.inspect(fmt::format("{}.{}", options_.label, layer), rows.state.values);
   }
   rows.activate(all);
   if (closing == nullptr) return rows.state.values;
   return rows.state.normed.defined() ? rows.state.normed : (*closing)(rows.state.values);
+}
+
+ActivationBytes LayerStack::activation_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
+                                             const std::vector<int64_t>& source_lengths) const {
+  const auto [layer, input] = layers_.front().kept_bytes(lengths, kernels, source_lengths);
+  const int64_t recomputing = layer + options_.layers * input;
+  // A layer's gradients on their way back, and those of its weights before they are added up.
+  const int64_t width = options_.layer.width, hidden = options_.layer.hidden_width;
+  const int64_t rows = std::reduce(lengths.begin(), lengths.end());
+  const int64_t in_flight = (rows * 2 * (hidden + width) + 2 * width * (hidden + 2 * width)) *
+                            layers_.front().first_norm().gain.element_size();
+  return ActivationBytes{options_.recompute ? recomputing : options_.layers * layer, recomputing} +
+         in_flight;
 }
 
 }  // namespace fairtrain::nn

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "fairtrain/nn/transformer_layer.h"
@@ -12,16 +13,37 @@ namespace fairtrain::nn {
 /// layer runs on the rows of just those parts that keep it.
 class LayerStack {
  public:
+  struct Options {
+    LayerShape layer;
+    int64_t layers = 0;
+    TransformerDropouts dropouts;
+    InitStyle style = InitStyle::kBert;
+    bool recompute = false;  ///< A layer keeps only its input, and runs again in the backward pass.
+    std::string label;       ///< Names the layers in messages, such as "encoder.layers".
+  };
+
+  /// Packed rows, and how they divide.
+  struct Rows {
+    at::Tensor values;
+    const Layout& layout;
+  };
+
+  struct Request {
+    std::optional<int64_t> depth;        ///< Run only this many layers.
+    const LayerNorm* closing = nullptr;  ///< A norm to apply after the last layer that runs.
+    const Rows* source = nullptr;        ///< What layers with cross-attention attend to.
+  };
+
   LayerStack() = default;
   /// Adds the layers under `scope`, named by their numbers.
-  LayerStack(const Scope& scope, const TransformerShape& shape, const TransformerDropouts& dropouts,
-             bool recompute);
+  LayerStack(const Scope& scope, const Options& options);
 
-  /// The output of the first `depth` layers, after the `closing` norm if there is one.
-  at::Tensor operator()(const at::Tensor& x, const Layout& layout, const Step& step, int64_t depth,
-                        const LayerNorm* closing) const;
+  at::Tensor operator()(const Rows& x, const Step& step, const Request& request) const;
 
-  const std::vector<TransformerLayer>& layers() const { return layers_; }
+  /// An estimate of a training pass's peak activation memory, over sequences of these lengths.
+  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
+                                   const std::vector<int64_t>& source_lengths = {}) const;
+  OpUses tuned_ops() const { return layers_.front().tuned_ops(); }
 
  private:
   /// A layer that runs, and the segments of the layout that go through it.
@@ -32,7 +54,7 @@ class LayerStack {
 
   std::vector<Stage> plan(const Layout& layout, const Step& step, int64_t depth) const;
 
-  double layer_drop_ = 0;
+  Options options_{};
   std::vector<TransformerLayer> layers_;
 };
 

@@ -10,17 +10,20 @@
 
 namespace fairtrain::nn {
 
-Linear Linear::make(const Scope& scope, int64_t inputs, int64_t outputs, Init weight_init,
-                    Init bias_init) {
+Linear Linear::make(const Scope& scope, int64_t inputs, int64_t outputs, const Init& weight_init,
+                    const std::optional<Init>& bias_init) {
   return {.weight = scope.add("weight", {outputs, inputs}, weight_init),
-          .bias = scope.add("bias", {outputs}, bias_init)};
+          .bias = bias_init ? scope.add("bias", {outputs}, *bias_init) : at::Tensor()};
 }
 
 Linear Linear::plain(const Scope& scope, int64_t inputs, int64_t outputs) {
   return make(scope, inputs, outputs, fan_in_uniform(inputs), fan_in_uniform(inputs));
 }
 
-at::Tensor Linear::operator()(const at::Tensor& x) const { return at::linear(x, weight, bias); }
+at::Tensor Linear::operator()(const at::Tensor& x) const {
+  const ops::Affine weights = affine();
+  return at::linear(x, weights.weight, weights.bias);
+}
 
 LayerNorm LayerNorm::make(const Scope& scope, int64_t channels) {
   return {.gain = scope.add("weight", {channels}, Init::constant(1)),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "fairtrain/core/parameters.h"
 #include "fairtrain/core/pass.h"
@@ -13,15 +14,17 @@ namespace fairtrain::nn {
 
 struct Linear {
   at::Tensor weight;  ///< [outputs, inputs]
-  at::Tensor bias;
+  at::Tensor bias;    ///< May be undefined.
 
-  static Linear make(const Scope& scope, int64_t inputs, int64_t outputs, Init weight_init,
-                     Init bias_init = Init::constant(0));
+  /// Without `bias_init` the layer has no bias.
+  static Linear make(const Scope& scope, int64_t inputs, int64_t outputs, const Init& weight_init,
+                     const std::optional<Init>& bias_init = Init::constant(0));
 
-  /// One that starts as PyTorch's own does.
+  /// A layer with PyTorch's default initialisation.
   static Linear plain(const Scope& scope, int64_t inputs, int64_t outputs);
 
   at::Tensor operator()(const at::Tensor& x) const;
+  /// The weights in effect. Every use of the layer takes them from here.
   ops::Affine affine() const { return {weight, bias}; }
 };
 
@@ -40,11 +43,11 @@ enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear };
 /// Overwrites `x` where no gradient is wanted, so pass only a tensor that nothing else reads.
 at::Tensor activate(at::Tensor x, Activation activation);
 
-/// Does nothing outside training.
+/// Dropout, which does nothing outside training.
 at::Tensor dropout(const at::Tensor& x, double probability, const ops::Noise& noise,
                    const Step& step);
 
-/// Uniform within 1 / sqrt(inputs), as PyTorch starts a layer.
+/// Uniform within 1 / sqrt(inputs), as PyTorch initialises a layer.
 Init fan_in_uniform(int64_t inputs);
 
 Init xavier_uniform(int64_t inputs, int64_t outputs);

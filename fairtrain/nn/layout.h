@@ -29,7 +29,7 @@ class Layout {
 
   const std::vector<Segment>& segments() const { return segments_; }
   const ops::Boundaries& boundaries() const { return boundaries_; }
-  /// Give each dropout its own child of this.
+  /// The random source for these rows' dropout. Give each dropout its own child of it.
   const ops::Noise& noise() const { return noise_; }
 
  private:

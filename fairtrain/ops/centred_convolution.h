@@ -15,7 +15,7 @@ namespace fairtrain::ops {
 at::Tensor centred_convolution(const Packed& x, const Affine& weights, int64_t fold,
                                const DerivedWeights& derived = {});
 
-/// The fold that suits so many frames on the device, and in the precision, of `like`.
+/// The best `fold` for this many frames on the device, and in the precision, of `like`.
 int64_t best_fold(int64_t frames, const at::Tensor& like);
 
 }  // namespace fairtrain::ops

@@ -11,12 +11,12 @@
 /// 0.
 namespace fairtrain::ops {
 
-/// The summed loss in nats, computed in fp32. A target that its frames cannot hold has an infinite
-/// loss, or with `zero_infinity` no loss and no gradient.
+/// The summed loss in nats, computed in fp32. A target that is too long for its frames has an
+/// infinite loss, or with `zero_infinity` no loss and no gradient.
 at::Tensor ctc_loss(const Packed& logits, const Padded& targets, bool zero_infinity,
                     Kernels kernels = {});
 
-/// Whether the tuned loss serves transcripts of up to so many labels.
+/// Whether the tuned loss supports transcripts of up to `longest_target` labels.
 bool can_fuse_ctc(int64_t longest_target);
 
 namespace fused {
@@ -27,7 +27,7 @@ at::Tensor ctc_loss(const Packed& log_probabilities, const Padded& targets, bool
 /// Each utterance's greedy decode. Waits for the device.
 std::vector<std::vector<int64_t>> ctc_greedy(const Packed& logits);
 
-/// In fp32 on the host. Waits for the device.
+/// The log-softmax of the logits, in fp32 on the host. Waits for the device.
 Packed ctc_log_probabilities(const Packed& logits);
 
 /// A view of the values that ctc_log_probabilities gave.

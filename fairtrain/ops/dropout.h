@@ -20,12 +20,12 @@ class Noise {
     RandomKey key;
   };
 
-  /// Serves only a dropout of probability 0.
+  /// Empty noise, valid only for a dropout of probability 0.
   Noise() : Noise(std::vector<Source>()) {}
   explicit Noise(std::vector<Source> sources);
   Noise(int64_t rows, RandomKey key) : Noise(std::vector<Source>{{rows, key}}) {}
 
-  /// Unrelated noise for the same rows.
+  /// Independent noise for the same rows.
   Noise child(std::string_view name) const;
   Noise child(uint64_t index) const;
 

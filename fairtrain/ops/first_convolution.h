@@ -13,10 +13,10 @@ namespace fairtrain::ops {
 
 /// The windows of packed waveforms that the first convolution reads.
 struct Windows {
-  /// fp32 [blocks, windows per block, width]. A window is its samples, then a one that meets the
+  /// fp32 [blocks, windows per block, width]. A window is its samples, then a 1 that multiplies the
   /// bias, then zeros. It is all zero if it runs past the end of its utterance.
   at::Tensor values;
-  std::vector<int64_t> blocks;  ///< How many belong to each utterance.
+  std::vector<int64_t> blocks;  ///< How many blocks belong to each utterance.
 };
 
 /// Cuts the first `audio.lengths[i]` samples of each row into windows. Every utterance starts a new

@@ -21,10 +21,12 @@ using kernels::with_element_type;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-/// `x` as a kernel can read it. Only a view that autograd or a caller made needs the copy.
+/// `x`, copied if it is not contiguous and aligned as kernels need. Only a view that autograd or a
+/// caller made needs the copy.
 at::Tensor aligned(const at::Tensor& x);
 
-/// An argument of an autograd function that may be absent. Those take no undefined tensor.
+/// An argument of an autograd function that may be absent. Such functions accept no undefined
+/// tensor.
 inline std::optional<at::Tensor> if_defined(const at::Tensor& x) {
   return x.defined() ? std::optional(x) : std::nullopt;
 }
@@ -46,7 +48,7 @@ inline kernels::Moments* moments_in(Call& call, const at::Tensor& pairs) {
   return reinterpret_cast<kernels::Moments*>(call.packs<float>(pairs));
 }
 
-/// A probability as kernels::Mask counts it.
+/// A dropout probability as kernels::Mask::threshold, in 65536ths.
 uint32_t drop_threshold(double probability);
 
 /// A Dropout as the kernels take it, and as a backward pass finds it again.
@@ -55,7 +57,7 @@ struct DropoutMask {
   uint64_t salt = 0;
   uint32_t threshold = 0;
 
-  /// For the rows of `x`.
+  /// The mask of `dropout` for the rows of `x`.
   static DropoutMask of(const Dropout& dropout, const at::Tensor& x);
   static DropoutMask saved_in(AutogradContext* context);
   void save_in(AutogradContext* context) const;
@@ -72,7 +74,7 @@ class GradientSink {
   /// `weight` may be undefined.
   explicit GradientSink(const at::Tensor& weight);
 
-  /// What to add to. Undefined if the weight takes no gradient.
+  /// The tensor to add the gradient to. Undefined if the weight takes no gradient.
   const at::Tensor& total() const { return total_; }
   /// What backward() returns for the weight.
   const at::Tensor& for_autograd() const { return for_autograd_; }

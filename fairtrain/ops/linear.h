@@ -14,8 +14,8 @@ at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels);
 /// The first layer of a residual block.
 struct Branch {
   at::Tensor output;
-  /// The input again. If the block's sum takes this one, the tuned backward pass adds the sum's
-  /// gradient in its product, and needs no kernel for that.
+  /// The layer's input, passed through. If the residual sum uses this tensor, the tuned backward
+  /// pass adds the residual's gradient within its matrix product, which saves a kernel.
   at::Tensor input;
 };
 

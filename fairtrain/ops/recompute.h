@@ -7,9 +7,12 @@
 
 namespace fairtrain::ops {
 
-/// Computes `block(x)` keeping nothing but x, and runs the block again in the backward pass. The
-/// block must give the same result both times, and `weights` must list every leaf that it reads.
-at::Tensor recomputed(std::function<at::Tensor(const at::Tensor&)> block, const at::Tensor& x,
+using RecomputedBlock = std::function<at::Tensor(const std::vector<at::Tensor>& inputs)>;
+
+/// Computes `block(inputs)` keeping nothing but the inputs, and runs the block again in the
+/// backward pass. The block must give the same result both times, and `weights` must list every
+/// trained leaf that it reads.
+at::Tensor recomputed(RecomputedBlock block, const std::vector<at::Tensor>& inputs,
                       const std::vector<at::Tensor>& weights);
 
 }  // namespace fairtrain::ops

@@ -6,8 +6,8 @@ namespace fairtrain::ops {
 
 /// How the forward pass of sliding_product() is cut into products.
 enum class Sliding {
-  kByTerm,   ///< One for each row that a window reaches. All but the first add to the output.
-  kByPhase,  ///< One for each set of windows that do not overlap. The output is written once.
+  kByTerm,   ///< A product for each row that a window reaches. All but the first add to the output.
+  kByPhase,  ///< A product for each set of windows that do not overlap. The output is written once.
 };
 
 /// A convolution as a few plain matrix products, with nothing unfolded and nothing planned per

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "fairtrain/config/section.h"
-#include "fairtrain/core/kernels.h"
-#include "fairtrain/core/parameters.h"
+#include "fairtrain/core/catalog.h"
+#include "fairtrain/core/optimizer.h"
 
 namespace fairtrain::optim {
 
@@ -20,37 +19,36 @@ struct AdamOptions {
 };
 
 /// fairseq's Adam with decoupled weight decay, on flat buffers. It differs from PyTorch's AdamW in
-/// that epsilon meets the second moment before that is corrected for bias. A leaf that does not
-/// train in an update is left alone, and its count of steps stands still.
-class Adam {
+/// that epsilon is added to the root of the second moment before bias correction. A leaf that does
+/// not train in an update is left alone, and its count of steps stands still.
+class Adam : public Optimizer {
  public:
-  struct State {
-    at::Tensor mean;             ///< fp32, over the share.
-    at::Tensor mean_square;      ///< fp32, over the share.
-    std::vector<int64_t> steps;  ///< For every leaf.
-  };
+  Adam(const AdamOptions& options, const OptimizerContext& context);
 
-  /// Optimises the elements `share` of the parameters.
-  Adam(const AdamOptions& options, Parameters& parameters, Extent share, Kernels kernels = {});
-
-  /// Takes one step along the parameters' gradients times `factor`, which it may overwrite.
-  void step(double factor, double rate);
-
-  State& state() { return state_; }
-  AdamOptions& options() { return options_; }
-
-  /// What an optimizer of `share` will allocate.
-  static int64_t bytes(Extent share, at::ScalarType gradient_type, Kernels kernels);
+  std::string name() const override { return "Adam"; }
+  void step(double factor, double rate) override;
+  std::vector<Slot> slots() override;
+  std::vector<Setting> settings() override;
 
  private:
-  void step_reference(Extent extent, int64_t steps, double factor, double rate);
-  void step_fused(Extent extent, int64_t steps, double factor, double rate);
+  /// Neighbouring leaves that are stepped alike. Usually that is all of them.
+  struct Run {
+    Extent extent;
+    int64_t steps = 0;
+    ParameterGroup group;
+  };
+
+  void step_reference(const Run& run, double factor, double rate);
+  void step_fused(const Run& run, double factor, double rate);
 
   AdamOptions options_;
   Parameters& parameters_;
   Extent share_;
   Kernels kernels_;
-  State state_;
+  at::Tensor mean_;
+  at::Tensor mean_square_;
 };
+
+void register_adam(Catalog& catalog);
 
 }  // namespace fairtrain::optim

@@ -13,7 +13,7 @@ namespace fairtrain::prepare {
 struct Columns {
   std::optional<size_t> audio, text, speaker;
   std::optional<size_t> start, end, duration;
-  /// One that looks like a time into the recording, but that nobody has named as one.
+  /// A column that looks like a time offset, but that no flag names as one.
   std::optional<size_t> unread_time;
 };
 

@@ -23,7 +23,7 @@ struct Utterance {
   std::string text;
   std::string speaker;  ///< Empty if unknown.
   std::optional<Segment> segment;
-  /// Of an utterance that is a whole file; 0 if the source does not say.
+  /// The stated duration of an utterance that is a whole file; 0 if the source does not say.
   double stated_seconds = 0;
 
   // Filled in by later steps:
@@ -39,7 +39,7 @@ using Spelling = std::string Utterance::*;
 
 /// Something that cannot be used.
 struct Omission {
-  std::string reason;  ///< The same words for all of its kind.
+  std::string reason;  ///< Worded identically for all omissions of one kind.
   std::string where;
   std::string detail;
 };

@@ -19,7 +19,8 @@ struct SourceOptions {
   std::string audio_column;
   std::string text_column;
   std::string speaker_column;
-  /// With seconds into the recording. Where empty, only `offset` and `duration` are.
+  /// The columns with a segment's start and end, in seconds. Where empty, only `offset` and
+  /// `duration` are read.
   std::string start_column;
   std::string end_column;
 };

@@ -9,7 +9,8 @@ namespace fairtrain::report {
 /// "1:02:03", or "2:03" under an hour.
 std::string clock_time(double seconds);
 
-/// A bar with the time left, on the last line of the terminal. Draws nothing if stderr is none.
+/// A bar with the time left, on the last line of the terminal. Draws nothing if stderr is not a
+/// terminal.
 class ProgressBar {
  public:
   ProgressBar();

@@ -14,7 +14,7 @@ struct Field {
   std::optional<int> decimals;  ///< Rounding on the console; files get the whole value.
 };
 
-/// What a model made of one utterance.
+/// One utterance's reference and hypothesis, for the log.
 struct Example {
   std::string reference;
   std::string hypothesis;
@@ -35,7 +35,7 @@ struct Record {
   int64_t update_in_epoch = 0;
   int64_t updates_per_epoch = 0;
   std::vector<Field> fields;
-  /// What fairseq does not log. On the console these get lines of their own.
+  /// Fields that fairseq does not log. On the console these get lines of their own.
   std::vector<Field> details;
   std::vector<Example> examples;
 

@@ -29,20 +29,21 @@ class Reporter {
  public:
   explicit Reporter(ReportOptions options) : options_(std::move(options)) {}
 
-  /// Starts writing metrics.jsonl in `folder`, after its first `lines` lines. One rank does.
+  /// Starts writing metrics.jsonl in `folder`, after its first `lines` lines. Only one rank calls
+  /// it.
   void open_metrics(const std::filesystem::path& folder, int64_t lines);
 
-  /// Starts writing TensorBoard's files, if the options ask for them. One rank does.
+  /// Starts writing TensorBoard's files, if the options ask for them. Only one rank calls it.
   void open_events(const std::filesystem::path& run_folder, int64_t updates_done);
 
   int64_t metrics_lines() const { return metrics_ ? metrics_->lines() : 0; }
 
   void report(const Record& record);
 
-  /// To the console alone.
+  /// Prints a record to the console only.
   void print(const Record& record);
 
-  /// `done` is the finished share of the run.
+  /// Updates the progress bar. `done` is the finished fraction of the run.
   void show_progress(int64_t epoch, int64_t updates, double done);
 
  private:

@@ -43,7 +43,7 @@ std::string Scorecard::summary() const {
 }
 
 std::string Scorecard::worst(int64_t count) const {
-  // Among equals, the earlier first.
+  // Utterances with equal error counts keep their order.
   std::vector<std::pair<int64_t, size_t>> ranked;
   for (size_t i = 0; i < utterances_.size(); ++i) {
     if (utterances_[i].words.errors > 0) ranked.emplace_back(-utterances_[i].words.errors, i);

@@ -13,10 +13,11 @@ namespace fairtrain::report {
 /// Compares a subset's hypotheses with its references.
 class Scorecard {
  public:
-  /// In the manifest's order. `name` is the utterance's file. Texts are compared in Unicode's NFC.
+  /// Adds an utterance; call it in the manifest's order. `name` is the utterance's file. Texts are
+  /// compared in Unicode's NFC.
   void add(std::string name, std::string hypothesis, std::string reference);
 
-  /// One object, with rates in percent.
+  /// The scores as one JSON object, with rates in percent.
   std::string json() const;
   std::string summary() const;
 

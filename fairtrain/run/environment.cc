@@ -27,7 +27,7 @@ RunEnvironment::RunEnvironment(const Recipe& recipe, distributed::Group& group)
       log::add_file(run_folder_ / *file);
     }
   }
-  group.gather_text("the claim on checkpoint.save_dir", "");
+  group.barrier("the claim on checkpoint.save_dir");
 
   log::info("fairtrain {}; checkpoints and metrics go to {}", version(),
             checkpoints_.path().string());
@@ -47,7 +47,7 @@ int64_t RunEnvironment::memory_limit(int64_t checkpoint_bytes) const {
   if (const auto gibibytes = recipe_.options.common.memory_limit_gb) {
     return static_cast<int64_t>(*gibibytes * (1 << 30));
   }
-  // The rest is for what is no tensor: libraries' workspaces, NCCL's buffers, fragments.
+  // The rest is for memory outside tensors: libraries' workspaces, NCCL's buffers, fragmentation.
   const int64_t usable = free_at_start_ / 20 * 19;
   if (!runtime_.device.is_cpu()) return usable;
   const int64_t saving = recipe_.options.save.enabled ? checkpoint_bytes : 0;

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "fairtrain/run/recipe.h"
 #include "fairtrain/core/memory.h"
+#include "fairtrain/run/recipe.h"
 #include "fairtrain/train/state/checkpoint_folder.h"
 
 namespace fairtrain::run {
@@ -26,7 +26,8 @@ class RunEnvironment {
   /// Where this rank writes a trace, if it does.
   std::optional<std::filesystem::path> trace_file() const;
 
-  /// Of the default folders that other options gave the same config, the one saved to last.
+  /// The most recently saved run folder with the same config name, if this run has a default
+  /// folder. Such folders differ only in the digest of their options.
   std::optional<std::filesystem::path> latest_neighbour() const;
 
   /// Keeps the config in force and the overrides in the run's folder, as Hydra does.

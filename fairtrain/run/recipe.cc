@@ -20,16 +20,15 @@ std::string declare_name(const config::Reader& reader, const std::string& group,
 }
 
 /// The component that a group's `_name` chooses, or null after adding to `problems`.
-template <class Component>
-const Component* choose(const std::vector<Component>& components, const std::string& group,
-                        const std::string& name, const Value& config,
-                        std::vector<Problem>& problems) {
-  const auto found = std::ranges::find(components, name, &Component::name);
+template <class Item>
+const Item* choose(const std::vector<Item>& components, const std::string& group,
+                   const std::string& name, const Value& config, std::vector<Problem>& problems) {
+  const auto found = std::ranges::find(components, name, &Item::name);
   if (found != components.end()) return &*found;
 
   std::vector<std::string> names;
   names.reserve(components.size());
-  for (const Component& component : components) names.push_back(component.name);
+  for (const Item& component : components) names.push_back(component.name);
   const std::string key = group + "._name";
   const Value* given = config.find(key);
   problems.push_back({.what = name.empty() ? fmt::format("{} is not set", key)
@@ -49,16 +48,19 @@ Recipe declare_recipe(const config::Reader& reader, const Value& config, const C
                           const std::string& fallback = "") {
     return choose(components, group, declare_name(reader, group, fallback), config, problems);
   };
-  const std::vector<schedule::Kind> schedules = schedule::builtin_schedules();
   const auto* task = chosen(catalog.tasks.components(), "task");
   const auto* model = chosen(catalog.models.components(), "model");
   const auto* criterion = chosen(catalog.criteria.components(), "criterion");
+  const auto& optimizers = catalog.optimizers.components();
+  const auto* optimizer = chosen(optimizers, "optimizer", optimizers.front().name);
+  const auto& schedules = catalog.schedules.components();
   const auto* schedule = chosen(schedules, "lr_scheduler", schedules.front().name);
   if (!problems.empty()) throw UserError::all(std::move(problems));
 
   recipe.task = task->declare(reader);
   recipe.model = model->declare(reader);
   recipe.criterion = criterion->declare(reader);
+  recipe.optimizer = optimizer->declare(reader);
   config::Section scheduler = reader.section("lr_scheduler");
   recipe.schedule = schedule->declare(
       scheduler, {recipe.options.optimization.lr, recipe.options.agenda.max_update});
@@ -104,8 +106,6 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
   config::Section dataset = reader.section("dataset");
   config::Section optimization = reader.section("optimization");
   config::Section checkpoint = reader.section("checkpoint");
-  config::Section optimizer = reader.section("optimizer");
-  optimizer.choice("_name", "adam", {"adam"}, "The optimizer.");
   RunOptions options{
       .common = CommonOptions::declare(common),
       .report = report::ReportOptions::declare(common),
@@ -117,7 +117,6 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
       .ranking = train::Ranking::declare(checkpoint),
       .save = train::SaveOptions::declare(checkpoint),
       .restore = train::RestoreOptions::declare(checkpoint),
-      .adam = optim::AdamOptions::declare(optimizer),
       .run_folder = reader.section("hydra.run")
                         .incidental()
                         .paths()
@@ -137,7 +136,9 @@ Recipe Recipe::read(const config::Job& job, const std::string& config_name,
   recipe.notices = reader.finish();
   recipe.config = reader.effective();
   for (const config::OptionInfo& option : reader.options()) {
-    if (!option.incidental) recipe.deciding_keys.push_back(option.key);
+    if ((!option.incidental || option.is_pacing) && !option.is_path) {
+      recipe.shared_keys.push_back(option.key);
+    }
   }
   recipe.digest = reader.digest();
   recipe.overrides = job.overrides;
@@ -191,11 +192,11 @@ config::Declarations declarations_of(
     declare(reader);
     return reader.options();
   };
-  const std::vector<schedule::Kind> schedules = schedule::builtin_schedules();
   config::Declarations all;
   all.add(declared_by([&](const config::Reader& reader) {
     for (const char* group : {"task", "model", "criterion"}) declare_name(reader, group, "???");
-    declare_name(reader, "lr_scheduler", schedules.front().name);
+    declare_name(reader, "optimizer", catalog.optimizers.components().front().name);
+    declare_name(reader, "lr_scheduler", catalog.schedules.components().front().name);
     RunOptions::declare(reader);
     declare_more(reader);
   }));
@@ -207,7 +208,8 @@ config::Declarations declarations_of(
   add_each(catalog.tasks, "task");
   add_each(catalog.models, "model");
   add_each(catalog.criteria, "criterion");
-  for (const schedule::Kind& kind : schedules) {
+  add_each(catalog.optimizers, "optimizer");
+  for (const schedule::Kind& kind : catalog.schedules.components()) {
     all.add({"lr_scheduler", kind.name, kind.help}, declared_by([&](const config::Reader& reader) {
               config::Section section = reader.section("lr_scheduler");
               kind.declare(section, {.lr = {1.0}});

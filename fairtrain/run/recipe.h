@@ -7,12 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/config/declarations.h"
+#include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/core/catalog.h"
 #include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/distributed/replicas/replicas.h"
-#include "fairtrain/optim/adam.h"
 #include "fairtrain/optim/loss_scaler.h"
 #include "fairtrain/report/reporter.h"
 #include "fairtrain/schedule/schedule.h"
@@ -46,7 +45,6 @@ struct RunOptions {
   train::Ranking ranking;
   train::SaveOptions save;
   train::RestoreOptions restore;
-  optim::AdamOptions adam;
   std::optional<std::string> run_folder;
 
   static RunOptions declare(const config::Reader& reader);
@@ -58,12 +56,15 @@ struct Recipe {
   TaskBuilder task;
   ModelBuilder model;
   CriterionBuilder criterion;
+  OptimizerBuilder optimizer;
   std::shared_ptr<const schedule::Schedule> schedule;
 
   config::Value config;  ///< Every option with the value in force.
-  /// The options that decide the results, and so must be the same on every rank.
-  std::vector<std::string> deciding_keys;
-  std::string digest;  ///< Of those options' values.
+  /// The options that must be the same on every rank: those that decide the results or when ranks
+  /// synchronise. Paths are not among them, since machines may keep the same files in different
+  /// places.
+  std::vector<std::string> shared_keys;
+  std::string digest;  ///< A hash of the option values that decide the results.
   std::vector<std::string> overrides;
   std::filesystem::path run_folder;
   std::vector<std::string> notices;
@@ -85,7 +86,7 @@ struct Recipe {
 config::Value with_run_folder(config::Value config, const std::string& config_name,
                               const Catalog& catalog);
 
-/// Such as "outputs/base-1a2b3c4d".
+/// A run's default folder, such as "outputs/base-1a2b3c4d".
 std::string default_folder(std::string_view parent, const std::string& config_name,
                            std::string_view digest);
 

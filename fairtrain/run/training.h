@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fairtrain/run/recipe.h"
 #include "fairtrain/distributed/group.h"
+#include "fairtrain/run/recipe.h"
 
 namespace fairtrain::run {
 

@@ -27,7 +27,8 @@ class PolynomialDecay final : public Schedule {
     section.require(
         end_ > 0, "total_num_update", "the polynomial_decay schedule needs the length of the run",
         fmt::format("set optimization.max_update or {}", section.path("total_num_update")));
-    // In fairseq it makes each epoch's peak the rate at which the last epoch ended. That is state.
+    // In fairseq, force_anneal makes each epoch's peak the rate at which the last epoch ended. That
+    // needs state, which our schedules do not have.
     const auto anneal = section.optional<int64_t>("force_anneal", "Not supported; leave it unset.");
     section.require(
         !anneal, "force_anneal",

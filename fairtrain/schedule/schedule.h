@@ -36,7 +36,7 @@ struct Kind {
   Declare declare;
 };
 
-/// The first is the default.
+/// The built-in schedules. The first is the default.
 std::vector<Kind> builtin_schedules();
 
 }  // namespace fairtrain::schedule

@@ -12,7 +12,7 @@ namespace fairtrain::schedule {
 /// Declares `lr`, which is `optimization.lr` unless set. The result is never empty.
 std::vector<double> declare_rates(config::Section& section, const Horizon& horizon);
 
-/// The same, for a schedule that takes one rate.
+/// declare_rates(), for a schedule that takes one rate.
 double declare_peak_rate(config::Section& section, const Horizon& horizon);
 
 /// Declares `max_update`, which is `optimization.max_update` unless set.

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "fairtrain/run/training.h"
+#include "fairtrain/base/child.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
-#include "fairtrain/base/child.h"
+#include "fairtrain/run/training.h"
 
 namespace fairtrain::sweep {
 namespace {

@@ -31,7 +31,7 @@ std::vector<size_t> swept_places(const std::vector<Job>& jobs) {
 
 /// Reads every job, and reports a problem once however many jobs have it.
 std::vector<run::Recipe> read_all(const std::vector<Job>& jobs, const std::string& config_name,
-                             const Catalog& catalog) {
+                                  const Catalog& catalog) {
   std::vector<run::Recipe> recipes;
   std::vector<Problem> problems;
   std::vector<std::vector<size_t>> sufferers;
@@ -62,7 +62,7 @@ std::vector<run::Recipe> read_all(const std::vector<Job>& jobs, const std::strin
   return recipes;
 }
 
-/// The same for two spellings of one folder.
+/// A canonical path, equal for two spellings of one folder.
 fs::path identity_of(const fs::path& folder) {
   return (fs::current_path() / folder / "").lexically_normal();
 }
@@ -83,7 +83,8 @@ void require_own_run_folders(const std::vector<run::Recipe>& recipes) {
 
 /// If the folder that `key` names is the same for some jobs, gives each a subfolder of it. Returns
 /// whether it did.
-bool separate(std::string_view key, const std::vector<run::Recipe>& recipes, std::vector<Job>& jobs) {
+bool separate(std::string_view key, const std::vector<run::Recipe>& recipes,
+              std::vector<Job>& jobs) {
   std::set<fs::path> seen;
   std::map<size_t, std::string> named;
   for (size_t number = 0; number < jobs.size(); ++number) {

@@ -30,11 +30,13 @@ struct SweepPlan {
   std::vector<SweepJob> jobs;
 };
 
-/// Opens no file. Throws one UserError with what is wrong in any job.
+/// Checks a sweep's jobs and plans their folders, opening no file. Throws one UserError with what
+/// is wrong in any job.
 SweepPlan plan_sweep(const std::vector<config::Job>& composed, const std::string& config_name,
                      const Catalog& catalog);
 
-/// `jobs` with `hydra.sweep.dir` at its default if it was not set: the same for the same sweep.
+/// `jobs` with `hydra.sweep.dir` at its default if it was not set. The same sweep always gets the
+/// same default.
 std::vector<config::Job> with_sweep_folder(std::vector<config::Job> jobs,
                                            const std::string& config_name, const Catalog& catalog);
 

@@ -6,8 +6,8 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/hydra/override.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/scalar.h"
 
 namespace fairtrain::sweep {
 namespace {

@@ -35,10 +35,11 @@ class ResultTable {
   ResultTable(std::vector<JobResult> jobs, const std::vector<std::string>& keys,
               const std::string& metric, bool maximize);
 
-  /// Aligned, with rounded scores.
+  /// The table as aligned text, with rounded scores.
   std::string text() const;
 
-  /// Text is quoted, and led by an apostrophe where a spreadsheet would take it for a formula.
+  /// The table as CSV. Text is quoted, and led by an apostrophe where a spreadsheet would take it
+  /// for a formula.
   std::string csv() const;
 
  private:

@@ -5,16 +5,16 @@
 #include <cstdlib>
 #include <list>
 
-#include "fairtrain/sweep/gpu_slots.h"
-#include "fairtrain/sweep/input_check.h"
-#include "fairtrain/sweep/results.h"
+#include "fairtrain/base/child.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/config/hydra/override.h"
-#include "fairtrain/base/child.h"
 #include "fairtrain/distributed/launch/gpus.h"
 #include "fairtrain/distributed/launch/plan.h"
+#include "fairtrain/sweep/gpu_slots.h"
+#include "fairtrain/sweep/input_check.h"
+#include "fairtrain/sweep/results.h"
 
 namespace fairtrain::sweep {
 namespace {
@@ -55,7 +55,8 @@ class JobNote {
   }
 
  private:
-  /// Covers the options that say when to stop, so that a job can be taken further.
+  /// A hash of the config that includes the stopping options, so that a finished job can be
+  /// extended.
   std::string config_digest() const {
     Value config = job_.recipe.config;
     config.erase("hydra");
@@ -73,7 +74,7 @@ int usable_gpus(const SweepPlan& plan) {
   return gpus.cuda.libtorch_version == 0 ? 0 : static_cast<int>(gpus.cards.size());
 }
 
-/// Nothing if other commands run some of the job's ranks.
+/// The GPUs that a job needs; nothing if other commands run some of the job's ranks.
 std::optional<GpuSlots::Need> need_of(const run::RunOptions& options, int gpus) {
   const int first = static_cast<int>(options.launch.device_id);
   const int usable = options.common.force_cpu ? 0 : std::max(0, gpus - first);
@@ -83,7 +84,8 @@ std::optional<GpuSlots::Need> need_of(const run::RunOptions& options, int gpus) 
   return GpuSlots::Need{.gpus = std::min(usable, ranks.ranks_here), .first = first};
 }
 
-/// Makes a job fit beside others: they would ask for one port, and talk over each other.
+/// Makes a job fit beside others: otherwise they would ask for the same port, and mix their console
+/// output.
 void make_room_for_others(run::Recipe& recipe) {
   recipe.options.launch.init_method.reset();
   recipe.options.launch.port = -1;
@@ -132,8 +134,7 @@ class Sweep {
 
  private:
   struct Running {
-    Running(size_t job, GpuSlots::Places taken,
-            const std::function<int(const Channel&)>& body)
+    Running(size_t job, GpuSlots::Places taken, const std::function<int(const Channel&)>& body)
         : number(job), places(std::move(taken)), process(body) {}
 
     size_t number;

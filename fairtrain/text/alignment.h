@@ -7,8 +7,8 @@
 
 namespace fairtrain::text {
 
-/// A word of the reference and the one heard for it. An insertion has no reference, and a deletion
-/// no hypothesis.
+/// A word of the reference and the hypothesis word aligned with it. An insertion has no reference,
+/// and a deletion no hypothesis.
 struct WordPair {
   std::string_view reference;
   std::string_view hypothesis;

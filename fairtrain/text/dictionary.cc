@@ -47,8 +47,9 @@ Dictionary Dictionary::read(const std::filesystem::path& file) {
   return dictionary;
 }
 
-Dictionary Dictionary::restore(const std::vector<std::string>& symbols) {
+Dictionary Dictionary::restore(const std::vector<std::string>& symbols, Specials specials) {
   Dictionary dictionary;
+  dictionary.specials_ = specials;
   dictionary.symbols_.clear();
   dictionary.indices_.clear();
   for (const std::string& symbol : symbols) dictionary.append(symbol);
@@ -78,7 +79,9 @@ std::vector<int64_t> Dictionary::encode(std::string_view line) const {
   const std::vector<std::string_view> fields = split_fields(line);
   std::vector<int64_t> indices;
   indices.reserve(fields.size());
-  for (const std::string_view symbol : fields) indices.push_back(find(symbol).value_or(kUnknown));
+  for (const std::string_view symbol : fields) {
+    indices.push_back(find(symbol).value_or(specials_.unknown));
+  }
   return indices;
 }
 

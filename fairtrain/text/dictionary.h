@@ -10,7 +10,8 @@
 
 namespace fairtrain::text {
 
-/// Output symbols, numbered as fairseq does: four special ones, then the file's rows.
+/// Output symbols. Unless they are restored with other specials, they are numbered as fairseq does:
+/// the four below, then the file's rows.
 class Dictionary {
  public:
   static constexpr int64_t kBlank = 0;    ///< "<s>", which CTC uses as its blank.
@@ -19,24 +20,36 @@ class Dictionary {
   static constexpr int64_t kUnknown = 3;  ///< "<unk>"
   static constexpr int64_t kSpecials = 4;
 
+  /// The indices of the symbols that have a role. One symbol may have several.
+  struct Specials {
+    int64_t blank;
+    int64_t pad;
+    int64_t end;
+    int64_t unknown;
+  };
+  static constexpr Specials kFairseqSpecials{kBlank, kPad, kEnd, kUnknown};
+
   /// Reads `symbol count` lines. Throws UserError. A row that ends in `#fairseq:overwrite` may
   /// repeat a symbol: it gets an index of its own, which `find` and `encode` then give.
   static Dictionary read(const std::filesystem::path& file);
 
   /// The dictionary whose symbols() are `symbols`, with any specials and overwritten ones.
-  static Dictionary restore(const std::vector<std::string>& symbols);
+  static Dictionary restore(const std::vector<std::string>& symbols,
+                            Specials specials = kFairseqSpecials);
 
   /// The specials, followed by `symbols`. Throws UserError for a repeated symbol.
   explicit Dictionary(const std::vector<std::string>& symbols = {});
 
   int64_t size() const { return std::ssize(symbols_); }
 
-  /// All of them by index, the specials included.
+  /// All symbols by index, the specials included.
   const std::vector<std::string>& symbols() const { return symbols_; }
+
+  const Specials& specials() const { return specials_; }
 
   std::optional<int64_t> find(std::string_view symbol) const;
 
-  /// The indices of space-separated symbols, with kUnknown for those that it lacks.
+  /// The indices of space-separated symbols, with the unknown one for those that it lacks.
   std::vector<int64_t> encode(std::string_view line) const;
 
   bool operator==(const Dictionary& other) const { return symbols_ == other.symbols_; }
@@ -44,6 +57,7 @@ class Dictionary {
  private:
   void append(std::string_view symbol);
 
+  Specials specials_ = kFairseqSpecials;
   std::vector<std::string> symbols_;
   std::unordered_map<std::string, int64_t> indices_;
 };

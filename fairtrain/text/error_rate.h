@@ -14,7 +14,7 @@ struct ErrorCount {
   ErrorCount& operator+=(const ErrorCount& other);
   bool operator==(const ErrorCount&) const = default;
 
-  /// May exceed 100. An empty reference counts as one unit long.
+  /// The error rate in percent, which may exceed 100. An empty reference counts as one unit long.
   double percent() const;
 };
 
@@ -23,7 +23,8 @@ ErrorCount symbol_errors(std::span<const int64_t> hypothesis, std::span<const in
 /// Words are separated by whitespace and compared byte for byte.
 ErrorCount word_errors(std::string_view hypothesis, std::string_view reference);
 
-/// Over UTF-8 code points. Spaces count, except those at either end, as in jiwer's CER.
+/// The edit distance over UTF-8 code points. Spaces count, except those at either end, as in
+/// jiwer's CER.
 ErrorCount character_errors(std::string_view hypothesis, std::string_view reference);
 
 }  // namespace fairtrain::text

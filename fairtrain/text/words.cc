@@ -70,13 +70,12 @@ std::string_view better_post_process(const Dictionary& dictionary, std::string_v
 std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> symbols,
                          std::string_view post_process) {
   const Spelling& spelling = find_spelling(post_process);
+  const Dictionary::Specials& specials = dictionary.specials();
   std::string text;
   for (const int64_t index : symbols) {
     FT_CHECK(index >= 0 && index < dictionary.size(), "symbol {} is outside a dictionary of {}",
              index, dictionary.size());
-    if (index == Dictionary::kBlank || index == Dictionary::kPad || index == Dictionary::kEnd) {
-      continue;
-    }
+    if (index == specials.blank || index == specials.pad || index == specials.end) continue;
     text.append(dictionary.symbols()[index]).append(spelling.separator);
   }
   text = replace_all(text, spelling.marker, spelling.replacement);

@@ -13,8 +13,8 @@ namespace fairtrain::text {
 /// The values of fairseq's `post_process` option, "letter" first.
 const std::vector<std::string>& post_process_names();
 
-/// Empty if some symbol has the mark at which `post_process` parts words, or if it needs none.
-/// Otherwise the name that suits the dictionary.
+/// The `post_process` name that suits the dictionary, if no symbol has the given one's word
+/// boundary mark. Empty if some symbol has it, or if `post_process` needs none.
 std::string_view better_post_process(const Dictionary& dictionary, std::string_view post_process);
 
 /// The words that `symbols` spell, with single spaces between them and none around. The blank, pad

@@ -8,7 +8,7 @@ namespace fairtrain::train {
 namespace {
 
 bool at_update(const Progress& progress, int64_t interval) {
-  return progress.counted && interval > 0 && progress.updates % interval == 0;
+  return progress.applied && interval > 0 && progress.updates % interval == 0;
 }
 
 bool at_epoch(const Progress& progress, int64_t interval) {

@@ -25,8 +25,8 @@ class Agenda {
   bool save_due(const Progress& progress) const;
   bool clock_save_due(const Progress& progress, double last_save_seconds) const;
 
-  /// The share of the run that is done, by the limit that is nearest; or of the epoch, with no
-  /// limit.
+  /// The fraction of the run that is done, measured against the nearest limit. With no limit it is
+  /// `share_of_epoch`.
   double share_done(const Progress& progress, double share_of_epoch) const;
 
  private:

@@ -17,6 +17,7 @@ bool finite(const at::Tensor& values) { return values.isfinite().all().item<bool
 std::string faulty_parameter(const Parameters& parameters, const at::Tensor& flat, bool from_loss) {
   if (finite(flat)) return "";
   std::vector<Parameters::Entry> entries = parameters.entries();
+  std::erase_if(entries, [](const auto& entry) { return !entry.optimized(); });
   std::ranges::sort(entries, {}, [&](const Parameters::Entry& entry) {
     return from_loss ? -entry.extent.begin : entry.extent.begin;
   });
@@ -37,7 +38,7 @@ std::string Learner::first_fault(const Batch& utterance, int64_t updates_done, i
     if (fault.empty() && !finite(output)) fault = layer;
   };
   Tally unused = new_tally();
-  const at::Tensor loss = parts_.criterion.loss(pass.to(parts_.group.device()), unused);
+  const at::Tensor loss = parts_.criterion.loss(pass.to(parts_.group.device()), unused).sum;
   pass.step.inspect("the loss", loss);
   if (!fault.empty()) return fault;
 
@@ -80,7 +81,7 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
                                  parts_.scaler.scale())
                    : "the loss or its gradients are not finite",
        .where = fmt::format("update {}{}", updates_done + 1, where),
-       .fix = fmt::format("the checkpoints are unharmed. Check those recordings, lower "
+       .fix = fmt::format("the checkpoints are unharmed. Check those utterances, lower "
                           "optimization.lr or set optimization.clip_norm{}",
                           scaled ? "; common.bf16 has a wider range than common.fp16" : "")});
 }

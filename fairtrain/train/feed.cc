@@ -24,16 +24,16 @@ std::shared_future<Batch> Loader::request(const Dataset& dataset, data::Microbat
   return batch;
 }
 
-Feed::Feed(const Dataset& dataset, data::UpdatePlanner planner, Loader& loader,
-           const distributed::Group& group, RandomKey key)
-    : dataset_(dataset), planner_(std::move(planner)), loader_(loader), group_(group), key_(key) {}
+Feed::Feed(const Subset& subset, data::UpdatePlanner planner, Loader& loader,
+           const distributed::Group& group)
+    : subset_(subset), planner_(std::move(planner)), loader_(loader), group_(group) {}
 
 void Feed::request_update() {
   Update update{.plan = planner_.next()};
   const std::vector<data::Microbatch>& planned = update.plan.microbatches;
+  const RandomKey key = subset_.request(update.plan.epoch).reading_key();
   for (int64_t place = group_.rank(); place < std::ssize(planned); place += group_.size()) {
-    update.microbatches.push_back(
-        {place, loader_.request(dataset_, planned[place], key_.child(update.plan.epoch))});
+    update.microbatches.push_back({place, loader_.request(*subset_.dataset, planned[place], key)});
   }
   ahead_.push_back(std::move(update));
 }

@@ -9,6 +9,7 @@
 #include "fairtrain/core/task.h"
 #include "fairtrain/data/update_plan.h"
 #include "fairtrain/distributed/group.h"
+#include "fairtrain/train/subset.h"
 
 namespace c10 {
 class ThreadPool;
@@ -37,7 +38,7 @@ class Loader {
 /// This rank's part of an update.
 struct Update {
   struct Microbatch {
-    int64_t place;  ///< Among the microbatches of all ranks.
+    int64_t place;  ///< Its index among the update's microbatches on all ranks.
     std::shared_future<Batch> batch;
   };
 
@@ -48,19 +49,18 @@ struct Update {
 /// The training updates in order, read ahead across the ends of epochs.
 class Feed {
  public:
-  Feed(const Dataset& dataset, data::UpdatePlanner planner, Loader& loader,
-       const distributed::Group& group, RandomKey key);
+  Feed(const Subset& subset, data::UpdatePlanner planner, Loader& loader,
+       const distributed::Group& group);
 
   Update next();
 
  private:
   void request_update();
 
-  const Dataset& dataset_;
+  const Subset& subset_;
   data::UpdatePlanner planner_;
   Loader& loader_;
   const distributed::Group& group_;
-  RandomKey key_;
   std::deque<Update> ahead_;
 };
 

@@ -21,10 +21,14 @@ Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) 
     const double clip = clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (gradients.norm + 1e-6)) : 1;
     parts_.optimizer.step(gradients.factor * clip, rate);
   }
-  const bool counted = std::isfinite(gradients.reported_norm);
-  if (counted) parts_.replicas.finish_update(updates_done);
+  const bool applied = std::isfinite(gradients.reported_norm);
+  if (applied) {
+    parts_.replicas.finish_update(updates_done);
+    parts_.model.parameters().buffers().finish_update(
+        [this](const at::Tensor& sums) { parts_.group.all_reduce(sums); });
+  }
   return {.totals = gradients.totals,
-          .counted = counted,
+          .applied = applied,
           .gradient_norm = gradients.reported_norm,
           .clipped = clip_norm_ > 0 && gradients.reported_norm > clip_norm_};
 }
@@ -35,7 +39,7 @@ bool Learner::nothing_was_usable(const Update& update, const report::Totals& tot
   if (empty_in_a_row_ < kMostInARow) return empty_in_a_row_ > 0;
   throw UserError({.what = fmt::format("{} updates in a row had no usable utterance", kMostInARow),
                    .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
-                   .fix = "check that the audio is still there, with fairtrain-prepare --check"});
+                   .fix = "check that the data is still there, with fairtrain-prepare --check"});
 }
 
 distributed::Gradients Learner::compute_gradients(const Update& update, int64_t updates_done) {
@@ -49,9 +53,9 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
     parts_.group.advance("exchanging gradients", updates_done);
     distributed::Gradients gradients = parts_.replicas.mean_gradients(tally, parts_.scaler.scale());
     parts_.signals.count_votes(gradients.totals);
-    if (effort.audio_seconds > 0) {
+    if (effort.work > 0) {
       const double seconds = effort.reading_seconds + effort.forward.seconds();
-      parts_.group.note_work(seconds / effort.audio_seconds);
+      parts_.group.note_work(seconds / effort.work);
     }
     if (gradients.totals[kOutOfMemory] == 0) return gradients;
     log::notice("memory ran out on {} of {} ranks; update {} is made again, in smaller pieces",
@@ -62,7 +66,7 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
 bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tally, Effort& effort) {
   Pass pass{.step = training_step(updates_done)};
   pass.step.derived = DerivedWeights::for_one_update();
-  double samples = 0;
+  double elements = 0;
   for (const Update::Microbatch& microbatch : update.microbatches) {
     parts_.group.advance("reading data", updates_done);
     const Stopwatch waiting;
@@ -80,13 +84,13 @@ bool Learner::accumulate(const Update& update, int64_t updates_done, Tally& tall
       }
       pass.parts.push_back(part_of(piece, updates_done, microbatch.place));
     }
-    const std::vector<int64_t>& lengths = batch.stream(kAudio).lengths;
-    samples += static_cast<double>(std::reduce(lengths.begin(), lengths.end()));
+    const std::vector<int64_t>& lengths = batch.stream(unit_.stream).lengths;
+    elements += static_cast<double>(std::reduce(lengths.begin(), lengths.end()));
   }
   if (!pass.parts.empty() && !run_pass(pass, /*last=*/true, tally, effort)) return false;
 
-  effort.audio_seconds = samples / parts_.model.audio_input().sample_rate;
-  tally.add(kAudioSeconds, effort.audio_seconds);
+  effort.work = elements * unit_.per_element;
+  tally.add(unit_.key, effort.work);
   return true;
 }
 
@@ -100,7 +104,8 @@ bool Learner::run_pass(const Pass& pass, bool last, Tally& tally, Effort& effort
     effort.forward.time([&] {
       Pass on_device = pass.to(parts_.group.device());
       on_device.step.recompute = parts_.budget.recomputes(pass);
-      loss = parts_.criterion.loss(on_device, tally).mul(parts_.scaler.scale());
+      parts_.model.parameters().buffers().record(
+          [&] { loss = parts_.criterion.loss(on_device, tally).sum.mul(parts_.scaler.scale()); });
     });
     if (last) {
       parts_.group.advance("exchanging gradients", step.update);
@@ -121,7 +126,8 @@ Step Learner::training_step(int64_t updates_done) const {
 
 Tally Learner::new_tally() const {
   std::vector<std::string> names = parts_.criterion.statistics();
-  for (const std::string_view name : {kAudioSeconds, kDataSeconds, kUsed, kSkipped, kOutOfMemory}) {
+  names.push_back(unit_.key);
+  for (const std::string_view name : {kDataSeconds, kUsed, kSkipped, kOutOfMemory}) {
     names.emplace_back(name);
   }
   return {Signals::with_votes(std::move(names)), parts_.group.device()};

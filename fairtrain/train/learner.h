@@ -4,8 +4,8 @@
 
 #include "fairtrain/core/criterion.h"
 #include "fairtrain/core/model.h"
+#include "fairtrain/core/optimizer.h"
 #include "fairtrain/distributed/replicas/replicas.h"
-#include "fairtrain/optim/adam.h"
 #include "fairtrain/optim/loss_scaler.h"
 #include "fairtrain/train/feed.h"
 #include "fairtrain/train/memory_budget.h"
@@ -14,15 +14,15 @@
 
 namespace fairtrain::train {
 
-/// What one attempted update came to. The same on every rank.
+/// The result of one attempted update. It is equal on every rank.
 struct Outcome {
   report::Totals totals;
-  bool counted;  ///< False if it overflowed, and changed nothing.
+  bool applied;  ///< False if it overflowed, and changed nothing.
   double gradient_norm;
   bool clipped;
 };
 
-/// Makes updates.
+/// Makes one update at a time: the forward and backward passes, clipping and the optimizer step.
 class Learner {
  public:
   struct Parts {
@@ -31,7 +31,7 @@ class Learner {
     const Dataset& dataset;
     distributed::Group& group;
     distributed::Replicas& replicas;
-    optim::Adam& optimizer;
+    Optimizer& optimizer;
     optim::LossScaler& scaler;
     MemoryBudget& budget;
     Signals& signals;
@@ -39,19 +39,19 @@ class Learner {
   };
 
   Learner(Parts parts, double clip_norm, RandomKey key)
-      : parts_(parts), clip_norm_(clip_norm), key_(key) {}
+      : parts_(parts), unit_(parts.dataset.unit()), clip_norm_(clip_norm), key_(key) {}
 
-  /// Collective. Throws RunError, with a diagnosis, if the gradients are not finite and no lower
-  /// loss scale can help.
+  /// Collective: attempts one update. Throws RunError, with a diagnosis, if the gradients are not
+  /// finite and no lower loss scale can help.
   Outcome learn(const Update& update, int64_t updates_done, double rate);
 
  private:
-  /// This rank's own part of an update. The backward pass may wait for other ranks, so it says
-  /// nothing of this one's speed and is left out.
+  /// The time that this rank spent on an update, and the work that it did. The backward pass may
+  /// wait for other ranks, so it says nothing of this one's speed and is left out.
   struct Effort {
     WorkTimer forward;
     double reading_seconds = 0;
-    double audio_seconds = 0;
+    double work = 0;  ///< In the dataset's unit.
   };
 
   /// Whether every rank had to skip all of its utterances. Throws UserError if that goes on.
@@ -67,10 +67,11 @@ class Learner {
   Tally new_tally() const;
 
   [[noreturn]] void explain_divergence(const Update& update, int64_t updates_done);
-  /// Where one utterance's numbers first stop being finite; empty if they never do.
+  /// Where a NaN or an infinity first appears for one utterance; empty if none does.
   std::string first_fault(const Batch& utterance, int64_t updates_done, int64_t place);
 
   Parts parts_;
+  WorkUnit unit_;
   double clip_norm_;
   RandomKey key_;
   int64_t empty_in_a_row_ = 0;

@@ -10,37 +10,41 @@
 namespace fairtrain::train {
 namespace {
 
-/// The longest utterance that fits in `room` alone, in samples; 0 if none does.
-int64_t longest_that_fits(const Model& model, Kernels kernels, int64_t room, int64_t too_long) {
-  const AudioInput input = model.audio_input();
-  int64_t fits = 0;
-  while (too_long - fits > 1) {
-    const int64_t middle = (fits + too_long) / 2;
-    const bool good = input.frames(middle) == 0 ||
-                      model.activation_bytes({middle}, middle, kernels).as_configured <= room;
-    (good ? fits : too_long) = middle;
-  }
-  return input.frames(fits) > 0 ? fits : 0;
+/// The memory of a pass over the utterance `id` alone.
+ActivationBytes bytes_alone(const Model& model, Kernels kernels, const Subset& subset, int64_t id) {
+  return model.activation_bytes(subset.dataset->shape({&id, 1}), kernels);
+}
+
+int64_t longest_of(const Subset& subset) {
+  return std::ranges::max(subset.ids, {}, [&](int64_t id) { return subset.dataset->sizes()[id]; });
+}
+
+/// A size up to which each utterance fits in `room` alone; 0 if none does.
+int64_t longest_that_fits(const Model& model, Kernels kernels, const Subset& subset, int64_t room) {
+  const std::span<const int64_t> sizes = subset.dataset->sizes();
+  std::vector<int64_t> ids = subset.ids;
+  std::ranges::sort(ids, {}, [&](int64_t id) { return sizes[id]; });
+  const auto too_long = std::ranges::partition_point(ids, [&](int64_t id) {
+    return bytes_alone(model, kernels, subset, id).as_configured <= room;
+  });
+  return too_long == ids.begin() ? 0 : sizes[*std::prev(too_long)];
 }
 
 [[noreturn]] void refuse(const MemoryBudget::Settings& settings, const Model& model,
                          const Subset& subset) {
   const auto& [limit, fixed, ranks, kernels, merges] = settings;
-  const int64_t longest_id = subset.microbatches.front().front();
-  const int64_t longest = subset.dataset->sizes()[longest_id];
-  const int64_t pass = model.activation_bytes({longest}, longest, kernels).as_configured;
+  const int64_t longest_id = longest_of(subset);
+  const auto [pass, recomputing] = bytes_alone(model, kernels, subset, longest_id);
   const int64_t shortfall = fixed.total() + pass - limit;
 
   std::vector<std::string> remedies;
-  if (shortfall < pass - model.activation_bytes({longest}, longest, kernels).if_recomputing) {
+  if (shortfall < pass - recomputing) {
     remedies.emplace_back("model.checkpoint_activations=true");
   }
   if (shortfall < fixed.shardable - fixed.shardable / ranks) {
     remedies.emplace_back("distributed_training.zero_sharding=os");
   }
-  const int64_t shortest = subset.dataset->sizes()[subset.microbatches.back().back()];
-  if (const int64_t fits = longest_that_fits(model, kernels, limit - fixed.total(), longest);
-      fits >= shortest) {
+  if (const int64_t fits = longest_that_fits(model, kernels, subset, limit - fixed.total())) {
     remedies.push_back(fmt::format("dataset.max_tokens={}, which skips longer utterances", fits));
   }
   remedies.push_back(fmt::format(
@@ -60,33 +64,32 @@ void require_whole_batches(const MemoryBudget::Settings& settings, const Model& 
   const int64_t limit = settings.limit;
   const FixedMemory& fixed = settings.fixed;
   const Kernels kernels = settings.kernels;
-  int64_t largest = 0, too_many_samples = INT64_MAX;
+  int64_t largest = 0, too_many_elements = INT64_MAX;
   for (const data::Microbatch& ids : subset.microbatches) {
-    std::vector<int64_t> lengths = subset.lengths(ids);
-    const int64_t longest = std::ranges::max(lengths);
-    const auto bytes = [&] {
-      return model.activation_bytes(lengths, longest, kernels).if_recomputing;
+    const BatchShape shape = subset.dataset->shape(ids);
+    const int64_t longest = shape.stream(subset.dataset->unit().stream).padded;
+    const auto bytes = [&](int64_t rows) {
+      return model.activation_bytes(shape.piece(0, rows), kernels).if_recomputing;
     };
-    largest = std::max(largest, bytes());
-    for (; !lengths.empty() && fixed.total() + bytes() > limit; lengths.pop_back()) {
-      too_many_samples =
-          std::min(too_many_samples, lengths.size() == 1 ? 0 : longest * std::ssize(lengths));
+    largest = std::max(largest, bytes(std::ssize(ids)));
+    for (int64_t rows = std::ssize(ids); rows > 0 && fixed.total() + bytes(rows) > limit; --rows) {
+      too_many_elements = std::min(too_many_elements, rows == 1 ? 0 : longest * rows);
     }
   }
   if (fixed.total() + largest <= limit) return;
   throw UserError(
       {.what = fmt::format("a rank has {}, but the weights, gradients and optimizer state take {} "
                            "and the largest batch {} more, even with its activations recomputed; "
-                           "this loss couples a batch's utterances, so it cannot be split",
+                           "this model or loss couples a batch's utterances, so it cannot be split",
                            describe_bytes(limit), describe_bytes(fixed.total()),
                            describe_bytes(largest)),
        .fix = fmt::format(
            "{}; or give each rank {}",
-           too_many_samples == 0
+           too_many_elements == 0
                ? "lower task.max_sample_size and dataset.max_tokens"
                : fmt::format(
                      "set dataset.max_tokens={}, and raise optimization.update_freq to match",
-                     too_many_samples - 1),
+                     too_many_elements - 1),
            describe_bytes(fixed.total() + largest))});
 }
 
@@ -97,7 +100,7 @@ MemoryBudget::MemoryBudget(Memory& memory, const Settings& settings, const Model
     : memory_(memory),
       model_(model),
       kernels_(settings.kernels),
-      splits_(!criterion.couples_utterances()),
+      splits_(!model.couples_utterances() && !criterion.couples_utterances()),
       fixed_(settings.fixed.total()),
       room_(settings.limit - fixed_),
       budget_(room_),
@@ -106,9 +109,7 @@ MemoryBudget::MemoryBudget(Memory& memory, const Settings& settings, const Model
   const auto& [limit, fixed, ranks, kernels, merges] = settings;
   int64_t too_large = 0;
   for (const data::Microbatch& ids : subset.microbatches) {
-    const std::vector<int64_t> lengths = subset.lengths(ids);
-    const int64_t bytes =
-        model.activation_bytes(lengths, std::ranges::max(lengths), kernels).as_configured;
+    const int64_t bytes = model.activation_bytes(subset.dataset->shape(ids), kernels).as_configured;
     largest_ = std::max(largest_, bytes);
     too_large += bytes > room_ ? 1 : 0;
   }
@@ -119,10 +120,9 @@ MemoryBudget::MemoryBudget(Memory& memory, const Settings& settings, const Model
       describe_bytes(fixed.optimizer), describe_bytes(largest_),
       describe_bytes(fixed.total() + largest_), describe_bytes(limit));
 
-  const int64_t longest = subset.dataset->sizes()[subset.microbatches.front().front()];
   if (!splits_) {
     if (too_large > 0) require_whole_batches(settings, model, subset);
-  } else if (model.activation_bytes({longest}, longest, kernels).as_configured > room_) {
+  } else if (bytes_alone(model, kernels, subset, longest_of(subset)).as_configured > room_) {
     refuse(settings, model, subset);
   }
   memory.set_limit(limit, room_);
@@ -142,11 +142,9 @@ void MemoryBudget::announce_merging(int64_t microbatches) const {
 
 std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
   if (batch.size() == 0) return {};
-  const Padded& audio = batch.stream(kAudio);
+  const BatchShape shape = batch.shape();
   const auto fits = [&](int64_t first, int64_t count) {
-    const auto begin = audio.lengths.begin() + first;
-    return model_.activation_bytes({begin, begin + count}, audio.values.size(1), kernels_)
-               .as_configured <= budget_;
+    return model_.activation_bytes(shape.piece(first, count), kernels_).as_configured <= budget_;
   };
   if (!splits_ || fits(0, batch.size())) return {batch};
   std::vector<Batch> pieces;
@@ -159,19 +157,18 @@ std::vector<Batch> MemoryBudget::split(const Batch& batch) const {
 }
 
 int64_t MemoryBudget::estimate(const std::vector<Pass::Part>& parts, const Batch* more) const {
-  int64_t one_by_one = 0, widest = 0;
-  std::vector<int64_t> lengths;
+  int64_t one_by_one = 0;
+  BatchShape together;
   const auto add = [&](const Batch& batch) {
-    const auto& [values, own_lengths] = batch.stream(kAudio);
-    one_by_one += model_.activation_bytes(own_lengths, values.size(1), kernels_).as_configured;
-    lengths.insert(lengths.end(), own_lengths.begin(), own_lengths.end());
-    widest = std::max(widest, values.size(1));
+    const BatchShape shape = batch.shape();
+    one_by_one += model_.activation_bytes(shape, kernels_).as_configured;
+    together.append(shape);
   };
   for (const Pass::Part& part : parts) add(part.batch);
   if (more != nullptr) add(*more);
-  // Both err on the high side: the first repeats what the parts share, and the second pads them all
-  // to the widest.
-  return std::min(one_by_one, model_.activation_bytes(lengths, widest, kernels_).as_configured);
+  // Both estimates err on the high side: the first repeats what the parts share, and the second
+  // pads them all to the widest.
+  return std::min(one_by_one, model_.activation_bytes(together, kernels_).as_configured);
 }
 
 bool MemoryBudget::can_merge(const Pass& pass, const Batch& piece) const {

@@ -17,14 +17,14 @@ struct FixedMemory {
   int64_t weights;
   int64_t gradients;
   int64_t optimizer;
-  int64_t shardable;  ///< The part of the optimizer's that the ranks could share, but do not.
+  int64_t shardable;  ///< The optimizer state that could be sharded over ranks, but is not.
 
   int64_t total() const { return weights + gradients + optimizer; }
 };
 
 /// Decides how much goes through the model at once: a piece of a microbatch, or several
-/// microbatches. Where the loss couples utterances a microbatch stays whole, and its activations
-/// are recomputed instead.
+/// microbatches. Where the model or the loss couples utterances a microbatch stays whole, and its
+/// activations are recomputed instead.
 class MemoryBudget {
  public:
   struct Settings {
@@ -51,7 +51,7 @@ class MemoryBudget {
   bool recomputes(const Pass& pass) const;
 
   /// Calls `run`, which makes `pass`. If memory runs out, returns false, and later passes take
-  /// less. Throws RunError if this one could not have.
+  /// less. Throws RunError if this pass cannot be made smaller.
   bool attempt(const Pass& pass, const Dataset& dataset, const std::function<void()>& run);
 
   int64_t peak_bytes() const { return memory_.peak_bytes(); }
@@ -65,9 +65,9 @@ class MemoryBudget {
   Kernels kernels_;
   bool splits_;
   int64_t fixed_;
-  int64_t room_;    ///< What a pass may take.
-  int64_t budget_;  ///< What a piece may be estimated at. Falls if the estimate proves too low.
-  int64_t merged_budget_;  ///< What a merged pass may be estimated at. Falls likewise.
+  int64_t room_;           ///< The bytes that a pass may take.
+  int64_t budget_;         ///< The largest estimate allowed for a piece. Falls if memory runs out.
+  int64_t merged_budget_;  ///< The largest estimate allowed for a merged pass. It falls too.
   int64_t largest_ = 0;    ///< The estimate for the largest microbatch.
 };
 

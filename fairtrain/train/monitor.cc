@@ -31,7 +31,7 @@ void add_skipped(const report::Totals& totals, Record& record) {
 
 void Monitor::count(const Outcome& outcome, double seconds) {
   report::Totals totals;
-  if (outcome.counted) {
+  if (outcome.applied) {
     totals = outcome.totals;
     totals.add("updates", 1);
     totals.add("gnorm", outcome.gradient_norm);
@@ -47,7 +47,7 @@ void Monitor::count(const Outcome& outcome, double seconds) {
 Record Monitor::training_record(const report::Totals& totals, const Progress& progress) const {
   const double updates = totals["updates"], seconds = totals["seconds"];
   Record record{.updates = progress.updates, .epoch = progress.epoch};
-  parts_.criterion.summarize(totals, updates, record);
+  parts_.scoring.criterion().summarize(totals, updates, record);
   record.add("wps", totals["ntokens"] / seconds, 1);
   record.add("ups", updates / seconds, 2);
   record.add("wpb", totals["ntokens"] / updates, 1);
@@ -60,7 +60,7 @@ Record Monitor::training_record(const report::Totals& totals, const Progress& pr
   if (parts_.scaler.dynamic()) record.add("loss_scale", parts_.scaler.scale(), 4);
   record.add("train_wall", seconds, 0);
   record.add("wall", progress.seconds, 0);
-  record.add("audio_seconds_per_second", totals[kAudioSeconds] / seconds, 1);
+  record.add(parts_.unit.key + "_per_second", totals[parts_.unit.key] / seconds, 1);
   record.add("data_wait_percent", 100 * totals[kDataSeconds] / seconds, 1);
   return record;
 }
@@ -79,7 +79,7 @@ void Monitor::report_interval(const Progress& progress, const data::PlannedUpdat
 void Monitor::watch_for_collapse(const report::Totals& totals, int64_t updates) {
   constexpr int64_t kQuietUpdates = 1000;
   if (updates < quiet_until_) return;
-  const std::string collapse = parts_.criterion.collapse(totals, updates);
+  const std::string collapse = parts_.scoring.criterion().collapse_warning(totals, updates);
   if (collapse.empty()) return;
   log::notice("at update {}, {}", updates, collapse);
   quiet_until_ = updates + kQuietUpdates;
@@ -108,7 +108,7 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
                   .updates = progress.updates,
                   .epoch = progress.epoch,
                   .examples = validation.examples};
-    parts_.criterion.summarize(totals, validation.batches, record);
+    parts_.scoring.summarize(totals, validation.batches, record);
     record.add("wps", totals["ntokens"] / validation.seconds, 1);
     record.add("wpb", totals["ntokens"] / validation.batches, 1);
     record.add("bsz", totals["nsentences"] / validation.batches, 1);
@@ -117,7 +117,8 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
 
     const std::optional<double> score = record.find(ranking_.metric);
     if (&validation == &validations.front()) {
-      const std::string collapse = parts_.criterion.collapse(totals, progress.updates);
+      const std::string collapse =
+          parts_.scoring.criterion().collapse_warning(totals, progress.updates);
       if (!collapse.empty()) {
         log::notice("the model of update {} is not ranked, since {}", progress.updates, collapse);
       } else if (score && std::isfinite(*score)) {
@@ -134,7 +135,8 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
     parts_.reporter.report(record);
   }
   if (!validations.empty() && should_have_learned(progress)) {
-    const std::string trouble = parts_.criterion.diagnose(validations.front().totals);
+    const std::string trouble =
+        parts_.scoring.criterion().stall_warning(validations.front().totals);
     if (!trouble.empty()) {
       log::notice("at update {}, well past the warm-up and any freeze, {}", progress.updates,
                   trouble);
@@ -149,7 +151,7 @@ bool Monitor::should_have_learned(const Progress& progress) const {
   const auto rate = [&](int64_t updates) { return parts_.schedule.rate(updates, progress.epoch); };
   if (then < 0 || rate(then + 1) > rate(then)) return false;
   return std::ranges::none_of(parts_.parameters.leaves(), [&](const Parameters::Leaf& leaf) {
-    return leaf.first_update > then && leaf.first_update != Parameters::kNever;
+    return leaf.first_update > then;
   });
 }
 

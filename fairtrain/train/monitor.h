@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "fairtrain/checkpoint/node.h"
-#include "fairtrain/core/criterion.h"
+#include "fairtrain/core/stateful.h"
 #include "fairtrain/optim/loss_scaler.h"
 #include "fairtrain/report/reporter.h"
 #include "fairtrain/schedule/schedule.h"
@@ -16,25 +15,26 @@
 
 namespace fairtrain::train {
 
-/// Averages updates over the log's interval and over the epoch, and words them as fairseq does.
-class Monitor {
+/// Averages updates over the log's interval and over the epoch, and logs them as fairseq does.
+class Monitor : public Stateful {
  public:
   struct Parts {
-    const Criterion& criterion;
+    const Scoring& scoring;
     const schedule::Schedule& schedule;
     const optim::LossScaler& scaler;
     report::Reporter& reporter;
     const Parameters& parameters;
+    WorkUnit unit;
   };
 
   Monitor(Parts parts, Ranking ranking, bool clips)
-      : parts_(parts), ranking_(std::move(ranking)), clips_(clips) {}
+      : parts_(std::move(parts)), ranking_(std::move(ranking)), clips_(clips) {}
 
   void count(const Outcome& outcome, double seconds);
 
   void report_interval(const Progress& progress, const data::PlannedUpdate& update);
 
-  /// A finished epoch. One that the end of the run cuts short goes to the console alone.
+  /// Reports the epoch's averages. If the run ends within the epoch, only the console gets them.
   void report_epoch(const Progress& progress);
 
   /// Returns the first subset's score, if it is a number and the model has not collapsed.
@@ -43,8 +43,8 @@ class Monitor {
 
   void show_progress(const Progress& progress, double share_done);
 
-  checkpoint::Node save() const;
-  void restore(const checkpoint::Node& state);
+  checkpoint::Node save() const override;
+  void restore(const checkpoint::Node& state) override;
 
  private:
   report::Record training_record(const report::Totals& totals, const Progress& progress) const;

@@ -45,7 +45,7 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
       .curriculum = dataset.option<int64_t>(
           "curriculum", 0, "Epochs at the start whose batches are not shuffled.", at_least(0)),
       .threads = incidental.option<int64_t>("num_workers", 1,
-                                            "Threads per rank that decode audio; 0 counts as 1.",
+                                            "Threads per rank that read the data; 0 counts as 1.",
                                             config::in_range(0, 1024)),
       .prefetch = incidental.option<int64_t>("data_buffer_size", 10,
                                              "Batches per rank that are read ahead.", at_least(0)),
@@ -59,8 +59,8 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
                   "the size of a batch is not set",
                   "set dataset.max_tokens, such as 3200000 samples, or dataset.batch_size");
 
-  const bool disabled = incidental.option("disable_validation", false,
-                                          "Never validate, and read no validation file.");
+  const bool disabled = dataset.pacing().option("disable_validation", false,
+                                                "Never validate, and read no validation file.");
   dataset.require(disabled || !options.valid_subsets.empty(), "valid_subset",
                   "dataset.valid_subset names no subset",
                   "name one, or set dataset.disable_validation=true");
@@ -94,9 +94,9 @@ OptimizationOptions OptimizationOptions::declare(config::Section& optimization) 
 
 AgendaOptions AgendaOptions::declare(const config::Reader& reader, const DatasetOptions& data) {
   config::Section common = reader.section("common").incidental();
-  config::Section dataset = reader.section("dataset").incidental();
-  config::Section optimization = reader.section("optimization").incidental();
-  config::Section checkpoint = reader.section("checkpoint").incidental();
+  config::Section dataset = reader.section("dataset").pacing();
+  config::Section optimization = reader.section("optimization").pacing();
+  config::Section checkpoint = reader.section("checkpoint").pacing();
   const auto count = [](config::Section& section, std::string_view key, int64_t fallback,
                         std::string_view help) {
     return section.option<int64_t>(key, fallback, help, at_least(0));
@@ -148,13 +148,13 @@ SaveOptions SaveOptions::declare(config::Section& checkpoint) {
           "The folder for checkpoints and metrics.jsonl. A relative one lies in the run's folder."),
       .suffix = section.option<std::string>("checkpoint_suffix", "",
                                             "Added to every checkpoint's name, before .pt."),
-      .enabled = !section.option("no_save", false, "Write no checkpoint."),
+      .enabled = !section.pacing().option("no_save", false, "Write no checkpoint."),
       .epoch_files = !section.option("no_epoch_checkpoints", false, "Write no checkpointN.pt."),
       .last_file = !section.option("no_last_checkpoints", false,
                                    "Write checkpoint_last.pt only when a signal stops the run."),
-      .optimizer_state =
-          !section.option("no_save_optimizer_state", false,
-                          "Leave Adam's state out; such a run cannot resume exactly."),
+      .optimizer_state = !section.pacing().option(
+          "no_save_optimizer_state", false,
+          "Leave the optimizer's state out; such a run cannot resume exactly."),
       .keep_updates = section.option<int64_t>(
           "keep_interval_updates", -1, "Keep this many of the saves by updates; -1 keeps all."),
       .keep_updates_multiple = section.option<int64_t>(

@@ -80,9 +80,9 @@ struct SaveOptions {
   static SaveOptions declare(config::Section& checkpoint);
 };
 
-/// Which parts of a checkpoint's run are not taken over.
+/// Which parts of a checkpoint's training state are reset instead of restored.
 struct Resets {
-  bool optimizer = false;  ///< With it go the update count and the best score.
+  bool optimizer = false;  ///< Also resets the update count and the best score.
   bool data = false;
   bool meters = false;
 };

@@ -7,18 +7,17 @@
 
 namespace fairtrain::train {
 
-/// How far a run has come. The same on every rank.
+/// How far a run has come. It is equal on every rank.
 struct Progress {
   int64_t updates = 0;
   data::Position position;  ///< Where the next update starts.
-  double seconds = 0;       ///< Spent by the first rank, over all restarts.
+  double seconds = 0;       ///< The first rank's wall-clock time, over all restarts.
 
-  /// The update attempted last.
-  int64_t epoch = 1;
-  bool counted = false;  ///< False if it overflowed.
-  /// False until the validation and the saves that it calls for are done. A signal does not wait
-  /// for them: they happen when the run resumes.
-  bool reviewed = true;
+  int64_t epoch = 1;     ///< The epoch of the update that was attempted last.
+  bool applied = false;  ///< False if that update overflowed.
+  /// False until the validation and the saves that follow that update are done. A signal does not
+  /// wait for them: they happen when the run resumes.
+  bool settled = true;
 
   std::optional<double> best_saved;  ///< The score of checkpoint_best.pt.
   std::optional<double> best_seen;

@@ -8,8 +8,9 @@
 
 namespace fairtrain::train {
 
-/// What reaches a run from outside: stop signals and the clock. Each rank sees its own, so they
-/// ride on a tally that is summed anyway, and ranks act only on the sum. That keeps them in step.
+/// What reaches a run from outside: stop signals and the clock. Each rank sees its own, so they are
+/// added to the statistics that are all-reduced anyway. Ranks act only on the sum, which keeps them
+/// in step.
 class Signals {
  public:
   explicit Signals(bool keeps_time) : keeps_time_(keeps_time) {}
@@ -20,10 +21,10 @@ class Signals {
   void vote(Tally& tally) const;
   void count_votes(const report::Totals& totals);
 
-  /// The stop signal that any rank had at the last count, or 0.
+  /// The stop signal that any rank had at the last count_votes(), or 0.
   int stop_signal() const { return stop_signal_; }
 
-  /// The timekeeper's seconds since this was made, at the last count.
+  /// The seconds since construction on the rank that keeps time, as of the last count_votes().
   double seconds() const { return seconds_; }
 
  private:

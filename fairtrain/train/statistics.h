@@ -3,17 +3,16 @@
 #include <chrono>
 #include <string_view>
 
-/// What training adds to a criterion's statistics.
+/// What training adds to a criterion's statistics, beside the dataset's WorkUnit::key.
 namespace fairtrain::train {
 
-inline constexpr std::string_view kAudioSeconds = "audio_seconds";
-/// Waiting for data, as the mean over ranks.
+/// The seconds spent waiting for data, as the mean over ranks.
 inline constexpr std::string_view kDataSeconds = "data_seconds";
-/// The ranks on which memory ran out.
+/// The number of ranks on which memory ran out.
 inline constexpr std::string_view kOutOfMemory = "out_of_memory";
 /// Utterances that turned out to be unusable when they were read.
 inline constexpr std::string_view kSkipped = "skipped";
-/// Those that were read and used.
+/// Utterances that were read and used.
 inline constexpr std::string_view kUsed = "used";
 
 class Stopwatch {

@@ -3,37 +3,40 @@
 #include <algorithm>
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::train {
 
-std::vector<int64_t> Subset::lengths(const data::Microbatch& ids) const {
-  std::vector<int64_t> samples;
-  for (const int64_t id : ids) samples.push_back(dataset->sizes()[id]);
-  return samples;
+double Subset::work() const {
+  int64_t elements = 0;
+  for (const data::Microbatch& microbatch : microbatches) {
+    for (const int64_t id : microbatch) elements += dataset->sizes()[id];
+  }
+  return static_cast<double>(elements) * dataset->unit().per_element;
 }
 
 Subset load_subset(const Task& task, const std::string& name, Task::Purpose purpose,
-                   const DatasetOptions& options, const AudioInput& input, RandomKey key) {
+                   const DatasetOptions& options, const Model& model, int64_t seed) {
   const bool training = purpose == Task::Purpose::kTraining;
   Subset subset{.name = name,
-                .dataset = task.load(name, purpose, input),
-                .limits = training ? options.train_limits : options.valid_limits};
+                .dataset = task.load(name, purpose, model),
+                .limits = training ? options.train_limits : options.valid_limits,
+                .seed = seed,
+                .ordered_epochs = options.curriculum};
   const std::span<const int64_t> sizes = subset.dataset->sizes();
+  const WorkUnit unit = subset.dataset->unit();
 
-  std::vector<int64_t> ids, too_long;
-  double samples = 0;
+  std::vector<int64_t>& ids = subset.ids;
+  std::vector<int64_t> too_long;
   for (const int64_t id : subset.dataset->ids()) {
     const bool fits = sizes[id] <= subset.limits.max_samples.value_or(sizes[id]);
     (fits ? ids : too_long).push_back(id);
-    if (fits) samples += static_cast<double>(sizes[id]);
   }
   if (!too_long.empty()) {
     const int64_t longest = std::ranges::max(too_long, {}, [&](int64_t id) { return sizes[id]; });
     const char* option = training ? "dataset.max_tokens" : "dataset.max_tokens_valid";
     const std::string what = fmt::format(
-        "{} of the {} utterances of '{}' have more samples than {} allows, {}", too_long.size(),
-        subset.dataset->ids().size(), name, option, *subset.limits.max_samples);
+        "{} of the {} utterances of '{}' have more {} than {} allows, {}", too_long.size(),
+        subset.dataset->ids().size(), name, unit.elements, option, *subset.limits.max_samples);
     if (ids.empty() || !(training || options.skip_long_valid)) {
       throw UserError(
           {.what = what,
@@ -45,9 +48,11 @@ Subset load_subset(const Task& task, const std::string& name, Task::Purpose purp
     log::notice("{}, and are skipped; the longest has {}", what, sizes[longest]);
   }
 
-  subset.microbatches = data::plan_microbatches(ids, sizes, subset.limits, key);
-  log::info("subset '{}': {} utterances, {} of audio, {} batches", name, ids.size(),
-            report::clock_time(samples / input.sample_rate), subset.microbatches.size());
+  EpochRequest in_order = subset.request(1);
+  in_order.shuffled = false;
+  subset.microbatches = subset.dataset->plan_epoch(in_order);
+  log::info("subset '{}': {} utterances, {}, {} batches", name, ids.size(),
+            unit.describe_total(subset.work()), subset.microbatches.size());
   return subset;
 }
 

@@ -10,8 +10,8 @@ Trainer::Trainer(Parts parts, Ranking ranking, Progress start)
 
 void Trainer::run() {
   while (parts_.signals.stop_signal() == 0) {
-    if (!progress_.reviewed) {
-      review();
+    if (!progress_.settled) {
+      validate_and_save();
     } else if (!parts_.agenda.reason_to_stop(progress_)) {
       update();
     } else {
@@ -31,19 +31,19 @@ void Trainer::update() {
   const double rate = parts_.schedule.rate(progress_.updates, plan.epoch);
   const Outcome outcome = parts_.learner.learn(update, progress_.updates, rate);
 
-  if (outcome.counted) ++progress_.updates;
+  if (outcome.applied) ++progress_.updates;
   progress_.position = plan.after;
   progress_.seconds = earlier_seconds_ + parts_.signals.seconds();
   progress_.epoch = plan.epoch;
-  progress_.counted = outcome.counted;
-  progress_.reviewed = false;
+  progress_.applied = outcome.applied;
+  progress_.settled = false;
 
   parts_.monitor.count(outcome, stopwatch.seconds());
   if (parts_.agenda.log_due(progress_)) parts_.monitor.report_interval(progress_, plan);
   parts_.monitor.show_progress(progress_, parts_.agenda.share_done(progress_, plan.share_done()));
 }
 
-void Trainer::review() {
+void Trainer::validate_and_save() {
   std::optional<double> score;
   if (parts_.agenda.validation_due(progress_)) {
     const std::vector<Validation> validations = parts_.validator.validate(progress_.updates);
@@ -54,7 +54,7 @@ void Trainer::review() {
   if (progress_.epoch_ended() || parts_.agenda.reason_to_stop(progress_)) {
     parts_.monitor.report_epoch(progress_);
   }
-  progress_.reviewed = true;
+  progress_.settled = true;
   parts_.saver.save_if_due(progress_, score);
 }
 

@@ -36,7 +36,7 @@ class Trainer {
 
  private:
   void update();
-  void review();
+  void validate_and_save();
   void note_score(double score);
 
   Parts parts_;

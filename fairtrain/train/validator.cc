@@ -17,7 +17,7 @@ std::vector<Validation> Validator::validate(int64_t updates_done) {
 
 Validation Validator::validate(const Subset& subset, int64_t updates_done) {
   const Stopwatch stopwatch;
-  std::vector<std::string> names = Signals::with_votes(parts_.criterion.statistics());
+  std::vector<std::string> names = Signals::with_votes(parts_.scoring.statistics());
   names.emplace_back(kSkipped);
   std::optional<Tally> tally;
   do {
@@ -50,7 +50,7 @@ bool Validator::accumulate(const Subset& subset, int64_t updates_done, Tally& ta
     for (const Batch& piece : parts_.budget.split(batch)) {
       parts_.group.advance("validating", updates_done);
       const Pass pass = Pass::over(piece, step, key_.child(place));
-      const auto run = [&] { parts_.criterion.loss(pass.to(parts_.group.device()), tally); };
+      const auto run = [&] { parts_.scoring.count(pass.to(parts_.group.device()), tally); };
       if (!parts_.budget.attempt(pass, *subset.dataset, run)) return false;
     }
     ahead.pop_front();

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "fairtrain/core/criterion.h"
 #include "fairtrain/distributed/replicas/replicas.h"
 #include "fairtrain/train/feed.h"
 #include "fairtrain/train/memory_budget.h"
+#include "fairtrain/train/scoring.h"
 #include "fairtrain/train/signals.h"
 #include "fairtrain/train/subset.h"
 
@@ -19,7 +19,7 @@ struct Validation {
   report::Totals totals;
   int64_t batches;
   double seconds;
-  std::vector<report::Example> examples;  ///< This rank's.
+  std::vector<report::Example> examples;  ///< Example transcripts from this rank only.
 };
 
 /// Scores the model on the validation subsets. Each utterance counts once, on whichever rank.
@@ -27,7 +27,7 @@ class Validator {
  public:
   struct Parts {
     const std::vector<Subset>& subsets;
-    const Criterion& criterion;
+    const Scoring& scoring;
     distributed::Group& group;
     distributed::Replicas& replicas;
     Loader& loader;
@@ -38,7 +38,8 @@ class Validator {
 
   Validator(Parts parts, RandomKey key) : parts_(parts), key_(key) {}
 
-  /// Collective. A stop signal breaks it off, and the result is then incomplete.
+  /// Collective: validates on every subset. A stop signal interrupts it, and the result is then
+  /// incomplete.
   std::vector<Validation> validate(int64_t updates_done);
 
  private:

@@ -14,10 +14,10 @@ class WorkTimer {
  public:
   explicit WorkTimer(c10::Device device) : device_(device) {}
 
-  /// Counts what `work` gives the device to do, unless it throws.
+  /// Runs `work`, and counts the device time that it takes, unless it throws.
   void time(const std::function<void()>& work);
 
-  /// Waits until the device has done that work.
+  /// The total time counted. Waits until the device has finished the timed work.
   double seconds() const;
 
  private:

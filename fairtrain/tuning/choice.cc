@@ -7,8 +7,8 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
+#include "fairtrain/distributed/join/members.h"
 #include "fairtrain/distributed/join/record.h"
-#include "fairtrain/distributed/join/roster.h"
 #include "fairtrain/kernels/launch.h"
 #include "fairtrain/tuning/finding_cache.h"
 #include "fairtrain/tuning/isolated_trials.h"
@@ -16,10 +16,10 @@
 namespace fairtrain::tuning {
 namespace {
 
-/// One rank's word that an op must run its reference.
+/// One rank's decision that an op must run its reference.
 struct Veto {
   TunedOp op = {};
-  /// For a notice. Empty if nothing is amiss.
+  /// The reason to log. Empty if nothing is wrong.
   std::string reason;
   int stop_signal = 0;
 

@@ -15,8 +15,8 @@ namespace {
 
 constexpr double kInfiniteError = std::numeric_limits<double>::infinity();
 
-/// Two sound forms round at other places and sum in other orders, so either may be the one whose
-/// error is some times the other's. A faulty kernel's error is near 1.
+/// Two correct implementations round at other places and sum in other orders, so either may be the
+/// one whose error is some times the other's. A faulty kernel's error is near 1.
 constexpr double kTimesReferenceError = 5;
 
 /// The error that passes however exact the reference happens to be.
@@ -66,7 +66,7 @@ class ExactPass {
     }
   }
 
-  /// One for each output and gradient. Each is allowed the least for its precision.
+  /// A deviation for each output and gradient, with the minimum tolerance for its precision.
   std::vector<Deviation> deviations_of(const Workload::Form& form) const {
     const Tensors found = run(form);
     FT_CHECK(found.size() == results_.size(), "an op gave {} results", found.size());

@@ -12,14 +12,14 @@ struct Deviation {
   /// The largest difference of any element, over the largest element. Infinite if an element is
   /// not finite, or if the result is missing or has another shape.
   double error = 0;
-  /// A few times what rounding does to the reference, on the same inputs.
+  /// The tolerance: a few times the reference's own rounding error on the same inputs.
   double allowed = 0;
 
   bool acceptable() const { return error <= allowed; }
 };
 
 /// Compares every output and gradient as in training, then every output as in validation. Returns
-/// the one that is worst for its limit.
+/// the deviation that is largest relative to its tolerance.
 Deviation compare(const OpEntry& entry, const OpUse& use, const Runtime& runtime, int64_t elements);
 
 }  // namespace fairtrain::tuning

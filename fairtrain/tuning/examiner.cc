@@ -5,9 +5,9 @@
 
 #include <sys/resource.h>
 
+#include "fairtrain/base/child.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/core/memory.h"
-#include "fairtrain/base/child.h"
 #include "fairtrain/distributed/backend/libtorch.h"
 #include "fairtrain/distributed/join/record.h"
 #include "fairtrain/tuning/comparison.h"

@@ -25,7 +25,8 @@ struct Setup {
 /// Compares and times one use in this process. What the op throws becomes the finding.
 Finding examine(const OpEntry& entry, const OpUse& use, const Runtime& runtime, int timing_rounds);
 
-/// The whole life of an examiner, which its parent ends. Returns an exit status if it cannot work.
+/// An examiner's main loop, which runs until its parent ends it. Returns an exit status if it
+/// cannot work.
 int run_examiner(const OpTable& table);
 
 }  // namespace fairtrain::tuning

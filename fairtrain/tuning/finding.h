@@ -29,9 +29,9 @@ enum class Outcome {
 
 /// Seconds for one call, with its backward pass if it has one.
 struct Times {
-  double tuned = 0;              ///< In its best round.
-  double reference = 0;          ///< In its best round.
-  double typical_reference = 0;  ///< In its median round.
+  double tuned = 0;              ///< The tuned form's best round.
+  double reference = 0;          ///< The reference's best round.
+  double typical_reference = 0;  ///< The reference's median round.
 
   /// Whether even the tuned form's best round clearly loses to the reference's typical one. Other
   /// work on the machine only ever adds time, so it can hardly bring that about.
@@ -44,12 +44,13 @@ struct Times {
 /// What a trial showed.
 struct Finding {
   Outcome outcome = Outcome::kUntried;
-  /// Why it did not agree, as a clause: "it crashed: ...".
+  /// Why the tuned op did not pass, as a clause: "it crashed: ...".
   std::string reason;
-  /// Of the result that came closest to its limit, or went farthest beyond. See Deviation.
+  /// The error and the tolerance of the result that is worst relative to its tolerance. See
+  /// Deviation.
   double error = 0;
   double allowed_error = 0;
-  Times times;  ///< Zero unless it agrees.
+  Times times;  ///< Zero unless the outcome is kAgrees.
 
   /// Whether this one finding is enough to switch the op off.
   bool rules_out() const { return outcome != Outcome::kAgrees && outcome != Outcome::kNotServed; }
@@ -60,7 +61,7 @@ struct Finding {
   }
 };
 
-/// Such as "768x3072, dropout 0.1" or "512, frozen".
+/// A use's sizes in words, such as "768x3072, dropout 0.1" or "512, frozen".
 std::string describe_sizes(const OpUse& use);
 
 /// "fp32", "fp16" or "bf16".

@@ -73,12 +73,13 @@ void FindingCache::keep(const Trial& trial, const Finding& finding) {
                    .finding = distributed::record::encode(finding)};
   entry.checksum = checksum_of(trial, entry);
 
-  // Machines that share a home folder write the same file at the same moment, each through its own.
+  // Machines that share a home folder write the same file at the same moment, each through its own
+  // temporary file.
   const std::filesystem::path file = file_of(trial);
   const std::filesystem::path own = fmt::format("{}.{:x}", file.string(), std::random_device()());
   try {
     make_folders(folder_);
-    write_file(own, distributed::record::encode(entry) + "\n");
+    write_file(own, distributed::record::encode(entry));
     std::filesystem::rename(own, file);
   } catch (const std::runtime_error&) {
     std::error_code absent;

@@ -18,11 +18,12 @@ class FindingCache {
 
   FindingCache(const Site& site, const std::string& fingerprint);
 
-  /// A failure or a slow time may have been the machine's doing, and is found only for a day.
+  /// The cached finding of a trial. A failure or a slow time may have been the machine's fault, so
+  /// it expires after a day.
   std::optional<Finding> find(const Trial& trial,
                               Time now = std::chrono::system_clock::now()) const;
 
-  /// Keeps nothing of an untried op. Says once if the folder cannot be written.
+  /// Caches a finding, unless the op was untried. Logs once if the folder cannot be written.
   void keep(const Trial& trial, const Finding& finding);
 
   void clear() const;

@@ -14,7 +14,7 @@ namespace {
 constexpr Seconds kPollInterval{0.05};
 constexpr int kRoundsToJudgeSpeed = 9;
 
-/// As a user, a scheduler or a system that is out of memory would end it.
+/// Whether the examiner was killed from outside: by a user, a scheduler or the OOM killer.
 bool ended_from_outside(const Exit& exit) {
   return exit.signal == SIGKILL || exit.signal == SIGHUP ||
          std::ranges::count(kStopSignals, exit.signal) > 0;

@@ -16,7 +16,8 @@ class IsolatedTrials {
  public:
   explicit IsolatedTrials(const Site& site) : site_(site) {}
 
-  /// Beats the pulse while it waits. After a stop signal it returns at once, with the op untried.
+  /// Runs one trial, and calls pulse::beat() while it waits. After a stop signal it returns at
+  /// once, with the op untried.
   Finding run(const Trial& trial);
 
  private:

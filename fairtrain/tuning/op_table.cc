@@ -25,13 +25,13 @@
 namespace fairtrain::tuning {
 namespace {
 
-/// An odd number, so that no kernel's blocks divide it.
+/// An odd number of rows, so that no kernel's blocks divide it.
 int64_t rows_for(int64_t elements, int64_t width) {
   constexpr int64_t kFewestRows = 37;
   return std::max(elements / width / 2 * 2 + 1, kFewestRows);
 }
 
-/// Cuts so many frames into utterances: as long as 15 s of speech, as short as one frame, and on
+/// Cuts `frames` frames into utterances: as long as 15 s of speech, as short as one frame, and on
 /// either side of a tile's edge.
 std::vector<int64_t> utterance_lengths(int64_t frames) {
   constexpr std::array<int64_t, 8> kPattern{749, 1, 330, 128, 129, 517, 640, 37};
@@ -47,7 +47,7 @@ Input activation(std::string name, at::IntArrayRef shape, const Runtime& runtime
   return {std::move(name), at::randn(shape, runtime.options())};
 }
 
-/// Scaled so that a product with it keeps an activation's size.
+/// A random weight, scaled so that a product with it keeps an activation's size.
 Input weight(std::string name, at::IntArrayRef shape, const Runtime& runtime) {
   const at::Tensor values = at::randn(shape, runtime.options());
   return {std::move(name), values.div_(std::sqrt(values[0].numel())), Input::Kind::kWeight};
@@ -77,7 +77,7 @@ Workload first_convolution_workload(const OpUse& use, const Runtime& runtime, in
   const int64_t channels = use.sizes.at(0), kernel = use.sizes.at(1), stride = use.sizes.at(2);
   const int64_t hop = use.sizes.at(3);
   std::vector<int64_t> samples = utterance_lengths(rows_for(elements, channels * hop / stride));
-  // Each has enough windows for a variance, and ends within a block.
+  // Each utterance has enough windows for a variance, and ends within a block.
   for (int64_t& length : samples) length = length * hop + 8 * kernel + 3;
   const at::Tensor audio = at::randn({std::ssize(samples), std::ranges::max(samples)},
                                      runtime.options().dtype(at::kFloat));
@@ -94,7 +94,7 @@ Workload first_convolution_workload(const OpUse& use, const Runtime& runtime, in
 Workload strided_convolution_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
   const int64_t inputs = use.sizes.at(0), outputs = use.sizes.at(1), kernel = use.sizes.at(2);
   const int64_t stride = use.sizes.at(3);
-  // It holds few tensors, and in training it has more rows than any other op.
+  // This op holds few tensors, and in training it has more rows than any other op.
   const int64_t rows = stride * rows_for(2 * elements, std::max(stride * inputs, outputs));
   return with_forms({.inputs = {activation("input", {rows, inputs}, runtime),
                                 weight("weight", {outputs, inputs, kernel}, runtime)},
@@ -146,7 +146,7 @@ Workload bias_gelu_workload(const OpUse& use, const Runtime& runtime, int64_t el
 
 /// The op's switch also covers the sum without a norm, which is a kernel of its own.
 Workload residual_norm_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
-  // It holds twice as many tensors as the other ops.
+  // This op holds twice as many tensors as the other ops.
   const int64_t width = use.sizes.at(0), rows = rows_for(elements / 2, width);
   const ops::Dropout dropout = dropout_for(use, rows);
   const auto exact = [=](const Tensors& t) {
@@ -180,7 +180,7 @@ Workload attention_workload(const OpUse& use, const Runtime& runtime, int64_t el
   kvq.values.mul_(1.6);
 
   const auto attend = [=](const Tensors& t, Kernels kernels) {
-    return Tensors{ops::attention(t[0], boundaries, dropout, kernels)};
+    return Tensors{ops::self_attention(t[0], boundaries, {.dropout = dropout}, kernels)};
   };
   const auto exact = [=](const Tensors& t) {
     const auto tuned = [&](const at::Tensor& probe) {
@@ -192,7 +192,7 @@ Workload attention_workload(const OpUse& use, const Runtime& runtime, int64_t el
 }
 
 Workload ctc_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
-  // Its memory is in the lattice, which has some hundred states for each frame.
+  // CTC's memory is in the lattice, which has some hundred states for each frame.
   const int64_t symbols = use.sizes.at(0);
   const int64_t rows = rows_for(elements, std::max<int64_t>(symbols, 4096));
   const std::vector<int64_t> frames = utterance_lengths(rows);
@@ -239,17 +239,17 @@ struct AdamCase {
     parameters->root().add("weight", {master.size(0)}, Init::constant(0));
     parameters->allocate({{"weight", master}}, RandomKey(0));
     parameters->begin_update(0);
-    const auto adam =
-        std::make_shared<optim::Adam>(kOptions, *parameters, parameters->extent(), kernels);
+    const auto adam = std::make_shared<optim::Adam>(
+        kOptions, OptimizerContext{*parameters, parameters->extent(), kernels});
     const Extent used{0, master.size(0)};
     used.of(parameters->gradients()).copy_(gradients);
-    used.of(adam->state().mean).copy_(mean);
-    used.of(adam->state().mean_square).copy_(mean_square);
-    adam->state().steps = {kStep - 1};
+    used.of(adam->slots()[0].values).copy_(mean);
+    used.of(adam->slots()[1].values).copy_(mean_square);
+    adam->steps() = {kStep - 1};
     return [=](const Tensors& /*inputs*/) {
       adam->step(kGradientFactor, kRate);
       return Tensors{used.of(parameters->master()), used.of(parameters->weights()),
-                     used.of(adam->state().mean), used.of(adam->state().mean_square)};
+                     used.of(adam->slots()[0].values), used.of(adam->slots()[1].values)};
     };
   }
 

@@ -8,7 +8,7 @@ namespace fairtrain::tuning {
 
 /// Which tuned ops a rank is willing to run.
 enum class Policy {
-  kChecked,    ///< Those that pass their trials.
+  kChecked,    ///< The ops that pass their trials.
   kFused,      ///< All, untried.
   kReference,  ///< None.
 };

@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 6> kComputingLibraries{"libtorch_cpu.so",
                                                               "libcublas.so",    "libcublasLt.so",
                                                               "libcudnn.so",     "libcuda.so"};
 
-/// They are gigabytes, so each one's real name, size and time stand for its bytes.
+/// The libraries take gigabytes, so each one's real name, size and time stand for its bytes.
 std::set<std::string> describe_libraries() {
   std::vector<fs::path> loaded;
   dl_iterate_phdr(
@@ -49,7 +49,7 @@ std::set<std::string> describe_libraries() {
 
 size_t digest_of_program(const fs::path& program) {
   try {
-    return std::hash<std::string>()(read_file(program));
+    return digest_of_file(program);
   } catch (const UserError&) {
     // A program may be executable and yet not readable.
     std::error_code absent;

@@ -20,7 +20,8 @@ struct Site {
   std::vector<std::string> examiner;
   /// Empty if the user has no cache folder.
   std::filesystem::path cache_folder;
-  /// Off on a CPU, whose threads only stand in for a GPU's and are always slower.
+  /// Whether a tuned op that is slower than its reference is turned off. False on a CPU, whose
+  /// threads only stand in for a GPU's and are always slower.
   bool judges_speed = false;
   /// An examiner may have to load LibTorch from a network's disk.
   Seconds time_to_start{120};
@@ -37,7 +38,8 @@ struct Site {
 
 /// Collective: whether this rank is the first on its machine with this fingerprint, and so tries
 /// the ops for the others. Ranks that did so together would disturb each other's timing, and each
-/// would be one more chance of a false alarm. A rank that needs no trials passes an empty one.
+/// would be one more chance of a false alarm. A rank that needs no trials passes an empty
+/// fingerprint.
 bool examines_for_its_kind(const std::string& fingerprint, distributed::Group& group);
 
 }  // namespace fairtrain::tuning

@@ -15,7 +15,7 @@ namespace fairtrain::tuning {
 namespace {
 
 struct ModelWidths {
-  int64_t channels;  ///< Of the front end.
+  int64_t channels;  ///< The channels of the front end.
   int64_t width;
   int64_t heads;
 };
@@ -24,7 +24,8 @@ constexpr ModelWidths kBaseWidths{512, 768, 12};
 constexpr ModelWidths kLargeWidths{512, 1024, 16};
 constexpr ModelWidths kSmallWidths{16, 32, 2};
 
-/// With dropout, and with a front end that is frozen, as in fine-tuning, or trains.
+/// The op uses of a model of these widths, with dropout, and with a front end that is frozen, as in
+/// fine-tuning, or trains.
 OpUses uses_at(ModelWidths widths) {
   const auto [channels, width, heads] = widths;
   OpUses uses{{TunedOp::kLinear, {width, 3 * width}},

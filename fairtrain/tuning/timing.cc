@@ -14,8 +14,8 @@
 namespace fairtrain::tuning {
 namespace {
 
-/// Several of the slices in which a GPU serves its processes, so that another process on the card
-/// slows every round alike. It also dwarfs the wait at a round's end.
+/// A timing round spans several of the time slices in which a GPU serves its processes, so that
+/// another process on the card slows every round alike. It also dwarfs the wait at a round's end.
 constexpr double kGpuRoundSeconds = 0.01;
 
 /// Calls the forms of a workload again and again, as the passes of an update do.

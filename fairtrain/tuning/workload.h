@@ -34,7 +34,7 @@ struct Workload {
   std::vector<std::string> outputs;  ///< Their names.
   Form tuned;
   Form reference;
-  /// Takes the inputs in fp64, and drops what the tuned form's dropout drops.
+  /// Takes the inputs in fp64, and uses the tuned form's dropout masks.
   Form exact;
 };
 

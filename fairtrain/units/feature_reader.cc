@@ -9,9 +9,9 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/units/kmeans.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/tasks/audio/waveforms.h"
+#include "fairtrain/units/kmeans.h"
 
 namespace fairtrain::units {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <ostream>
 
-#include "fairtrain/units/frame_features.h"
 #include "fairtrain/data/manifest.h"
+#include "fairtrain/units/frame_features.h"
 
 namespace fairtrain::units {
 
@@ -21,14 +21,14 @@ class FeatureReader {
   struct Labelled {
     int64_t frames = 0;
     double squared_error = 0;
-    std::vector<int64_t> counts;  ///< Of each unit.
+    std::vector<int64_t> counts;  ///< The number of frames with each unit.
   };
 
   /// Writes a line for each row of the manifest: the nearest centroid of each of its frames.
   Labelled label(const at::Tensor& centroids, std::ostream& lines) const;
 
  private:
-  /// Shows `visit` each row's features in turn, none if it cannot be used, until it returns false.
+  /// Calls `visit` with each row's features until it returns false. An unusable row has no frames.
   void read(const std::vector<int64_t>& rows,
             const std::function<bool(const at::Tensor&)>& visit) const;
   std::vector<int64_t> all_rows() const;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <string>
 
-#include "fairtrain/core/model.h"
+#include "fairtrain/capabilities/audio_model.h"
+#include "fairtrain/core/catalog.h"
 
 namespace fairtrain::units {
 
@@ -21,8 +21,7 @@ struct FrameFeatures {
   static FrameFeatures mfcc(at::Device device);
 
   /// The output of that many transformer layers. Throws UserError.
-  static FrameFeatures layer_of(const std::filesystem::path& model, int64_t layer,
-                                at::Device device);
+  static FrameFeatures layer_of(const FoundModel& model, int64_t layer, at::Device device);
 };
 
 }  // namespace fairtrain::units

@@ -16,7 +16,7 @@ class Mfcc {
 
   explicit Mfcc(at::Device device);
 
-  /// The frames that so many samples give, possibly none.
+  /// The number of frames for `samples` samples, possibly 0.
   static int64_t frames(int64_t samples);
 
   /// From fp32 [samples], enough for a frame, to [frames, kWidth].

@@ -7,11 +7,13 @@ namespace {
 
 using ::testing::ElementsAre;
 
-std::vector<Microbatch> singles(int64_t count) {
-  std::vector<Microbatch> microbatches;
-  microbatches.reserve(count);
-  for (int64_t id = 0; id < count; ++id) microbatches.push_back({id});
-  return microbatches;
+/// Plans of `count` microbatches, whose ids tell their epoch.
+EpochPlans singles(int64_t count) {
+  return [count](int64_t epoch) {
+    std::vector<Microbatch> microbatches;
+    for (int64_t id = 0; id < count; ++id) microbatches.push_back({100 * epoch + id});
+    return microbatches;
+  };
 }
 
 struct Epoch {
@@ -33,24 +35,21 @@ Epoch next_epoch(UpdatePlanner& planner) {
   }
 }
 
-TEST(UpdatePlanner, ShufflesEachEpochAnewAndGroupsByEpoch) {
-  UpdatePlanner planner(singles(10), {.world_size = 2, .update_freq = {1, 2}, .ordered_epochs = 1},
-                        RandomKey(1));
+TEST(UpdatePlanner, FollowsEachEpochsPlanAndGrouping) {
+  UpdatePlanner planner(singles(10), {.world_size = 2, .update_freq = {1, 2}});
   const Epoch first = next_epoch(planner), second = next_epoch(planner),
               third = next_epoch(planner);
-  EXPECT_EQ(first.order, singles(10));
+  EXPECT_EQ(first.order, singles(10)(1));
   EXPECT_THAT(first.update_sizes, ElementsAre(2, 2, 2, 2, 2));
   EXPECT_THAT(third.update_sizes, ElementsAre(4, 4, 2));
-  EXPECT_THAT(second.order, ::testing::UnorderedElementsAreArray(first.order));
-  EXPECT_NE(second.order, first.order);
-  EXPECT_NE(second.order, third.order);
+  EXPECT_EQ(second.order, singles(10)(2));
 }
 
 TEST(UpdatePlanner, SkipsAShortLastUpdateUnlessItIsTheOnlyOne) {
-  UpdatePlanner planner(singles(10), {.world_size = 4, .skip_remainder = true}, RandomKey(1));
+  UpdatePlanner planner(singles(10), {.world_size = 4, .skip_remainder = true});
   EXPECT_THAT(next_epoch(planner).update_sizes, ElementsAre(4, 4));
   EXPECT_THAT(testing::user_error([] {
-                UpdatePlanner(singles(3), {.world_size = 4, .skip_remainder = true}, RandomKey(1));
+                UpdatePlanner(singles(3), {.world_size = 4, .skip_remainder = true}).next();
               }),
               ::testing::HasSubstr("would skip them all"));
 }

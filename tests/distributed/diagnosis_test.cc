@@ -10,8 +10,9 @@ using testing::IsEmpty;
 using testing::StartsWith;
 
 std::string stall(const std::vector<Status>& statuses) {
-  const Roster roster{{.rank = 0, .host = "a"}, {.rank = 1, .host = "a"}, {.rank = 2, .host = "b"}};
-  return diagnose_stall(roster, statuses, Seconds(300)).what;
+  const Members members{
+      {.rank = 0, .host = "a"}, {.rank = 1, .host = "a"}, {.rank = 2, .host = "b"}};
+  return diagnose_stall(members, statuses, Seconds(300)).what;
 }
 
 TEST(Diagnosis, BlamesTheRankThatEnteredFewestCollectivesWhateverThePhases) {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "fairtrain/base/log.h"
 #include "fairtrain/base/child.h"
+#include "fairtrain/base/log.h"
 
 namespace fairtrain::distributed {
 

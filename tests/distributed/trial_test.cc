@@ -34,7 +34,7 @@ std::function<int()> search(const TrialRunner::Trial& trial, const std::string& 
       // Never destroyed, so that the store outlasts a failure of rank 0.
       static auto* const joined =
           new Joined(Joiner(plan, self, std::move(socket)).join(Seconds(60)));
-      runner.settle({.rank = rank, .size = 2}, joined->roster, *joined->store, {},
+      runner.settle({.rank = rank, .size = 2}, joined->members, *joined->store, {},
                     nccl_fallbacks(std::nullopt),
                     {.to_connect = Seconds(30), .to_exchange = Seconds(2)});
       log::info("rank {} has P2P {} and SHM {}", rank, is_on("NCCL_P2P_DISABLE") ? "off" : "on",
@@ -49,14 +49,14 @@ std::function<int()> search(const TrialRunner::Trial& trial, const std::string& 
 }
 
 TEST(Trial, AHealthyStartChangesNothing) {
-  expect_outcome(search([](const Wiring&, const auto& connected) { connected(); }), 0,
+  expect_outcome(search([](const ConnectionInfo&, const auto& connected) { connected(); }), 0,
                  AllOf(HasSubstr("rank 1 has P2P on and SHM on"), Not(HasSubstr("WARNING"))));
 }
 
 TEST(Trial, ACollectiveThatHangsOnOneRankTurnsPeerToPeerOffOnAll) {
-  const auto trial = [](const Wiring& wiring, const auto& connected) {
+  const auto trial = [](const ConnectionInfo& info, const auto& connected) {
     connected();
-    if (wiring.rank == 1 && !is_on("NCCL_P2P_DISABLE")) pause();
+    if (info.rank == 1 && !is_on("NCCL_P2P_DISABLE")) pause();
   };
   expect_outcome(search(trial), 0,
                  AllOf(HasSubstr("rank 1 on here: it connected, but its first collective did not"),
@@ -66,9 +66,9 @@ TEST(Trial, ACollectiveThatHangsOnOneRankTurnsPeerToPeerOffOnAll) {
 }
 
 TEST(Trial, ACrashOnOneRankEndsTheOthersWaitAndLeadsToSaferSettings) {
-  const auto trial = [](const Wiring& wiring, const auto& /*connected*/) {
+  const auto trial = [](const ConnectionInfo& info, const auto& /*connected*/) {
     if (is_on("NCCL_SHM_DISABLE")) return;
-    if (wiring.rank == 0) pause();
+    if (info.rank == 0) pause();
     std::raise(SIGKILL);
   };
   expect_outcome(
@@ -78,7 +78,7 @@ TEST(Trial, ACrashOnOneRankEndsTheOthersWaitAndLeadsToSaferSettings) {
 }
 
 TEST(Trial, TheUsersOwnSettingStandsEvenIfNothingElseWorks) {
-  const auto trial = [](const Wiring& /*wiring*/, const auto& /*connected*/) {
+  const auto trial = [](const ConnectionInfo& /*info*/, const auto& /*connected*/) {
     if (!is_on("NCCL_P2P_DISABLE")) throw RunError({.what = "peer access failed"});
   };
   expect_outcome(search(trial, "NCCL_P2P_DISABLE"), kExitRunFailed,

@@ -133,7 +133,7 @@ TEST_P(Ops, AttentionStaysWithinEachUtterance) {
     };
     expect_same(
         [&](const Tensors& t) {
-          return attention(t[0], Boundaries(lengths, t[0].device()), {}, {});
+          return self_attention(t[0], Boundaries(lengths, t[0].device()), {}, {});
         },
         plain, {{168, 3, 2, width}});
   }
@@ -166,10 +166,10 @@ TEST_P(Ops, AttentionDropsItsShareOfTheWeights) {
   const at::Tensor kvq = at::zeros({128, 3, 8, 64}, options);
   kvq.select(1, 1).copy_(at::eye(64, options).repeat({2, 1}).unsqueeze(1));
   for (const Kernels kernels : {Kernels::reference(), Kernels::fused()}) {
-    const at::Tensor weights =
-        attention(kvq, Boundaries({64, 64}, kvq.device()), {0.25, {128, RandomKey(1)}}, kernels)
-            .cpu()
-            .to(at::kDouble);
+    const at::Tensor weights = self_attention(kvq, Boundaries({64, 64}, kvq.device()),
+                                              {.dropout = {0.25, {128, RandomKey(1)}}}, kernels)
+                                   .cpu()
+                                   .to(at::kDouble);
     // Five standard deviations of a mean of 2^16 draws, and flash attention's 8-bit threshold.
     EXPECT_NEAR(weights.eq(0).to(at::kDouble).mean().item<double>(), 0.25, 0.0085 + 1.0 / 256);
     EXPECT_NEAR(weights.max().item<double>() * 64, 1 / 0.75, GetParam().tolerance);
@@ -191,6 +191,40 @@ TEST(Ctc, CountsThePathsOfEachUtterance) {
   loss.backward();
   EXPECT_NEAR(logits.values.grad()[5][0].item<double>(), 1.0 / 3 - 1, 1e-6);
   EXPECT_EQ(logits.values.grad().narrow(0, 6, 2).abs().sum().item<double>(), 0);
+}
+
+/// Attention of one sequence, each operand [rows, heads, head width], from its definition.
+at::Tensor defined_attention(const at::Tensor& queries, const at::Tensor& keys,
+                             const at::Tensor& values, bool causal) {
+  at::Tensor weights =
+      queries.transpose(0, 1).bmm(keys.permute({1, 2, 0})).div(std::sqrt(keys.size(2))).exp();
+  if (causal) weights = weights.tril();
+  return weights.div(weights.sum(2, /*keepdim=*/true))
+      .bmm(values.transpose(0, 1))
+      .transpose(0, 1)
+      .flatten(1);
+}
+
+TEST(Attention, CanBeCausalOrCross) {
+  for (const bool causal : {false, true}) {
+    const std::vector<int64_t> rows = {3, 5}, key_rows = causal ? rows : std::vector<int64_t>{7, 1};
+    const at::Tensor queries = at::randn({8, 2, 4}), keys = at::randn({8, 2, 4}),
+                     values = at::randn({8, 2, 4});
+    std::vector<at::Tensor> expected;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      expected.push_back(defined_attention(queries.split_with_sizes(rows)[i],
+                                           keys.split_with_sizes(key_rows)[i],
+                                           values.split_with_sizes(key_rows)[i], causal));
+    }
+    // A dropout too rare to drop anything still takes the path of dropout, with a call for each
+    // source.
+    for (const double dropout : {0.0, 1e-9}) {
+      const Noise noise({{3, RandomKey(1)}, {5, RandomKey(2)}});
+      const at::Tensor ours = attention(queries, keys, values, {rows, at::kCPU},
+                                        {key_rows, at::kCPU}, {causal, {dropout, noise}});
+      EXPECT_LT(testing::largest_difference(ours, at::cat(expected)), 1e-5) << causal << dropout;
+    }
+  }
 }
 
 }  // namespace

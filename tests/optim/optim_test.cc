@@ -80,17 +80,18 @@ TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
           .add(std::to_string(i), {2501}, Init::normal(1));
     }
     parameters.allocate({}, RandomKey(1));
-    Adam adam(options, parameters, parameters.extent(), kernels);
+    Adam adam(options, {parameters, parameters.extent(), kernels});
 
     const at::Tensor expected = parameters.master().to(at::kDouble);
     const at::Tensor means = expected.new_zeros(expected.sizes()), squares = means.clone();
     for (int64_t update = 0; update < 5; ++update) {
       parameters.begin_update(update);
       for (const auto& entry : parameters.entries()) {
-        const int64_t step = update - first_updates[entry.leaf] + 1;
+        if (!entry.optimized()) continue;
+        const int64_t step = update - parameters.leaves()[entry.index].first_update + 1;
         if (step < 1) continue;
         // The last leaf stands for a dropped layer at every other update.
-        if (entry.leaf != 3 || update % 2 == 0)
+        if (entry.name != "3" || update % 2 == 0)
           entry.of(parameters.gradients()).copy_(at::randn(2501));
         const at::Tensor gradient = entry.of(parameters.gradients()).to(at::kDouble).mul(factor);
         const at::Tensor mean = entry.of(means).lerp_(gradient, 1 - options.beta1);
@@ -106,7 +107,28 @@ TEST_P(AdamOn, IsFairseqsAndSkipsWhatDoesNotTrainInEveryPrecision) {
     // fp32 rounding of weights near 1, five times over.
     EXPECT_LT(testing::largest_difference(parameters.master(), expected), 2e-6);
     EXPECT_TRUE(parameters.weights().equal(parameters.master().to(dtype)));
-    EXPECT_THAT(adam.state().steps, ::testing::ElementsAre(5, 3, 0, 5));
+    EXPECT_THAT(adam.steps(), ::testing::ElementsAre(5, 3, 5));
+  }
+}
+
+TEST(Adam, ScalesTheRateAndTheDecayByGroup) {
+  for (const Kernels kernels : {Kernels::reference(), Kernels::fused()}) {
+    Parameters parameters({});
+    const auto add = [&](const char* name, ParameterGroup group) {
+      return parameters.root().in_group(group).add(name, {1}, Init::constant(1));
+    };
+    const at::Tensor plain = add("plain", {}), slow = add("slow", {.rate_scale = 0.5}),
+                     undecayed = add("undecayed", {.decay_scale = 0});
+    parameters.allocate({}, RandomKey(1));
+    parameters.begin_update(0);
+    parameters.gradients().fill_(3);
+    Adam({.beta1 = 0.9, .beta2 = 0.99, .epsilon = 1e-9, .weight_decay = 1},
+         {parameters, parameters.extent(), kernels})
+        .step(1, 0.1);
+    // A first step moves a weight by the rate, and here so does the decay.
+    EXPECT_NEAR(plain.item<float>(), 0.8, 1e-6);
+    EXPECT_NEAR(slow.item<float>(), 0.9, 1e-6);
+    EXPECT_NEAR(undecayed.item<float>(), 0.9, 1e-6);
   }
 }
 

@@ -22,7 +22,8 @@ HALF = ["common.fp16=true", "common.half_on_cpu=true"]
 DROPOUTS = ["dropout", "dropout_input", "attention_dropout", "activation_dropout", "final_dropout"]
 NO_DROPOUT = [f"model.{name}=0" for name in DROPOUTS]
 # The logged keys that depend on the clock.
-TIMED = {"wps", "ups", "train_wall", "wall", "audio_seconds_per_second", "data_wait_percent"}
+TIMED = {"wps", "ups", "train_wall", "wall", "data_wait_percent"}
+TIMED |= {"audio_seconds_per_second", "tokens_per_second"}
 
 
 @dataclass
@@ -37,7 +38,8 @@ class Result:
 
 
 def command(program, *arguments):
-    return [str(BIN / f"fairtrain-{program}"), *map(str, arguments)]
+    folder = BIN.parent / "tests" if program == "toy" else BIN
+    return [str(folder / f"fairtrain-{program}"), *map(str, arguments)]
 
 
 def run(program, *arguments, status=0, timeout=DEADLINE_SECONDS, **options):
@@ -88,6 +90,8 @@ def load_checkpoint(file):
 class Run:
     """A run of tiny.yaml in its own folder: a tiny model, with every random choice switched on."""
 
+    trainer, checkpoint_tool = "train", "checkpoint"
+
     def __init__(self, folder, *overrides):
         self.folder = Path(folder)
         self.checkpoints = self.folder / "checkpoints"
@@ -104,12 +108,12 @@ class Run:
         ]
 
     def train(self, *overrides, **options):
-        return run("train", *self.arguments(*overrides), **options)
+        return run(self.trainer, *self.arguments(*overrides), **options)
 
     def start(self, *overrides, **options):
         """Starts it in the background, with stdout and stderr together in one pipe."""
         return subprocess.Popen(
-            command("train", *self.arguments(*overrides)),
+            command(self.trainer, *self.arguments(*overrides)),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -135,6 +139,32 @@ class Run:
 
     def files(self):
         return sorted(file.name for file in self.checkpoints.glob("checkpoint*"))
+
+
+class PreTraining(Run):
+    """A run of one of the recipes that made the reference checkpoints."""
+
+    def __init__(self, folder, recipe, *overrides):
+        super().__init__(folder, *overrides)
+        self.recipe = recipe
+
+    def arguments(self, *overrides):
+        return [
+            *("--config-dir", MODELS, "--config-name", self.recipe),
+            *(f"task.data={CORPUS}", f"hydra.run.dir={self.folder}"),
+            *("optimization.max_update=6", "checkpoint.no_save_optimizer_state=false"),
+            *("dataset.batch_size=4", *self.overrides, *overrides),
+        ]
+
+
+class Toy(Run):
+    """A run of the family in tests/toy, whose one program also serves as fairtrain-checkpoint."""
+
+    trainer = checkpoint_tool = "toy"
+
+    def arguments(self, *overrides):
+        config = ("--config-dir", ROOT / "tests/toy", "--config-name", "toy")
+        return [*config, f"hydra.run.dir={self.folder}", *self.overrides, *overrides]
 
 
 def read_until(process, text):

@@ -28,6 +28,7 @@ from launching import (
     two_machines,
 )
 from running import BIN, MODELS, ROOT, command, run
+from test_beam_search import ARPA
 
 # Long enough that a crowded machine does not pass for a frozen one.
 IMPATIENT = f"{HEARTBEAT}=5"
@@ -157,6 +158,20 @@ def test_ranks_differ_in_dictionary_and_manifest(start_pair, corpus):
     ranks = start_pair(own=[f"task.data={corpus}"])
     assert_differ(ranks, "dictionary")
     assert_differ(ranks, "train.tsv")
+
+
+def test_ranks_compare_a_language_model_by_its_content(start_pair, tmp_path):
+    def ranks_given(own_content):
+        (tmp_path / "own.arpa").write_text(own_content)
+        key = "criterion.wer_kenlm_model"
+        return start_pair(
+            f"{key}={tmp_path / 'words.arpa'}", own=[f"{key}={tmp_path / 'own.arpa'}"]
+        )
+
+    (tmp_path / "words.arpa").write_text(ARPA)
+    assert_differ(ranks_given(ARPA.replace("-0.5", "-0.4")), "validation decodes")
+    for rank in ranks_given(ARPA):
+        rank.finish(0)
 
 
 def test_a_rank_that_cannot_see_the_checkpoint(start, new_run, address):

@@ -31,3 +31,13 @@ def test_includes_point_down():
                 if upward or (top in ("ATen", "c10", "torch") and not may_use_torch):
                     faults.append(f"{file.relative_to(ROOT)} includes {header}")
     assert faults == []
+
+
+def test_only_the_catalog_includes_a_family():
+    users = set()
+    for file in [*(ROOT / "fairtrain").rglob("*.*"), *(ROOT / "tools").glob("*.cc")]:
+        own = file.relative_to(ROOT).parts[:3]
+        for header in INCLUDE.findall(file.read_text()):
+            if header.startswith("fairtrain/models/") and tuple(header.split("/")[:3]) != own:
+                users.add(str(file.relative_to(ROOT)))
+    assert users == {"fairtrain/app/catalog.cc"}

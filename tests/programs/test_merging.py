@@ -9,7 +9,6 @@ import pytest
 from comparing import assert_identical, assert_same_to_rounding
 from running import MODELS, WORLD
 from test_memory import limit, mebibytes
-from test_pre_training import PreTraining
 
 MERGED, SEPARATE = "optimization.merge_batches=true", "optimization.merge_batches=false"
 FOUR = ["optimization.update_freq=4", "optimization.max_update=4"]
@@ -40,14 +39,6 @@ def compare(make_run):
 )
 def test_fine_tuning_merged_equals_separate(settings, new_run):
     compare(lambda _: new_run(*FOUR, *settings))
-
-
-@pytest.mark.parametrize("recipe", ["wav2vec2_base", "hubert"])
-def test_a_coupled_loss_still_sees_one_microbatch_at_a_time(recipe, tmp_path):
-    random = [f"model.{key}=0.2" for key in ("dropout", "attention_dropout", "encoder_layerdrop")]
-    if recipe != "hubert":
-        random += ["model.dropout_features=0.2", "model.cross_sample_negatives=3"]
-    compare(lambda name: PreTraining(tmp_path / name, recipe, *FOUR, *random))
 
 
 def passes_of(run):

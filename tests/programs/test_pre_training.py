@@ -1,4 +1,4 @@
-"""Pre-training, through the real program. tests/app has the comparison with recorded numbers."""
+"""Pre-training, through the real program. tests/models has the comparison with recorded numbers."""
 
 import math
 import re
@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from comparing import assert_identical, assert_same_to_rounding
-from running import CORPUS, HALF, MODELS, ROOT, WORLD, Run, load_checkpoint, run
+from running import CORPUS, MODELS, ROOT, WORLD, PreTraining, Run, load_checkpoint, run
 
 METHODS = ["wav2vec2_base", "hubert"]
 SMALL = [
@@ -16,22 +15,6 @@ SMALL = [
     *("model.encoder_layers=2", "model.encoder_embed_dim=32", "model.encoder_ffn_embed_dim=32"),
     *("task.min_sample_size=0", "dataset.max_tokens=100000", "dataset.valid_subset=valid"),
 ]
-
-
-class PreTraining(Run):
-    """A run of one of the recipes that made the reference checkpoints."""
-
-    def __init__(self, folder, recipe, *overrides):
-        super().__init__(folder, *overrides)
-        self.recipe = recipe
-
-    def arguments(self, *overrides):
-        return [
-            *("--config-dir", MODELS, "--config-name", self.recipe),
-            *(f"task.data={CORPUS}", f"hydra.run.dir={self.folder}"),
-            *("optimization.max_update=6", "checkpoint.no_save_optimizer_state=false"),
-            *("dataset.batch_size=4", *self.overrides, *overrides),
-        ]
 
 
 @pytest.fixture
@@ -75,34 +58,6 @@ class Lenient:
             if module.startswith("fairseq"):
                 return type(name, (), {})
             return super().find_class(module, name)
-
-
-@pytest.mark.parametrize("recipe", METHODS)
-def test_a_resumed_run_is_the_same_run(recipe, pre):
-    straight, resumed = (pre(name, recipe, "lr_scheduler.total_num_update=9") for name in "ab")
-    straight.train("optimization.max_update=9", "dataset.disable_validation=true")
-    for updates in (4, 9):
-        resumed.train(f"optimization.max_update={updates}", "dataset.disable_validation=true")
-    assert_identical(resumed, straight)
-
-
-@pytest.mark.parametrize("recipe", METHODS)
-def test_two_ranks_equal_one_that_accumulates(recipe, pre):
-    start, one, two = (pre(name, recipe) for name in ("start", "one", "two"))
-    start.train("optimization.max_update=1")
-    one.train("optimization.update_freq=2")
-    two.train(f"{WORLD}=2", "model.checkpoint_activations=true")
-    assert_same_to_rounding(two, one, start.weights())
-
-
-@pytest.mark.parametrize("recipe", METHODS)
-def test_half_precision_follows_fp32(recipe, pre):
-    full, half = pre("full", recipe), pre("half", recipe, *HALF, "common.fp16_init_scale=1")
-    quiet = [f"model.{name}=0" for name in ("dropout", "attention_dropout", "dropout_input")]
-    for one in (full, half):
-        one.train(*quiet, "model.dropout_features=0")
-    # fp16 keeps three digits, and may flip a few of the quantiser's choices.
-    assert half.losses() == pytest.approx(full.losses(), rel=0.02)
 
 
 @pytest.mark.parametrize("recipe", METHODS)

@@ -4,8 +4,7 @@ import itertools
 
 import pytest
 import soundfile
-import torch
-from running import HALF, NO_DROPOUT
+from running import HALF
 
 
 def test_a_16_bit_recipe_runs_in_fp32_on_a_cpu(new_run):
@@ -13,18 +12,6 @@ def test_a_16_bit_recipe_runs_in_fp32_on_a_cpu(new_run):
     plain.train()
     assert "on this CPU the run uses fp32" in asked.train().out
     assert asked.results() == plain.results()
-
-
-@pytest.mark.parametrize(("option", "bits"), [("fp16", 11), ("bf16", 8)])
-def test_16_bits_follow_the_fp32_curve(option, bits, new_run):
-    options = [*NO_DROPOUT, "optimization.max_update=16"]
-    full, half = new_run(*options), new_run(*options, f"common.{option}=true")
-    full.train()
-    half.train("common.fp16_init_scale=4", "common.half_on_cpu=true")
-    assert half.losses() != full.losses()
-    # Twenty roundings: about one for each layer that a number passes.
-    assert half.losses() == pytest.approx(full.losses(), rel=20 * 2**-bits)
-    assert all(weight.dtype == torch.float32 for weight in half.weights().values())
 
 
 def test_an_overflow_is_skipped_and_the_scale_recovers(new_run):

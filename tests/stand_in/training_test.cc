@@ -9,8 +9,10 @@
 
 #include "fairtrain/app/catalog.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/core/catalog.h"
 #include "tests/stand_in/corpus.h"
 #include "tests/stand_in/watched_run.h"
+#include "tests/toy/family.h"
 
 namespace fairtrain::stand_in {
 namespace {
@@ -109,6 +111,8 @@ class TinyRuns {
     write_corpus(folder_, "valid", {lengths[1], lengths[8]}, 5 * hop);
   }
 
+  const std::filesystem::path& folder() const { return folder_.path(); }
+
   /// A run with the `name` of an earlier one goes on from that one's checkpoint.
   WatchedRun train(const std::string& name, const Overrides& overrides, at::Device device = kDevice,
                    Arithmetic arithmetic = Arithmetic::kComputed) const {
@@ -173,7 +177,7 @@ void expect_only_planned_waits(const WatchedRun& run, const TinyModel& model, bo
 }
 
 TEST(TinyModels, CoverTheCatalog) {
-  const Catalog catalog = app::builtin_catalog();
+  const Catalog& catalog = app::builtin_catalog();
   for (const auto& component : catalog.models.components()) {
     EXPECT_THAT(kTinyModels, Contains(Field(&TinyModel::name, component.name)));
   }
@@ -228,8 +232,9 @@ TEST_P(EveryModel, RepeatsItsDropoutWhenResumedAndRecomputed) {
 }
 
 TEST_P(EveryModel, LaunchesOnlyTheTunedOpsThatItDeclares) {
-  const WatchedRun run = runs.train("run", base + Overrides{kFp16, kTuned, "model.dropout=0.1"},
-                                    kDevice, Arithmetic::kSkipped);
+  const WatchedRun run = runs.train(
+      "run", base + Overrides{kFp16, kTuned, "model.dropout=0.1", "checkpoint.no_save=true"},
+      kDevice, Arithmetic::kSkipped);
   // A kernel's name starts with its op's. These two belong to no op of a model.
   std::set<std::string> undeclared;
   for (const Launch& launch : run.journal.launches) {
@@ -272,6 +277,25 @@ TEST_P(EveryModel, WorksOnTheWeightsAloneOnceAnUpdate) {
 INSTANTIATE_TEST_SUITE_P(StandIn, EveryModel, ::testing::ValuesIn(kTinyModels),
                          ::testing::PrintToStringParamName());
 
+TEST(ToyFamily, TrainsAsOnTheCpuWithCausalAndCrossFlashAttention) {
+  Catalog catalog = app::builtin_catalog();
+  toy::register_family(catalog);
+  const TinyRuns runs;
+  const auto train = [&](const std::string& name, at::Device device, const Overrides& more) {
+    const Overrides base = {"model.dropout=0", "optimization.max_update=2",
+                            "optimization.update_freq=3"};
+    return watch_run({testing::source_path("tests/toy"), "toy", base + more}, device,
+                     runs.folder() / name, Arithmetic::kComputed, catalog);
+  };
+  train("cpu", at::kCPU, {kUntuned, kSeparate});
+  const WatchedRun run =
+      train("device", kDevice, {kFp16, kTuned, kMerged, "common.fp16_init_scale=1"});
+  runs.expect_same_results("device", "cpu", std::ldexp(20, -11));
+  EXPECT_THAT(run.journal.launches, Contains(Field(&Launch::op, "_flash_attention_backward")));
+  EXPECT_THAT(waits_in(run, [](const Stage& stage) { return is_in_update(stage, 1); }),
+              ElementsAre("a copy to the host"));
+}
+
 /// The launches of a pass with the benchmark's depth, front end and dropout, at a tiny width.
 int64_t launches_of_a_pass(const TinyModel& model, int64_t layers) {
   const Overrides overrides = {
@@ -282,7 +306,8 @@ int64_t launches_of_a_pass(const TinyModel& model, int64_t layers) {
       model.encoder(fmt::format("encoder_layers={}", layers)),
       model.encoder("conv_feature_layers='[(16,10,5)] + [(16,3,2)] * 4 + [(16,2,2)] * 2'"),
       "model.activation_dropout=0.1",
-      "optimization.max_update=1"};
+      "optimization.max_update=1",
+      "checkpoint.no_save=true"};
   const WatchedRun run =
       TinyRuns(/*hop=*/320)
           .train("run", model.overrides() + overrides, kDevice, Arithmetic::kSkipped);

@@ -4,7 +4,6 @@
 
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
-#include "fairtrain/app/catalog.h"
 #include "fairtrain/run/training.h"
 
 namespace fairtrain::stand_in {
@@ -65,10 +64,11 @@ std::vector<Launch> WatchedRun::launches_of(int64_t updates_done) const {
 }
 
 WatchedRun watch_run(config::Request request, at::Device device,
-                     const std::filesystem::path& folder, Arithmetic arithmetic) {
+                     const std::filesystem::path& folder, Arithmetic arithmetic,
+                     const Catalog& catalog) {
   request.overrides.push_back("hydra.run.dir=" + folder.string());
   const config::Job job = config::compose_jobs(request, /*multirun=*/false).jobs.front();
-  run::Recipe recipe = run::Recipe::read(job, request.config_name, app::builtin_catalog());
+  run::Recipe recipe = run::Recipe::read(job, request.config_name, catalog);
 
   WatchedRun run;
   // The criterion is built just after the model, so its builder is the place to look at both.
@@ -79,6 +79,7 @@ WatchedRun watch_run(config::Request request, at::Device device,
     if (device == kDevice) {
       mark_as_weights(model.parameters().master());
       mark_as_weights(model.parameters().weights());
+      mark_as_weights(model.parameters().frozen());
     }
     return criterion;
   };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "fairtrain/app/catalog.h"
 #include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/core/kernels.h"
 #include "tests/stand_in/device.h"
@@ -23,7 +24,8 @@ struct WatchedRun {
 /// Runs what fairtrain-train would, as the only rank, on `device`, with `folder` as the run's.
 WatchedRun watch_run(config::Request request, at::Device device,
                      const std::filesystem::path& folder,
-                     Arithmetic arithmetic = Arithmetic::kComputed);
+                     Arithmetic arithmetic = Arithmetic::kComputed,
+                     const Catalog& catalog = app::builtin_catalog());
 
 /// Whether `stage` belongs to the update that follows `updates_done` others.
 bool is_in_update(const Stage& stage, int64_t updates_done);

@@ -116,5 +116,12 @@ TEST(ErrorRate, RateIsThatOfTheSums) {
   EXPECT_EQ(count.percent(), 125);
 }
 
+TEST(Dictionary, MayHaveOtherSpecialsThanFairseqs) {
+  const Dictionary tokens = Dictionary::restore({"<blk>", "<sos/eos>", "<unk>", "A", "|"},
+                                                {.blank = 0, .pad = 0, .end = 1, .unknown = 2});
+  EXPECT_THAT(tokens.encode("A Z"), ElementsAre(3, 2));
+  EXPECT_EQ(join_symbols(tokens, std::vector<int64_t>{0, 3, 4, 2, 1}, "letter"), "A <unk>");
+}
+
 }  // namespace
 }  // namespace fairtrain::text

@@ -1,7 +1,6 @@
 #include "fairtrain/tuning/finding_cache.h"
 
 #include "fairtrain/base/files.h"
-#include "fairtrain/base/strings.h"
 #include "tests/support/files.h"
 
 namespace fairtrain::tuning {
@@ -52,8 +51,10 @@ TEST_F(Cache, TakesADamagedFileForAbsentAndReplacesIt) {
   const std::vector<std::filesystem::path> files = files_under(site.cache_folder);
   ASSERT_EQ(files.size(), 1);
   const std::string whole = read_file(files.front());
+  std::string one_byte_changed = whole;
+  ++one_byte_changed.back();
   for (const std::string& damaged : {std::string(), whole.substr(0, whole.size() / 2),
-                                     replace_all(whole, "0.004", "0.005"), std::string(99, '\0')}) {
+                                     one_byte_changed, std::string(99, '\0')}) {
     write_file(files.front(), damaged);
     EXPECT_FALSE(cache.find(trial)) << damaged;
   }

@@ -52,7 +52,8 @@ TEST(OpTable, ATenthTooMuchInAnyOutputIsSeenEvenInBf16) {
 TEST(ExactAttention, RefusesMasksOfAnotherProbability) {
   const std::vector<int64_t> lengths{70, 1, 30};
   const auto attend = [&](const at::Tensor& kvq) {
-    return ops::attention(kvq, {lengths, at::kCPU}, {0.3, {101, RandomKey(1)}}, {});
+    return ops::self_attention(kvq, {lengths, at::kCPU}, {.dropout = {0.3, {101, RandomKey(1)}}},
+                               {});
   };
   const at::Tensor kvq = at::randn({101, 3, 2, 16}, at::kDouble);
   EXPECT_TRUE(exact_attention(kvq, lengths, 0.3, attend).allclose(attend(kvq)));

@@ -18,7 +18,7 @@ inline constexpr int64_t kMaxObjects = 2'000'000;
 struct Document {
   const Object* root = nullptr;
   std::vector<const Object*> persistent_ids;
-  /// Owns them all, so that freeing them needs no recursion however deeply they nest.
+  /// Owns all the objects, so that freeing them needs no recursion however deeply they nest.
   std::unique_ptr<std::deque<Object>> objects = std::make_unique<std::deque<Object>>();
 };
 

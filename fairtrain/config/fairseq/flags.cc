@@ -12,8 +12,8 @@
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/hydra/interpolation.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {
@@ -87,8 +87,8 @@ std::map<std::string, std::string> chosen_components(const Texts& arguments,
   return chosen;
 }
 
-/// Where options share a name, the flag goes to one of every run, then to one of a chosen
-/// component, and to ours before one that only fairseq has.
+/// Where options share a name, the flag means one that every run has, or else one of a chosen
+/// component. fairtrain's options win over those that only fairseq has.
 std::map<std::string, Flag> known_flags(const Declarations& declarations,
                                         const std::map<std::string, std::string>& chosen) {
   const auto is_chosen = [&chosen](const ComponentInfo& component) {

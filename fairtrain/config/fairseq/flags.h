@@ -13,7 +13,7 @@ namespace fairtrain::config {
 struct Setting {
   std::string key;
   Value value;
-  /// Such as "--max-tokens 3500".
+  /// The flag as it was typed, such as "--max-tokens 3500".
   std::string typed;
 };
 
@@ -24,7 +24,8 @@ std::vector<Setting> take_flags(std::vector<std::string>& arguments,
                                 const std::vector<std::string>& own_flags,
                                 const Declarations& declarations);
 
-/// Such as "--max-tokens" for "dataset.max_tokens", and "--arch" for "model._name".
+/// An option's flag, such as "--max-tokens" for "dataset.max_tokens", and "--arch" for
+/// "model._name".
 std::string flag_for(std::string_view key);
 
 }  // namespace fairtrain::config

@@ -246,6 +246,13 @@ const FairseqGroup* find_fairseq_group(std::string_view group, std::string_view 
   return nullptr;
 }
 
+std::string pretraining_component(std::string_view model, std::string_view group) {
+  const bool hubert = model.starts_with("hubert");
+  if (group == "model") return hubert ? "hubert" : "wav2vec2";
+  if (group == "task") return hubert ? "hubert_pretraining" : "audio_pretraining";
+  return "";
+}
+
 Value fairseq_defaults(const Value& config) {
   Value defaults{Value::Map()};
   for (const FairseqGroup& known : fairseq_groups()) {

@@ -15,12 +15,12 @@ enum class Effect {
   kNeedless,    ///< Nothing: it asks for what fairtrain does anyway.
   kIncidental,  ///< It cannot change the result.
   kResult,      ///< It would change the result.
-  kEncoder,     ///< It would, even as part of a pre-trained model's config under `w2v_args`.
+  kEncoder,     ///< It would change the result, even in a pre-trained model's `w2v_args`.
 };
 
 struct FairseqOption {
   std::string name;
-  /// May be an interpolation, or "???".
+  /// The default value. It may be an interpolation, or "???".
   Value fallback;
   Effect effect;
 };
@@ -43,6 +43,10 @@ bool has_components(std::string_view group);
 
 /// The options of `group` whose `_name` is `component`, which may be empty. Null if unknown.
 const FairseqGroup* find_fairseq_group(std::string_view group, std::string_view component);
+
+/// The `_name` that `group` has under `model.w2v_args` if it states none, given the name of the
+/// model that is fine-tuned. Empty for a group without components.
+std::string pretraining_component(std::string_view model, std::string_view group);
 
 /// Every default, as a tree, for the components that `config` names.
 Value fairseq_defaults(const Value& config);

@@ -6,8 +6,8 @@
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/hydra/hydra_node.h"
-#include "fairtrain/config/reader_state.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/reader_state.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {
@@ -82,11 +82,7 @@ class Judge {
     }
     const std::string group = path.substr(kPretraining.size() + 1);
     std::string component = component_of(path);
-    if (component.empty()) {
-      const bool hubert = component_of("model").starts_with("hubert");
-      if (group == "model") component = hubert ? "hubert" : "wav2vec2";
-      if (group == "task") component = hubert ? "hubert_pretraining" : "audio_pretraining";
-    }
+    if (component.empty()) component = pretraining_component(component_of("model"), group);
     return find_fairseq_group(group, component);
   }
 

@@ -28,7 +28,7 @@ enum class Dialect {
 };
 
 struct Job {
-  /// With one value in place of each sweep.
+  /// The job's overrides, with one value in place of each sweep.
   std::vector<std::string> overrides;
   Value config;
 };

@@ -16,7 +16,7 @@ struct DefaultsEntry {
   /// The entry for a config named by its path, which no override can replace.
   static DefaultsEntry for_path(const std::string& path, const std::string& origin);
 
-  /// As written: relative to `parent_group`, unless it starts with a slash.
+  /// The config group as written: relative to `parent_group`, unless it starts with a slash.
   std::string group;
   /// A name, a list of names, or null.
   Value option;
@@ -27,13 +27,13 @@ struct DefaultsEntry {
   bool is_optional = false;
   bool is_override = false;
 
-  /// Of the file in whose list the entry stands.
+  /// The group and the package of the file whose defaults list has this entry.
   std::string parent_group;
   std::string parent_package;
 
   bool is_self() const;
 
-  /// From the top of the search path.
+  /// The group's path from the top of the search path.
   std::string group_path() const;
   std::string config_path() const;
 

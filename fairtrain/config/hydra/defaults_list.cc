@@ -9,8 +9,8 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/config/hydra/defaults_entry.h"
 #include "fairtrain/config/hydra/hydra_node.h"
-#include "fairtrain/config/limits.h"
 #include "fairtrain/config/hydra/resolver.h"
+#include "fairtrain/config/limits.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {
@@ -74,7 +74,7 @@ class Selector {
     return visit(root, false);
   }
 
-  /// A wish to replace or delete the entry with some override key.
+  /// A request to replace or delete the entry with some override key.
   struct Request {
     Value option;
     std::string origin;

@@ -18,7 +18,7 @@ struct Layer {
 };
 
 struct Selection {
-  /// Weakest first.
+  /// The layers in merge order: later ones override earlier ones.
   std::vector<Layer> layers;
   /// A map from each group to the option chosen for it.
   Value choices;

@@ -27,7 +27,7 @@ struct HydraGroup {
 
 const std::vector<HydraGroup>& hydra_groups();
 
-/// None unless `group` is one of hydra_groups().
+/// The options of `group`; empty unless it is one of hydra_groups().
 std::vector<std::string> hydra_group_options(std::string_view group);
 
 /// A problem for each key of `config`'s `hydra` node that Hydra does not have.

@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/hydra/scanner.h"
 
 namespace fairtrain::config {
 namespace {

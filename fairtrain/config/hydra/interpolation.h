@@ -35,7 +35,7 @@ std::string escape_interpolations(std::string_view text);
 Expression parse_interpolation(std::string_view text, std::string_view key,
                                const std::string& where);
 
-/// The same for text that is written like a resolver's argument, such as `[1, ${a}]`.
+/// parse_interpolation() for text that is written like a resolver's argument, such as `[1, ${a}]`.
 Expression parse_argument(std::string_view text, std::string_view key, const std::string& where);
 
 /// Throws UserError if an interpolation under `value`, whose path is `key`, is malformed.

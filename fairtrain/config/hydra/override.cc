@@ -5,10 +5,10 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/hydra/interpolation.h"
-#include "fairtrain/config/limits.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/hydra/sweep.h"
+#include "fairtrain/config/limits.h"
+#include "fairtrain/config/scalar.h"
 
 namespace fairtrain::config {
 namespace {

@@ -32,7 +32,7 @@ struct Element {
 struct Override : Element {
   enum class Action { kAssign, kAdd, kAddOrAssign, kDelete };
 
-  /// As typed.
+  /// The whole override, as it was typed.
   std::string text;
   Action action = Action::kAssign;
   /// A dotted key, or a config group such as `model/encoder`.
@@ -50,7 +50,8 @@ struct Override : Element {
   [[noreturn]] void refuse(std::string what, std::string fix) const;
 };
 
-/// The value's origin is `text`; that of `~key` is null. Throws UserError.
+/// Parses one override. Its value has `text` as its origin, and is null for `~key`. Throws
+/// UserError.
 Override parse_override(std::string_view text);
 
 /// Text that parse_override reads, after a `=`, as `value`.

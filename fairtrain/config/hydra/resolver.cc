@@ -12,8 +12,8 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/scalar.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {

@@ -26,7 +26,7 @@ class Resolver {
   /// The value at `path` of the root, with nothing left to resolve.
   std::optional<Value> get(std::string_view path);
 
-  /// The same for a top-level `key` that exists, and that may have dots in it.
+  /// get() for a top-level `key` that exists, and that may have dots in it.
   Value get_top(const std::string& key);
 
   /// The node that `path` leads to, whose children may still be interpolations. Else null.

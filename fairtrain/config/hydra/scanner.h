@@ -25,7 +25,7 @@ class Scanner {
   bool accept(std::string_view prefix);
   /// Steps over one of `characters` if it comes next.
   bool accept_any(std::string_view characters);
-  /// The same as accept, with any blanks on both sides.
+  /// accept(), also skipping any blanks on both sides.
   bool accept_spaced(std::string_view prefix);
 
   std::string_view take(size_t count);

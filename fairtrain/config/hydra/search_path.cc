@@ -9,8 +9,8 @@
 #include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/hydra/hydra_node.h"
 #include "fairtrain/config/hydra/interpolation.h"
-#include "fairtrain/config/limits.h"
 #include "fairtrain/config/hydra/scanner.h"
+#include "fairtrain/config/limits.h"
 
 namespace fairtrain::config {
 namespace {

@@ -23,7 +23,7 @@ struct ConfigFile {
 /// and with no ".yaml". Hydra's own groups, such as `hydra/launcher`, always exist.
 class SearchPath {
  public:
-  /// Throws UserError unless `folder` is one.
+  /// Throws UserError unless `folder` is a directory.
   SearchPath(const std::filesystem::path& folder, Dialect dialect);
 
   /// Adds a folder to search after the others.

@@ -10,9 +10,9 @@
 
 #include "fairtrain/base/random.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/config/scalar.h"
-#include "fairtrain/config/hydra/scanner.h"
 #include "fairtrain/config/suggest.h"
 
 namespace fairtrain::config {
@@ -228,7 +228,7 @@ class Function {
         [this](const Value& x, const Value& y) { return precedes(x, y); });
   }
 
-  /// As in Hydra, the turned range starts one step short of the old stop, so it has the same
+  /// As in Hydra, the reversed range starts one step short of the old stop, so it has the same
   /// values only if the step divides the span.
   void turn_range(Value::List& range, bool descending) const {
     const double start = *as_number(range[0]);

@@ -135,7 +135,7 @@ class Search {
   void prune() {
     for (Prefix& prefix : next_) prefix.total = log_add(prefix.in_blank, prefix.in_symbol);
     std::erase_if(next_, [&](const Prefix& one) { return !(one.total > best_ - beam_.margin); });
-    // A diverged model's frame holds no numbers, and is passed over.
+    // A diverged model's frame holds only NaNs, and is skipped.
     if (next_.empty()) return;
     const int64_t kept = std::min(beam_.hypotheses, std::ssize(next_));
     std::ranges::partial_sort(next_, next_.begin() + kept, std::greater(), &Prefix::total);
@@ -165,7 +165,7 @@ class Search {
   std::vector<Prefix> prefixes_;  ///< Best first.
   std::vector<Link> history_;
 
-  // Of the current frame.
+  // Working state for the current frame.
   std::vector<int32_t> symbols_;
   std::vector<Prefix> next_;
   std::unordered_map<uint64_t, size_t> by_key_;

@@ -28,14 +28,14 @@ class Decoder {
 
   virtual ~Decoder() = default;
 
-  /// Those of the emissions' first columns.
+  /// The text of each symbol. With two alphabets, these are the first one's.
   const Pieces& pieces() const { return pieces_; }
   virtual int64_t columns() const { return pieces_.size(); }
 
   /// One sentence's words, each from the first frame of its first symbol to the last of its last.
   virtual std::vector<Word> decode(const Emissions& emissions) const;
 
-  /// All that a search, which this decoder must have, still holds at the end.
+  /// The n-best list: every hypothesis of the final beam. The decoder must not be a greedy one.
   std::vector<Hypothesis> hypotheses(const Emissions& emissions) const;
 
  private:
@@ -45,7 +45,7 @@ class Decoder {
   Beam beam_;
 };
 
-/// The hypothesis's words, with their places among the frames.
+/// The hypothesis's words, with their spans in frames.
 std::vector<Word> timed_words(Hypothesis hypothesis, const Emissions& emissions);
 
 }  // namespace fairtrain::decode

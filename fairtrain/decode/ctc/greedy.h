@@ -11,7 +11,8 @@ namespace fairtrain::decode {
 /// The likeliest symbol of each frame.
 std::vector<int64_t> best_path(const Emissions& emissions);
 
-/// The likeliest symbol of each frame, among the paths that spell `symbols`. There must be one.
+/// Forced alignment: the likeliest CTC path that spells `symbols`, as a symbol for each frame. Such
+/// a path must exist.
 std::vector<int64_t> best_path_of(std::span<const int64_t> symbols, const Emissions& emissions);
 
 /// The symbols of a CTC path: repeats are merged, then blanks (index 0) are dropped.

@@ -5,13 +5,14 @@
 namespace fairtrain::decode {
 
 struct JointOptions {
-  double second_weight = 0.5;  ///< The first alphabet has the rest.
-  bool take_larger = false;    ///< Of the two weighted probabilities, rather than their sum.
+  double second_weight = 0.5;  ///< The first alphabet's weight is 1 minus this.
+  bool take_larger = false;    ///< Take the larger weighted probability, and not their sum.
   Beam beam{.hypotheses = 100};
 };
 
 /// K-wav2vec's decoder for a model with two alphabets, whose emissions lie side by side. Each is
-/// searched by itself, and a sentence scores by its probability in both lists, compared in NFC.
+/// searched by itself, and a sentence scores by its probability in both n-best lists, compared in
+/// NFC.
 class JointDecoder : public Decoder {
  public:
   JointDecoder(const text::Dictionary& first, const text::Dictionary& second,

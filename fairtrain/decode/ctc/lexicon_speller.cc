@@ -124,7 +124,7 @@ class LexiconSpeller : public Speller {
         unknown, entries_.size(), example);
   }
 
-  /// Whether one symbol alone parts words. SentencePiece has such a symbol, but also others.
+  /// Whether one symbol alone separates words. SentencePiece has such a symbol, but also others.
   bool has_sole_separator() const {
     int64_t separators = 0;
     for (int64_t symbol = 0; symbol < pieces_.size(); ++symbol) {

@@ -8,7 +8,8 @@
 namespace fairtrain::decode {
 
 /// Decodes one recording of any length from frames that arrive in order. Whenever more than
-/// `most_frames` wait, those up to the longest pause between words are decoded as a sentence.
+/// `most_frames` are buffered, those up to the longest pause between words are decoded as a
+/// sentence.
 class LongDecode {
  public:
   LongDecode(const Decoder& decoder, int64_t most_frames)

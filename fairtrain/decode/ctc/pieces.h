@@ -11,7 +11,7 @@
 
 namespace fairtrain::decode {
 
-/// What each symbol adds to a text. A space parts words: with letters, `|` adds just a space.
+/// What each symbol adds to a text. A space separates words: with letters, `|` adds just a space.
 class Pieces {
  public:
   Pieces(const text::Dictionary& dictionary, std::string_view post_process);
@@ -19,7 +19,7 @@ class Pieces {
   int64_t size() const { return std::ssize(pieces_); }
   const std::string& operator[](int64_t symbol) const { return pieces_[symbol]; }
 
-  /// Whether the symbol does nothing but part words.
+  /// Whether the symbol does nothing but separate words.
   bool separates(int64_t symbol) const { return pieces_[symbol] == " "; }
 
   /// The words of text::join_symbols, each with its place among `symbols`.

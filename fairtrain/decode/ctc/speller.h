@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "fairtrain/decode/language_model.h"
 #include "fairtrain/decode/ctc/pieces.h"
 #include "fairtrain/decode/ctc/trie.h"
+#include "fairtrain/decode/language_model.h"
 
 namespace fairtrain::decode {
 
@@ -25,15 +25,15 @@ class Speller {
  public:
   static constexpr int32_t kNoWord = -1;
 
-  /// All that matters of the symbols so far.
+  /// The search state after a prefix: its language model context and its place in the trie.
   struct Place {
     LanguageModel::Context context{};
     int32_t node = Trie::kRoot;
-    int32_t letters = 0;  ///< Of the current word.
+    int32_t letters = 0;  ///< The letters of the current word so far.
   };
 
-  /// One way to take a symbol. Over a whole sentence the scores add up as Weights says; within a
-  /// word they include an estimate, which the word's end corrects.
+  /// One transition on a symbol. Over a whole sentence the scores add up as Weights says; within a
+  /// word they include a look-ahead estimate, which the word's end corrects.
   struct Move {
     Place place;
     double score = 0;
@@ -50,8 +50,8 @@ class Speller {
   /// Appends every way to end the sentence here.
   virtual void finish(const Place& from, std::vector<Move>& moves) const = 0;
 
-  /// The words, each with its place among `symbols`. `ended_words` has those of the symbols' moves,
-  /// and then that of the finish.
+  /// The words, each with its place among `symbols`. `ended_words` has the Move::ended_word of each
+  /// symbol's move, and then that of finish()'s move.
   virtual std::vector<Word> words(std::span<const int64_t> symbols,
                                   std::span<const int32_t> ended_words) const = 0;
 };
@@ -60,7 +60,7 @@ class Speller {
 /// Without it, running many words into one unknown one would be the cheapest way through.
 inline constexpr double kUnknownLetterLog10 = -1;
 
-/// Allows any spelling. `pieces` and `model` must outlive it.
+/// A lexicon-free speller, which allows any spelling. `pieces` and `model` must outlive it.
 std::unique_ptr<Speller> free_speller(const Pieces& pieces, const LanguageModel& model,
                                       Weights weights);
 

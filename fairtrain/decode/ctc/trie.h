@@ -8,8 +8,8 @@
 
 namespace fairtrain::decode {
 
-/// Words by their spelling. Each node knows the best score among the words that it leads to, so a
-/// search can charge for a word before it is complete.
+/// A prefix tree of words' spellings. Each node knows the best score among the words that it leads
+/// to, so a search can charge for a word before it is complete.
 class Trie {
  public:
   static constexpr int32_t kRoot = 0;
@@ -37,10 +37,10 @@ class Trie {
     return kNowhere;
   }
 
-  /// Those whose spelling ends here.
+  /// The words whose spelling ends at `node`.
   const std::vector<int32_t>& words(int32_t node) const { return nodes_[node].words; }
 
-  /// Zero at the root.
+  /// The best score among the words that `node` leads to; zero at the root.
   float best(int32_t node) const { return nodes_[node].best; }
 
  private:

@@ -12,17 +12,17 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/distributed/join/c10d_store.h"
-#include "fairtrain/distributed/group.h"
 #include "fairtrain/distributed/backend/libtorch.h"
 #include "fairtrain/distributed/backend/nccl.h"
+#include "fairtrain/distributed/group.h"
+#include "fairtrain/distributed/join/c10d_store.h"
 
 namespace fairtrain::distributed {
 namespace {
 
 using c10d::ProcessGroupGloo;
 
-c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const Wiring& wiring) {
+c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const ConnectionInfo& info) {
   c10::intrusive_ptr<ProcessGroupGloo::Options> options;
   if (const char* chosen = std::getenv("GLOO_SOCKET_IFNAME"); chosen && *chosen != '\0') {
     try {
@@ -35,15 +35,16 @@ c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const Wiring& wiring) {
   } else {
     // Gloo would take what the host name resolves to, which is often loopback or the wrong network.
     options = ProcessGroupGloo::Options::create(kC10dTimeout);
-    options->devices.push_back(ProcessGroupGloo::createDeviceForHostname(wiring.address));
+    options->devices.push_back(ProcessGroupGloo::createDeviceForHostname(info.address));
   }
-  return c10::make_intrusive<ProcessGroupGloo>(connect_c10d_store(wiring.store), wiring.rank,
-                                               wiring.size, options);
+  return c10::make_intrusive<ProcessGroupGloo>(connect_c10d_store(info.store), info.rank, info.size,
+                                               options);
 }
 
 class C10dGroup final : public Group {
  public:
-  C10dGroup(Wiring wiring, Activity& activity) : wiring_(std::move(wiring)), activity_(activity) {
+  C10dGroup(ConnectionInfo info, Activity& activity)
+      : wiring_(std::move(info)), activity_(activity) {
     if (wiring_.gpu >= 0) select_gpu(wiring_.gpu);
     if (size() == 1) return;
 
@@ -95,7 +96,8 @@ class C10dGroup final : public Group {
     }
     const Activity::Wait wait(activity_, "an exchange");
     if (uses_nccl()) {
-      // As one NCCL group. Apart, every rank's send would wait for a receive queued behind one.
+      // The send and the receive form one NCCL group. Otherwise every rank's send would wait for a
+      // receive queued behind one.
       std::vector outgoing{out};
       std::vector incoming{in};
       backend_->startCoalescing();
@@ -159,7 +161,7 @@ class C10dGroup final : public Group {
     return rows.cpu();
   }
 
-  Wiring wiring_;
+  ConnectionInfo wiring_;
   Activity& activity_;
   c10::intrusive_ptr<c10d::Backend> backend_;
   c10::intrusive_ptr<c10d::ProcessGroup> process_group_;
@@ -173,10 +175,10 @@ void require_filled_with(const at::Tensor& tensor, double expected) {
 
 }  // namespace
 
-Connection connect_group(const Wiring& wiring, Activity& activity) {
-  const auto group = std::make_shared<C10dGroup>(wiring, activity);
+Connection connect_group(const ConnectionInfo& info, Activity& activity) {
+  const auto group = std::make_shared<C10dGroup>(info, activity);
   // Makes NCCL's communicator now, under this phase's name, and before any pairwise exchange.
-  if (wiring.size > 1) group->gather_text("connecting", "");
+  if (info.size > 1) group->barrier("connecting");
   return {.group = group, .close = [group] { group->close(); }};
 }
 
@@ -193,17 +195,17 @@ double time_all_reduce(Group& group, int64_t bytes, int rounds) {
   return Seconds(Clock::now() - start).count() / rounds;
 }
 
-void try_nccl(const Wiring& wiring, const std::function<void()>& connected) {
+void try_nccl(const ConnectionInfo& info, const std::function<void()>& connected) {
   // Never destroyed: peers may still need this side, and the process is killed when all are done.
   static Activity activity(/*cpu_time_counts=*/false);
-  static auto* const group = new C10dGroup(wiring, activity);
+  static auto* const group = new C10dGroup(info, activity);
   group->connect_eagerly();
   connected();
 
   // NCCL has other protocols for small and for large messages.
   time_all_reduce(*group, 1 << 10, 1);
   time_all_reduce(*group, 16 << 20, 1);
-  const at::Tensor values = at::full({1 << 10}, 1.0F + wiring.rank, group->device());
+  const at::Tensor values = at::full({1 << 10}, 1.0F + info.rank, group->device());
   group->broadcast(values, 0);
   require_filled_with(values, 1);
 }

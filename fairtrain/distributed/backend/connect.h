@@ -4,14 +4,14 @@
 #include <memory>
 #include <string>
 
-#include "fairtrain/distributed/watch/activity.h"
-#include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/distributed/join/store.h"
+#include "fairtrain/distributed/launch/launch.h"
+#include "fairtrain/distributed/watch/activity.h"
 
 namespace fairtrain::distributed {
 
 /// All that a rank needs to connect to the others.
-struct Wiring {
+struct ConnectionInfo {
   int rank = 0;
   int size = 1;
   int planned_size = 1;
@@ -30,14 +30,15 @@ struct Connection {
   std::function<void()> close;
 };
 
-/// Collective. Makes the GPU current. The group reports to `activity`, which must outlive it.
-Connection connect_group(const Wiring& wiring, Activity& activity);
+/// Collective: connects this rank to the others, and makes its GPU current. The group reports to
+/// `activity`, which must outlive it.
+Connection connect_group(const ConnectionInfo& info, Activity& activity);
 
 /// Collective: sums `bytes` of floats over the ranks `rounds` times, and returns the seconds that
 /// a round took. Throws RunError if a sum is wrong, as happens with broken peer-to-peer copies.
 double time_all_reduce(Group& group, int64_t bytes, int rounds);
 
 /// Collective: connects through NCCL, calls `connected`, and tries each kind of exchange.
-void try_nccl(const Wiring& wiring, const std::function<void()>& connected);
+void try_nccl(const ConnectionInfo& info, const std::function<void()>& connected);
 
 }  // namespace fairtrain::distributed

@@ -51,8 +51,11 @@ void quiet_libtorch() {
     c10::initLogging();
   } else {
     FLAGS_caffe2_log_level = kFatalOnly;
-    // The Gloo of LibTorch 2.10 greets there from every rank. Our own output goes through stdio.
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR <= 10
+    // The Gloo of LibTorch 2.10 prints a greeting to std::cout from every rank. Our own output goes
+    // through stdio.
     std::cout.setstate(std::ios::failbit);
+#endif
   }
 }
 

@@ -10,7 +10,8 @@ class Backend;
 
 namespace fairtrain::distributed {
 
-/// NCCL's communicator is made by the first collective. Needs built_with_nccl().
-c10::intrusive_ptr<c10d::Backend> make_nccl_backend(const Wiring& wiring);
+/// Creates the NCCL back end. Its communicator is made by the first collective. Needs
+/// built_with_nccl().
+c10::intrusive_ptr<c10d::Backend> make_nccl_backend(const ConnectionInfo& info);
 
 }  // namespace fairtrain::distributed

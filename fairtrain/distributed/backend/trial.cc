@@ -25,7 +25,7 @@ constexpr std::string_view kEnded = "ended";
 
 constexpr const char* kFirstFailure = "first_failure";
 
-struct Request : Wiring {
+struct Request : ConnectionInfo {
   static auto fields(auto& self) {
     return std::tie(self.rank, self.size, self.gpu, self.store.endpoint.host,
                     self.store.endpoint.port, self.store.prefix, self.address, self.variables);
@@ -91,10 +91,10 @@ int serve_trials(const TrialRunner::Trial& trial, const Channel& rank) {
   }
 }
 
-/// Those of `settings` that would take effect on some rank.
-Settings less_users_own(Settings settings, const Roster& roster) {
+/// The `settings` that would take effect on some rank.
+Settings less_users_own(Settings settings, const Members& members) {
   std::erase_if(settings, [&](const auto& setting) {
-    return std::ranges::all_of(roster, [&](const Member& member) {
+    return std::ranges::all_of(members, [&](const Member& member) {
       return member.nccl_variables.find(" " + setting.first + " ") != std::string::npos;
     });
   });
@@ -102,10 +102,10 @@ Settings less_users_own(Settings settings, const Roster& roster) {
 }
 
 /// The defaults, then each fallback that differs from those before it.
-std::vector<Settings> worth_trying(const std::vector<Settings>& fallbacks, const Roster& roster) {
+std::vector<Settings> worth_trying(const std::vector<Settings>& fallbacks, const Members& members) {
   std::vector<Settings> candidates{{}};
   for (const Settings& fallback : fallbacks) {
-    Settings candidate = less_users_own(fallback, roster);
+    Settings candidate = less_users_own(fallback, members);
     if (std::ranges::find(candidates, candidate) == candidates.end()) {
       candidates.push_back(std::move(candidate));
     }
@@ -146,16 +146,16 @@ std::string describe(const Settings& settings) {
 TrialRunner::TrialRunner(const Trial& trial)
     : nursery_([&](const Channel& rank) { return serve_trials(trial, rank); }) {}
 
-Settings TrialRunner::settle(const Wiring& wiring, const Roster& roster, Store& store,
+Settings TrialRunner::settle(const ConnectionInfo& info, const Members& members, Store& store,
                              const Settings& base, const std::vector<Settings>& fallbacks,
                              TrialLimits limits) {
   std::string history;
   int number = 0;
-  for (const Settings& fallback : worth_trying(fallbacks, roster)) {
+  for (const Settings& fallback : worth_trying(fallbacks, members)) {
     Settings settings = base;
     settings.insert(fallback.begin(), fallback.end());
     const std::shared_ptr<Store> keys = store.under(fmt::format("trial/{}", ++number));
-    const std::string failure = run_once(wiring, roster, *keys, settings, limits);
+    const std::string failure = run_once(info, members, *keys, settings, limits);
     if (failure.empty()) {
       apply_defaults(settings);
       if (!fallback.empty()) {
@@ -181,9 +181,9 @@ Settings TrialRunner::settle(const Wiring& wiring, const Roster& roster, Store& 
 }
 
 /// Returns the first failure of any rank, or nothing.
-std::string TrialRunner::run_once(const Wiring& wiring, const Roster& roster, Store& store,
+std::string TrialRunner::run_once(const ConnectionInfo& info, const Members& members, Store& store,
                                   const Settings& settings, TrialLimits limits) {
-  Request request{wiring};
+  Request request{info};
   request.store = store.address();
   for (const auto& [name, value] : settings) {
     request.variables += record::encode(Variable{name, value});
@@ -193,11 +193,11 @@ std::string TrialRunner::run_once(const Wiring& wiring, const Roster& roster, St
 
   const std::string failure = await_result(store, limits);
   if (!failure.empty() && store.add("failures", 1) == 1) {
-    store.set(kFirstFailure, fmt::format("{}: {}", roster[wiring.rank].name(), failure));
+    store.set(kFirstFailure, fmt::format("{}: {}", members[info.rank].name(), failure));
   }
-  // From here on nothing beats the pulse, so the watchdog bounds the waits.
+  // From here on nothing calls pulse::beat(), so the watchdog bounds the waits.
   store.add("done", 1);
-  while (store.add("done", 0) < wiring.size) std::this_thread::sleep_for(kTrialPollInterval);
+  while (store.add("done", 0) < info.size) std::this_thread::sleep_for(kTrialPollInterval);
 
   channel.send(kEnd);
   while (channel.receive(kTrialPollInterval) != kEnded) {

@@ -8,11 +8,11 @@
 
 namespace fairtrain::distributed {
 
-/// For c10d's own timeouts. The watchdog keeps the deadlines, since only it can tell a slow peer
-/// from a stuck one.
+/// A timeout for c10d that is long enough never to fire. The watchdog keeps the deadlines, since
+/// only it can tell a slow peer from a stuck one.
 inline constexpr std::chrono::hours kC10dTimeout{24 * 7};
 
-/// A connection of its own for a back end, whose waits would block a shared one.
+/// A separate store connection for a back end, whose waits would block a shared one.
 c10::intrusive_ptr<c10d::Store> connect_c10d_store(const StoreAddress& address);
 
 }  // namespace fairtrain::distributed

@@ -136,9 +136,9 @@ struct Joiner::Attempt {
       update([&](JoinProgress& now) { now.arrivals = arrivals; });
       if (const auto theirs = record::decode<Complaint>(store->get(kGaveUp)))
         throw RunError(*theirs);
-      if (std::optional<Roster> roster = seat(arrivals, plan.meeting)) {
-        require_own_seat(*roster);
-        return {std::move(*roster), store, server};
+      if (std::optional<Members> members = seat(arrivals, plan.meeting)) {
+        require_own_seat(*members);
+        return {std::move(*members), store, server};
       }
       if (const auto problem = snapshot().giving_up) {
         store->set(kGaveUp, record::encode(Complaint{*problem}));
@@ -160,10 +160,10 @@ struct Joiner::Attempt {
     }
   }
 
-  void require_own_seat(const Roster& roster) {
-    if (self.rank < std::ssize(roster) && roster[self.rank].nonce == self.nonce) return;
+  void require_own_seat(const Members& members) {
+    if (self.rank < std::ssize(members) && members[self.rank].nonce == self.nonce) return;
     update([](JoinProgress& now) { now.arrivals.clear(); });
-    const Member& holder = roster[self.rank < std::ssize(roster) ? self.rank : 0];
+    const Member& holder = members[self.rank < std::ssize(members) ? self.rank : 0];
     Problem problem = port_taken(
         plan.meeting, fmt::format("a job that has all its ranks; its rank {} is process {} on {}",
                                   holder.rank, holder.pid, holder.host));
@@ -267,7 +267,7 @@ Joiner::Joiner(const Plan& plan, Member self, Descriptor listener)
     : attempt_(std::make_shared<Attempt>(plan, std::move(self), std::move(listener))) {}
 
 Joined Joiner::join(Seconds timeout) {
-  if (attempt_->self.size == 1) return {.roster = {attempt_->self}};
+  if (attempt_->self.size == 1) return {.members = {attempt_->self}};
 
   std::packaged_task<Joined()> task([attempt = attempt_] { return attempt->run(); });
   std::future<Joined> result = task.get_future();

@@ -33,10 +33,10 @@ class Store {
   /// Adds to a counter that starts at 0, and returns the sum.
   virtual int64_t add(const std::string& key, int64_t amount) = 0;
 
-  /// Empty if the key is not set.
+  /// The key's value; empty if it is not set.
   virtual std::string get(const std::string& key) = 0;
 
-  /// Every key must be set.
+  /// The values of `keys`, all of which must be set.
   virtual std::vector<std::string> get_all(const std::vector<std::string>& keys) = 0;
 };
 

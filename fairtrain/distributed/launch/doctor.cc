@@ -10,10 +10,10 @@
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/version.h"
 #include "fairtrain/distributed/backend/connect.h"
-#include "fairtrain/distributed/group.h"
-#include "fairtrain/distributed/launch/job.h"
 #include "fairtrain/distributed/backend/libtorch.h"
-#include "fairtrain/distributed/join/roster.h"
+#include "fairtrain/distributed/group.h"
+#include "fairtrain/distributed/join/members.h"
+#include "fairtrain/distributed/launch/job.h"
 
 namespace fairtrain::distributed {
 namespace {

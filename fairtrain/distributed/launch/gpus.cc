@@ -9,8 +9,8 @@
 
 #include "fairtrain/base/child.h"
 #include "fairtrain/distributed/backend/libtorch.h"
-#include "fairtrain/distributed/launch/machine.h"
 #include "fairtrain/distributed/join/record.h"
+#include "fairtrain/distributed/launch/machine.h"
 
 namespace fairtrain::distributed {
 namespace {

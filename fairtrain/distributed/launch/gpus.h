@@ -43,11 +43,11 @@ struct Gpus {
   std::vector<Gpu> cards;
 };
 
-/// Asks the driver, which answers even where LibTorch cannot work with it. Does so in a child
-/// process, because a process that has used CUDA cannot fork ranks that do.
+/// Lists the GPUs by asking the driver, which answers even where LibTorch cannot work with it. Does
+/// so in a child process, because a process that has used CUDA cannot fork ranks that do.
 Gpus find_gpus();
 
-/// One card, in a process that already uses CUDA.
+/// Describes one GPU, in a process that already uses CUDA.
 Gpu describe_gpu(int index);
 
 /// "12.6" for 12060.
@@ -59,8 +59,8 @@ std::optional<Problem> driver_problem(const CudaSupport& cuda);
 /// Why LibTorch cannot run on `gpu`, and which build could.
 std::optional<Problem> incompatibility(const Gpu& gpu, const CudaSupport& cuda);
 
-/// Either of those, for the first GPU. Asks the driver in this process, which afterwards cannot
-/// fork ranks.
+/// driver_problem() or incompatibility(), for the first GPU. Asks the driver in this process, which
+/// afterwards cannot fork ranks.
 std::optional<Problem> first_gpu_problem();
 
 }  // namespace fairtrain::distributed

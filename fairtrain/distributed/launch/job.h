@@ -13,7 +13,7 @@ namespace fairtrain::distributed {
 struct Job {
   LaunchOptions options;
   Plan plan;
-  /// The cards are those that ranks may use, in order. With none, they use the CPU.
+  /// The GPUs that ranks may use, in order. With none, ranks use the CPU.
   Gpus gpus;
   Backend backend = Backend::kGloo;
   /// See Member::console.
@@ -26,11 +26,11 @@ struct Job {
 /// Throws UserError, or RunError if the driver is broken.
 Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus);
 
-/// The second half of launch().
+/// Runs the ranks of a prepared job. launch() is prepare_job() and then this.
 int run_job(const Job& planned, const RankBody& body);
 
-/// The life of one rank, from joining to leaving. `listener` is for the store. A failure goes to
-/// the `supervisor`, or to stderr if that is null.
+/// Runs one rank, from joining to leaving. `listener` is for the store. A failure goes to the
+/// `supervisor`, or to stderr if that is null.
 int run_rank(const Job& job, int rank, Descriptor listener, const Channel* supervisor,
              const RankBody& body);
 

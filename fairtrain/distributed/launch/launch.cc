@@ -1,8 +1,8 @@
 #include "fairtrain/distributed/launch/launch.h"
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/distributed/launch/job.h"
 #include "fairtrain/distributed/backend/libtorch.h"
+#include "fairtrain/distributed/launch/job.h"
 #include "fairtrain/distributed/launch/supervisor.h"
 
 namespace fairtrain::distributed {

@@ -48,7 +48,8 @@ class Variables {
   const Environment& environment_;
 };
 
-/// Below the range from which Linux draws the ports of outgoing connections.
+/// A port derived from the job's id, below the range from which Linux draws the ports of outgoing
+/// connections.
 int port_for_job(const std::string& job) {
   return 20000 + static_cast<int>(RandomKey(0).child(job).bits() % 9000);
 }

@@ -23,7 +23,7 @@ struct Launcher {
   std::string host;
   std::optional<int> port;
 
-  /// The same for all tasks of one job, and unlikely to be another job's.
+  /// A fallback port that is equal for all tasks of one job, and unlikely to be another job's.
   std::optional<int> spare_port;
 
   /// The launcher itself serves a TCPStore at that host and port.
@@ -40,8 +40,9 @@ struct Launcher {
 /// wins. Throws UserError for a variable that makes no sense.
 std::optional<Launcher> find_launcher(const Environment& environment);
 
-/// The same for this process. A command that is typed into the shell of `srun --pty`, or a batch
-/// script that is submitted there, is no task of that step, whose other tasks never run it.
+/// find_launcher() on this process's environment. A command that is typed into the shell of `srun
+/// --pty`, or a batch script that is submitted there, is no task of that step, whose other tasks
+/// never run it.
 std::optional<Launcher> find_launcher();
 
 /// The first host of a Slurm node list such as "gpu[07-09,12],login".

@@ -12,7 +12,8 @@ Environment current_environment();
 
 std::string host_name();
 
-/// The same for all processes that share cores and memory, whatever their containers call them.
+/// An id that is equal for all processes that share cores and memory, whatever their containers
+/// call them.
 std::string machine_id();
 
 /// The cores on which this process may run, as one 0 or 1 a core.

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "fairtrain/distributed/join/network.h"
 #include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/distributed/launch/launcher.h"
-#include "fairtrain/distributed/join/network.h"
 
 namespace fairtrain::distributed {
 
@@ -23,12 +23,12 @@ struct Plan {
   /// The place of `first_rank` among its machine's ranks.
   int first_local_rank = 0;
 
-  /// Then nothing listens beyond loopback.
+  /// Whether all ranks run on this machine. If so, nothing listens beyond loopback.
   bool one_machine = true;
-  /// Where the store is. Port 0 stands for any free one.
+  /// The rendezvous address, where the store listens. Port 0 stands for any free one.
   Endpoint meeting;
 
-  /// Where the plan departs from what was asked.
+  /// Notices of where the plan differs from what was asked.
   std::vector<std::string> notices;
 
   bool runs_whole_job() const { return ranks_here == size; }

@@ -5,20 +5,21 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/version.h"
-#include "fairtrain/distributed/launch/job.h"
 #include "fairtrain/distributed/backend/libtorch.h"
-#include "fairtrain/distributed/join/record.h"
 #include "fairtrain/distributed/backend/trial.h"
+#include "fairtrain/distributed/join/record.h"
+#include "fairtrain/distributed/launch/job.h"
 #include "fairtrain/distributed/watch/watchdog.h"
 
 namespace fairtrain::distributed {
 namespace {
 
-/// A launcher kills the other ranks when one exits, so the silent ones let the speaker go first.
+/// A launcher kills the other ranks when one exits, so ranks that print nothing wait this long for
+/// the one that prints the error.
 constexpr Seconds kSpeakersLead{0.3};
 
-/// Wraps around, so that a rank which is shown only its own GPU gets that one. If two ranks thereby
-/// get the same, joining says so.
+/// The GPU of `rank`. The index wraps around, so that a rank which is shown only its own GPU gets
+/// that one. If two ranks thereby get the same GPU, the rendezvous reports it.
 const Gpu* gpu_of(const Job& job, int rank) {
   if (job.gpus.cards.empty()) return nullptr;
   const int local_rank = job.plan.first_local_rank + rank - job.plan.first_rank;
@@ -61,47 +62,47 @@ void announce(const Channel* supervisor, const Verdict& verdict, bool speaks) {
   }
 }
 
-/// Rank 0 speaks for the job from here on.
-void hand_over_console(const Roster& roster, const Member& self) {
+/// From here on, only rank 0 logs to the console.
+void hand_over_console(const Members& members, const Member& self) {
   if (self.rank == 0) {
-    for (const Member& member : roster) {
+    for (const Member& member : members) {
       log::info("{}: {}, process {}", member.name(), member.device, member.pid);
     }
     return;
   }
-  if (std::ranges::find(roster, self.console, &Member::console)->rank == self.rank) {
-    log::info("{} has joined {} ranks; {} prints the log", self.name(), roster.size(),
-              roster.front().name());
+  if (std::ranges::find(members, self.console, &Member::console)->rank == self.rank) {
+    log::info("{} has joined {} ranks; {} prints the log", self.name(), members.size(),
+              members.front().name());
   }
   log::set_console(log::Console::kSilent);
 }
 
-/// On rank 0's machine the meeting's host name often leads to loopback, which is no use to others.
-std::string reachable_address(const Plan& plan, const Roster& roster, const Member& self) {
+/// On rank 0's machine the rendezvous host name often leads to loopback, which is no use to others.
+std::string reachable_address(const Plan& plan, const Members& members, const Member& self) {
   if (plan.one_machine) return kLoopback;
   if (!is_loopback(self.address)) return self.address;
   const auto remote =
-      std::ranges::find_if(roster, [](const Member& peer) { return !is_loopback(peer.address); });
-  return remote == roster.end() ? kLoopback : address_towards(remote->address);
+      std::ranges::find_if(members, [](const Member& peer) { return !is_loopback(peer.address); });
+  return remote == members.end() ? kLoopback : address_towards(remote->address);
 }
 
-Wiring wire(const Job& job, const Joined& joined, const Member& self) {
+ConnectionInfo wire(const Job& job, const Joined& joined, const Member& self) {
   const Gpu* gpu = gpu_of(job, self.rank);
   return {
       .rank = self.rank,
       .size = self.size,
       .planned_size = job.plan.planned_size,
       .local_size =
-          static_cast<int>(std::ranges::count(joined.roster, self.machine, &Member::machine)),
+          static_cast<int>(std::ranges::count(joined.members, self.machine, &Member::machine)),
       .gpu = gpu != nullptr ? gpu->index : -1,
       .backend = job.backend,
       .store = joined.store ? joined.store->under("backend")->address() : StoreAddress{},
-      .address = reachable_address(job.plan, joined.roster, self),
+      .address = reachable_address(job.plan, joined.members, self),
   };
 }
 
-void take_share_of_cores(const Roster& roster, const Member& self, int local_size) {
-  const auto rivals = std::ranges::count_if(roster, [&](const Member& other) {
+void take_share_of_cores(const Members& members, const Member& self, int local_size) {
+  const auto rivals = std::ranges::count_if(members, [&](const Member& other) {
     return other.machine == self.machine && other.core_mask == self.core_mask;
   });
   limit_threads(share_of_cores(self.core_mask, static_cast<int>(rivals), local_size));
@@ -116,21 +117,22 @@ std::string nccl_interface_with(const std::string& address) {
   return "^lo,docker";
 }
 
-void settle_nccl(const Job& job, const Joined& joined, const Wiring& wiring, TrialRunner& trials) {
+void settle_nccl(const Job& job, const Joined& joined, const ConnectionInfo& info,
+                 TrialRunner& trials) {
   Settings base;
   if (job.plan.one_machine) base.emplace("NCCL_SOCKET_IFNAME", "lo");
   if (job.options.share_gpus) {
     // NCCL accepts two ranks on one GPU if it takes them for different machines.
-    base.emplace("NCCL_HOSTID", fmt::format("fairtrain-rank-{}", wiring.rank));
+    base.emplace("NCCL_HOSTID", fmt::format("fairtrain-rank-{}", info.rank));
     base.emplace("NCCL_IB_DISABLE", "1");
   }
 
   const auto interface =
-      job.plan.one_machine ? std::nullopt : std::optional(nccl_interface_with(wiring.address));
+      job.plan.one_machine ? std::nullopt : std::optional(nccl_interface_with(info.address));
 
-  const TrialLimits limits{.to_connect = Seconds(60 + 0.5 * wiring.size),
-                           .to_exchange = Seconds(15 + 0.5 * wiring.size)};
-  trials.settle(wiring, joined.roster, *joined.store, base, nccl_fallbacks(interface), limits);
+  const TrialLimits limits{.to_connect = Seconds(60 + 0.5 * info.size),
+                           .to_exchange = Seconds(15 + 0.5 * info.size)};
+  trials.settle(info, joined.members, *joined.store, base, nccl_fallbacks(interface), limits);
 }
 
 }  // namespace
@@ -159,8 +161,8 @@ int run_rank(const Job& job, int rank, Descriptor listener, const Channel* super
     announce(supervisor, verdict, joiner.speaks());
     exit_now(verdict.status);
   }
-  self = joined.roster[rank];
-  hand_over_console(joined.roster, self);
+  self = joined.members[rank];
+  hand_over_console(joined.members, self);
 
   const Gpu* gpu = gpu_of(job, rank);
   const auto activity = std::make_shared<Activity>(/*cpu_time_counts=*/gpu == nullptr);
@@ -172,15 +174,15 @@ int run_rank(const Job& job, int rank, Descriptor listener, const Channel* super
     if (const auto problem = gpu ? incompatibility(*gpu, job.gpus.cuda) : std::nullopt) {
       throw RunError(*problem);
     }
-    const Wiring wiring = wire(job, joined, self);
-    take_share_of_cores(joined.roster, self, wiring.local_size);
+    const ConnectionInfo info = wire(job, joined, self);
+    take_share_of_cores(joined.members, self, info.local_size);
     if (trials) {
       activity->advance("trying NCCL", 0);
-      settle_nccl(job, joined, wiring, *trials);
+      settle_nccl(job, joined, info, *trials);
       trials.reset();
     }
     activity->advance("starting", 0);
-    connection = connect_group(wiring, *activity);
+    connection = connect_group(info, *activity);
 
     catch_stop_signals();
     const int status = body(*connection.group);

@@ -5,8 +5,8 @@
 #include <deque>
 
 #include "fairtrain/base/stop_signal.h"
-#include "fairtrain/distributed/watch/diagnosis.h"
 #include "fairtrain/distributed/join/record.h"
+#include "fairtrain/distributed/watch/diagnosis.h"
 #include "fairtrain/distributed/watch/verdict.h"
 
 namespace fairtrain::distributed {
@@ -38,7 +38,7 @@ class HeldSignals {
     sigprocmask(SIG_UNBLOCK, &held_, nullptr);
   }
 
-  /// Not positive if none comes in time, which must be under a second.
+  /// The next signal; not positive if none comes within `patience`, which must be under a second.
   int next(std::chrono::nanoseconds patience, siginfo_t* origin = nullptr) const {
     const timespec timeout{.tv_nsec = patience.count()};
     return sigtimedwait(&held_, origin, &timeout);
@@ -77,7 +77,8 @@ class Supervisor {
   }
 
  private:
-  /// One that a sweep `forwarded` is no Ctrl-C: the terminal sends this process its own.
+  /// Forwards a signal to the ranks. One that a sweep `forwarded` does not count as a Ctrl-C: the
+  /// terminal sends this process its own.
   void pass_on(int signal, bool forwarded) {
     if (signal == SIGINT && !forwarded) {
       if (!first_interrupt_) first_interrupt_.emplace(kSameInterrupt);

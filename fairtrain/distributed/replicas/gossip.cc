@@ -19,7 +19,8 @@ class Gossip : public Replicas {
 
   Extent share() const override { return parameters_.extent(); }
   int64_t extra_bytes() const override { return spare_.nbytes(); }
-  bool differ() const override { return true; }
+  bool ranks_differ() const override { return true; }
+  void sum_over_shares(const at::Tensor& /*tensor*/) override {}
 
   void begin_update(int64_t updates_done) override { parameters_.begin_update(updates_done); }
   void backward(const at::Tensor& loss, bool /*last*/) override { loss.backward(); }
@@ -34,14 +35,18 @@ class Gossip : public Replicas {
     const bool steps = sample_size > 0 && std::isfinite(norm);
     gradients.norm = steps ? norm : NAN;
 
-    const std::vector<double> votes = {steps ? norm : 0, steps ? 1.0 : 0,
-                                       std::isfinite(norm) ? 0 : 1.0};
+    enum Vote { kSumOfNorms, kRanksThatStep, kRanksThatOverflowed, kVotes };
+    std::vector<double> votes(kVotes);
+    votes[kSumOfNorms] = steps ? norm : 0;
+    votes[kRanksThatStep] = steps ? 1 : 0;
+    votes[kRanksThatOverflowed] = std::isfinite(norm) ? 0 : 1;
     const at::Tensor sums = at::cat({own_sums, upload(votes, own_sums.device())});
     group_.all_reduce(sums);
     const at::Tensor host = sums.cpu();
+    const auto total = [&](Vote vote) { return host[own_sums.size(0) + vote].item<double>(); };
     gradients.totals = tally.read(host);
-    gradients.reported_norm = host[-3].item<double>() / host[-2].item<double>();
-    gradients.overflowed = host[-1].item<double>() > 0;
+    gradients.reported_norm = total(kSumOfNorms) / total(kRanksThatStep);
+    gradients.overflowed = total(kRanksThatOverflowed) > 0;
     return gradients;
   }
 

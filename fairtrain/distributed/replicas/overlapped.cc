@@ -51,7 +51,7 @@ std::vector<std::vector<size_t>> assign_buckets(const variable_list& leaves, int
   return buckets;
 }
 
-/// Its buckets never change, so that sums are rounded alike before and after a restart.
+/// A Reducer whose buckets never change, so that sums are rounded alike before and after a restart.
 struct FixedReducer : c10d::Reducer {
   using Reducer::Reducer;
 

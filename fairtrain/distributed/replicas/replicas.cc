@@ -47,9 +47,13 @@ class Synchronous : public Replicas {
               Parameters& parameters)
       : exchange_(std::move(exchange)), sharded_(sharded), group_(group), parameters_(parameters) {}
 
-  Extent share() const override { return sharded_ ? part(group_.rank()) : parameters_.extent(); }
+  Extent share() const override { return sharded_ ? shard(group_.rank()) : parameters_.extent(); }
   int64_t extra_bytes() const override { return exchange_->extra_bytes(); }
-  bool differ() const override { return false; }
+  bool ranks_differ() const override { return false; }
+
+  void sum_over_shares(const at::Tensor& tensor) override {
+    if (sharded_) group_.all_reduce(tensor);
+  }
 
   void begin_update(int64_t updates_done) override {
     parameters_.begin_update(updates_done);
@@ -61,8 +65,8 @@ class Synchronous : public Replicas {
   Gradients mean_gradients(const Tally& tally, double loss_scale) override {
     exchange_->finish();
     // Each rank measures a part. The sum gives all the very same norm, and so the same clipping.
-    const at::Tensor sums =
-        at::cat({tally.sums(), sum_of_squares(part(group_.rank()).of(parameters_.gradients()))});
+    const at::Tensor sums = at::cat(
+        {tally.sums(), sum_of_squares(blocks_of(group_.rank()).of(parameters_.gradients()))});
     group_.all_reduce(sums);
     const at::Tensor host = sums.cpu();
 
@@ -76,7 +80,7 @@ class Synchronous : public Replicas {
 
   void finish_update(int64_t /*updates_done*/) override {
     for (int rank = 0; sharded_ && rank < group_.size(); ++rank) {
-      if (part(rank).size() > 0) group_.broadcast(part(rank).of(parameters_.weights()), rank);
+      if (shard(rank).size() > 0) group_.broadcast(shard(rank).of(parameters_.weights()), rank);
     }
   }
 
@@ -87,10 +91,10 @@ class Synchronous : public Replicas {
     at::Tensor whole;
     if (group_.leads()) whole = at::empty({parameters_.extent().size()}, own.scalar_type());
     for (int rank = 0; rank < group_.size(); ++rank) {
-      if (part(rank).size() == 0) continue;
-      const at::Tensor piece = rank == group_.rank() ? own : own.new_empty({part(rank).size()});
+      if (shard(rank).size() == 0) continue;
+      const at::Tensor piece = rank == group_.rank() ? own : own.new_empty({shard(rank).size()});
       group_.broadcast(piece, rank);
-      if (group_.leads()) part(rank).of(whole).copy_(piece);
+      if (group_.leads()) shard(rank).of(whole).copy_(piece);
     }
     return whole;
   }
@@ -98,7 +102,10 @@ class Synchronous : public Replicas {
   std::vector<at::Tensor> collect_each(const at::Tensor& /*own*/) override { return {}; }
 
  private:
-  Extent part(int rank) const {
+  Extent shard(int rank) const { return shard_of(parameters_, rank, group_.size()); }
+
+  /// The blocks of the gradient whose norm a rank measures.
+  Extent blocks_of(int rank) const {
     const int64_t blocks = parameters_.extent().size() / Parameters::kBlock;
     return {blocks * rank / group_.size() * Parameters::kBlock,
             blocks * (rank + 1) / group_.size() * Parameters::kBlock};
@@ -111,6 +118,20 @@ class Synchronous : public Replicas {
 };
 
 }  // namespace
+
+Extent shard_of(const Parameters& parameters, int rank, int ranks) {
+  const int64_t total = parameters.extent().size();
+  const auto start_of = [&](int64_t shard) {
+    const int64_t even = total * shard / ranks;
+    int64_t nearest = total;
+    for (const Parameters::Leaf& leaf : parameters.leaves()) {
+      if (std::abs(leaf.extent.begin - even) < std::abs(nearest - even))
+        nearest = leaf.extent.begin;
+    }
+    return nearest;
+  };
+  return {start_of(rank), start_of(rank + 1)};
+}
 
 at::Tensor sum_of_squares(const at::Tensor& flat) {
   // One fp32 sum over a hundred million terms would lose several digits.
@@ -126,7 +147,7 @@ at::Tensor host_copy(const at::Tensor& tensor) {
 }
 
 ReplicaOptions ReplicaOptions::declare(config::Section& distributed_training) {
-  config::Section section = distributed_training.incidental();
+  config::Section section = distributed_training.pacing();
   const ReplicaOptions options{
       .exchange = section.choice<Exchange>(
           "ddp_backend",
@@ -164,6 +185,11 @@ std::unique_ptr<Replicas> make_replicas(const ReplicaOptions& options, Group& gr
   // Random numbers may differ in their last bit between kinds of processor.
   group.broadcast(parameters.master(), 0);
   parameters.refresh(parameters.extent());
+  if (parameters.frozen().numel() > 0) group.broadcast(parameters.frozen(), 0);
+  for (size_t i = 0; i < parameters.buffers().size(); ++i) {
+    group.broadcast(parameters.buffers().value(i), 0);
+  }
+  if (!group.leads()) parameters.drop_unrounded_copy();
 
   const bool alone = group.size() == 1;
   if (!alone && options.exchange == Exchange::kGossip) return make_gossip(group, parameters);

@@ -31,11 +31,12 @@ struct ReplicaOptions {
 struct Gradients {
   report::Totals totals;  ///< The tally, summed over all ranks.
   double factor;          ///< Turns this rank's buffer into the mean gradient.
-  double norm;            ///< Of that mean. Not finite if this rank's gradients are unusable.
+  double norm;  ///< The L2 norm of the mean gradient. Not finite if this rank's gradients are
+                ///< unusable.
 
-  // The same on every rank:
-  double reported_norm;  ///< Not finite if no rank can step.
-  bool overflowed;       ///< On any rank.
+  // These two fields are equal on every rank:
+  double reported_norm;  ///< The gradient norm to log. Not finite if no rank can step.
+  bool overflowed;       ///< Whether the gradients overflowed on any rank.
 };
 
 /// How the ranks' copies of a model cooperate. mean_gradients() and the methods after it
@@ -44,38 +45,45 @@ class Replicas {
  public:
   virtual ~Replicas() = default;
 
-  /// The elements that this rank's optimizer looks after.
+  /// The shard of the flat weights that this rank's optimizer updates: whole leaves, possibly none.
   virtual Extent share() const = 0;
 
   /// Whether ranks have weights and optimizer state of their own.
-  virtual bool differ() const = 0;
+  virtual bool ranks_differ() const = 0;
 
   /// The device memory that this takes beside the parameters.
   virtual int64_t extra_bytes() const = 0;
 
-  /// Readies the parameters for an update, or for making one again.
+  /// Readies the parameters for an update, or for retrying one.
   virtual void begin_update(int64_t updates_done) = 0;
 
-  /// Adds to the gradients. `last` promises that no other pass follows in this update.
+  /// Runs the backward pass, accumulating the gradients. `last` promises that no other pass follows
+  /// in this update.
   virtual void backward(const at::Tensor& loss, bool last) = 0;
 
-  /// Ends the update's passes, of which this rank may have made none or broken one off. Each loss
-  /// was multiplied by `loss_scale`. This is the update's one planned wait for the device.
+  /// Finishes the update's gradient exchange, even if this rank made no pass or aborted one. Each
+  /// loss was multiplied by `loss_scale`. This is the update's one planned wait for the device.
   virtual Gradients mean_gradients(const Tally& tally, double loss_scale) = 0;
 
-  /// After the optimizers have stepped, even if this rank's could not.
+  /// Sums `tensor`, in place, over the ranks that have other shares of the same weights.
+  virtual void sum_over_shares(const at::Tensor& tensor) = 0;
+
+  /// Call after the optimizer step, even on a rank that had to skip it.
   virtual void finish_update(int64_t updates_done) = 0;
 
   /// Runs `use` while the weights are those of the one model to validate or to save.
   virtual void with_common_model(const std::function<void()>& use) = 0;
 
-  /// From each rank's buffer over its share(), a whole copy on the first rank's host. Undefined
-  /// elsewhere.
+  /// Gathers each rank's buffer over its share() into one tensor on the first rank's host. Other
+  /// ranks get an undefined tensor.
   virtual at::Tensor collect(const at::Tensor& own) = 0;
 
-  /// Where ranks differ, a copy of each rank's tensor on the first rank's host. Otherwise nothing.
+  /// If ranks_differ(), a copy of each rank's tensor on the first rank's host. Otherwise nothing.
   virtual std::vector<at::Tensor> collect_each(const at::Tensor& own) = 0;
 };
+
+/// The share of `rank` in a sharded optimizer: as even as cuts between leaves allow.
+Extent shard_of(const Parameters& parameters, int rank, int ranks);
 
 /// Collective. Gives every rank the first one's weights.
 std::unique_ptr<Replicas> make_replicas(const ReplicaOptions& options, Group& group,

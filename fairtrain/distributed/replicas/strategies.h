@@ -14,7 +14,7 @@ class GradientExchange {
 
   virtual int64_t extra_bytes() const = 0;
 
-  /// After Parameters::begin_update.
+  /// Prepares for an update. Call it after Parameters::begin_update.
   virtual void prepare() {}
 
   /// See Replicas::backward.

@@ -35,10 +35,10 @@ struct Status {
   }
 };
 
-/// Collects this rank's signs of life. Any thread may use it.
+/// Collects this rank's Status. Any thread may use it.
 class Activity {
  public:
-  /// With `cpu_time_counts`, the constructing thread advances for as long as it computes. That
+  /// With `cpu_time_counts`, CPU time used by the constructing thread counts as progress. That
   /// suits a CPU, where one microbatch can take minutes, but not a GPU, where waiting spins.
   explicit Activity(bool cpu_time_counts);
 

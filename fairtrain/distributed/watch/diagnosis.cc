@@ -13,10 +13,10 @@ constexpr double kSlowRatio = 1.3;
 constexpr const char* kRaiseTimeout =
     "if it is only slow, raise distributed_training.heartbeat_timeout";
 
-std::string name_with_hosts(const Roster& roster, const std::vector<int>& ranks) {
+std::string name_with_hosts(const Members& members, const std::vector<int>& ranks) {
   std::vector<RankValue> hosts;
   hosts.reserve(ranks.size());
-  for (const int rank : ranks) hosts.push_back({rank, roster[rank].host});
+  for (const int rank : ranks) hosts.push_back({rank, members[rank].host});
   std::vector<std::string> parts;
   for (const auto& [names, host] : group_ranks(hosts)) {
     parts.push_back(fmt::format("{} on {}", names, host));
@@ -25,11 +25,11 @@ std::string name_with_hosts(const Roster& roster, const std::vector<int>& ranks)
 }
 
 /// A line for each set of ranks that do the same on one host.
-std::string tabulate(const Roster& roster, const std::vector<Status>& statuses) {
-  if (roster.size() == 1) return "";
+std::string tabulate(const Members& members, const std::vector<Status>& statuses) {
+  if (members.size() == 1) return "";
   std::vector<RankValue> states;
-  states.reserve(roster.size());
-  for (const Member& member : roster) {
+  states.reserve(members.size());
+  for (const Member& member : members) {
     states.push_back({member.rank, member.host + ": " + describe(statuses[member.rank])});
   }
   std::string table;
@@ -74,12 +74,13 @@ std::string describe(const Status& status) {
                      status.waits_in.empty() ? "" : " (waiting in " + status.waits_in + ")");
 }
 
-Problem diagnose_stall(const Roster& roster, const std::vector<Status>& statuses, Seconds waited) {
+Problem diagnose_stall(const Members& members, const std::vector<Status>& statuses,
+                       Seconds waited) {
   const std::vector<int> laggards = find_laggards(statuses);
   if (laggards.empty()) {
     return {.what = fmt::format("the ranks have waited for each other for {:g} s, so data does not "
                                 "pass between them{}",
-                                waited.count(), tabulate(roster, statuses)),
+                                waited.count(), tabulate(members, statuses)),
             .fix =
                 "run fairtrain-doctor the same way; let the firewall pass every TCP port "
                 "between the machines; name the right interface in NCCL_SOCKET_IFNAME or "
@@ -88,20 +89,20 @@ Problem diagnose_stall(const Roster& roster, const std::vector<Status>& statuses
   const Status& status = statuses[laggards.front()];
   return {
       .what = fmt::format("{} {} stuck: no progress for {:g} s in {}{}",
-                          name_with_hosts(roster, laggards), laggards.size() == 1 ? "is" : "are",
-                          waited.count(), describe(status), tabulate(roster, statuses)),
+                          name_with_hosts(members, laggards), laggards.size() == 1 ? "is" : "are",
+                          waited.count(), describe(status), tabulate(members, statuses)),
       .fix = fmt::format("check {} on that machine; {}",
                          is_reading(status) ? "the file system that holds the data"
                                             : "the disks, the memory and the GPU (dmesg)",
                          kRaiseTimeout)};
 }
 
-Problem diagnose_silence(const Roster& roster, const std::vector<Status>& statuses,
+Problem diagnose_silence(const Members& members, const std::vector<Status>& statuses,
                          const std::vector<int>& silent, Seconds waited) {
   return {.what = fmt::format("no heartbeat from {} for {:g} s: frozen, or cut off by the "
                               "network. The last that was known:{}",
-                              name_with_hosts(roster, silent), waited.count(),
-                              tabulate(roster, statuses)),
+                              name_with_hosts(members, silent), waited.count(),
+                              tabulate(members, statuses)),
           .fix = fmt::format("check that the machine is up and reachable, and that the process is "
                              "neither stopped nor swapping; {}",
                              kRaiseTimeout)};

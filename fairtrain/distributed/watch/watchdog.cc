@@ -69,8 +69,8 @@ Watchdog::Watchdog(const Plan& plan, int rank, Joined joined, Seconds timeout,
       parent_(getppid()),
       heartbeats_(plan.size) {
   if (plan_.size > 1) {
-    board_.emplace(joined_.store, joined_.roster[rank_], activity_);
-    const Member& next = joined_.roster[(rank_ + 1) % plan_.size];
+    board_.emplace(joined_.store, joined_.members[rank_], activity_);
+    const Member& next = joined_.members[(rank_ + 1) % plan_.size];
     // A rank that reaches the store over loopback is on the store's machine.
     const std::string& host = is_loopback(next.address) ? plan_.meeting.host : next.address;
     lifeline_ = dial({host, next.lifeline_port}, kLifelinePatience).socket;
@@ -90,7 +90,7 @@ void Watchdog::finish() {
   if (board_) board_->await_others();
   stop_watching();
   if (!board_) return;
-  const Board::View view = look();
+  const StatusBoard::View view = look();
   if (const auto verdict = find_death(view)) exit_now(conclude(*verdict));
   board_->sign_off();
   board_->linger();
@@ -99,7 +99,7 @@ void Watchdog::finish() {
 int Watchdog::fail(const std::exception& error) {
   Verdict verdict{describe_failure(error)};
   if (board_) {
-    verdict.message += fmt::format("\n  from: {}, in {}", joined_.roster[rank_].name(),
+    verdict.message += fmt::format("\n  from: {}, in {}", joined_.members[rank_].name(),
                                    describe(activity_->status()));
     if (dynamic_cast<const Error*>(&error) == nullptr) std::this_thread::sleep_for(kEchoPatience);
   }
@@ -114,7 +114,7 @@ void Watchdog::watch() {
       if (wake_.wait_for(lock, kTick, [this] { return stopping_; })) return;
     }
     const Seconds passed = std::min<Seconds>(Clock::now() - before, kLongestTick);
-    const Board::View view = look();
+    const StatusBoard::View view = look();
     std::optional<Verdict> verdict = find_death(view);
     if (!verdict) verdict = find_hang(view, passed);
     if (verdict) exit_now(conclude(*verdict));
@@ -131,31 +131,32 @@ void Watchdog::stop_watching() {
   if (thread_.joinable()) thread_.join();
 }
 
-Board::View Watchdog::look() {
-  Board::View view = board_ ? board_->view() : Board::View{.statuses = std::vector<Status>(1)};
+StatusBoard::View Watchdog::look() {
+  StatusBoard::View view =
+      board_ ? board_->view() : StatusBoard::View{.statuses = std::vector<Status>(1)};
   view.statuses[rank_] = activity_->status();
   return view;
 }
 
-std::optional<Verdict> Watchdog::find_death(const Board::View& view) const {
+std::optional<Verdict> Watchdog::find_death(const StatusBoard::View& view) const {
   if (view.verdict) return view.verdict;
   if (std::ranges::all_of(view.statuses, &Status::finished)) return std::nullopt;
   if (plan_.launcher.is_parent && getppid() != parent_) {
     return run_failed({.what = fmt::format("{}, which started {}, has ended", plan_.launcher.name,
-                                           joined_.roster[rank_].name())});
+                                           joined_.members[rank_].name())});
   }
   if (view.lost) return run_failed(lost_store(view, /*silent=*/false));
 
   const int next = (rank_ + 1) % plan_.size;
   if (lifeline_ && lifeline_.ready(POLLIN, Seconds(0))) {
-    Problem problem = diagnose_death(joined_.roster[next].name(), std::nullopt);
+    Problem problem = diagnose_death(joined_.members[next].name(), std::nullopt);
     problem.where = describe(view.statuses[next]);
     return run_failed(problem);
   }
   return std::nullopt;
 }
 
-std::optional<Verdict> Watchdog::find_hang(const Board::View& view, Seconds passed) {
+std::optional<Verdict> Watchdog::find_hang(const StatusBoard::View& view, Seconds passed) {
   if (timeout_ <= Seconds(0)) return std::nullopt;
   const Seconds limit = board_ ? std::max(timeout_, 5 * board_->period()) : timeout_;
 
@@ -176,27 +177,27 @@ std::optional<Verdict> Watchdog::find_hang(const Board::View& view, Seconds pass
 
   if (store_.time > limit / 2) return run_failed(lost_store(view, /*silent=*/true));
   return run_failed(silent.empty()
-                        ? diagnose_stall(joined_.roster, view.statuses, limit)
-                        : diagnose_silence(joined_.roster, view.statuses, silent, limit));
+                        ? diagnose_stall(joined_.members, view.statuses, limit)
+                        : diagnose_silence(joined_.members, view.statuses, silent, limit));
 }
 
-Problem Watchdog::lost_store(const Board::View& view, bool silent) const {
+Problem Watchdog::lost_store(const StatusBoard::View& view, bool silent) const {
   if (plan_.launcher.keeps_store || rank_ == 0) {
     return {.what = fmt::format("{} has lost contact with the job's store, in {}",
-                                joined_.roster[rank_].name(), describe(view.statuses[rank_])),
+                                joined_.members[rank_].name(), describe(view.statuses[rank_])),
             .where = plan_.meeting.text(),
             .fix = "check the network, and the launcher's output on that machine"};
   }
-  if (silent) return diagnose_silence(joined_.roster, view.statuses, {0}, timeout_);
-  Problem problem = diagnose_death(joined_.roster.front().name(), std::nullopt);
+  if (silent) return diagnose_silence(joined_.members, view.statuses, {0}, timeout_);
+  Problem problem = diagnose_death(joined_.members.front().name(), std::nullopt);
   problem.where = describe(view.statuses.front());
   return problem;
 }
 
-void Watchdog::warn_of_slow_ranks(const Board::View& view) {
+void Watchdog::warn_of_slow_ranks(const StatusBoard::View& view) {
   for (const SlowRank& slow : find_slow_ranks(view.statuses)) {
     if (!known_slow_.insert(slow.rank).second) continue;
-    const Member& member = joined_.roster[slow.rank];
+    const Member& member = joined_.members[slow.rank];
     log::notice(
         "{} is steadily slower: it takes {:.1f} times as long as the others for the same audio, "
         "and every update waits for it; look for heat or another program on its {}",
@@ -204,11 +205,11 @@ void Watchdog::warn_of_slow_ranks(const Board::View& view) {
   }
 }
 
-/// With no store to settle it, the first rank of each console and host speaks. The store's own
-/// rank does not count, as it is the one in doubt.
+/// With no store to settle it, the first rank of each console and host prints the error. The
+/// store's own rank does not count, as it is the one in doubt.
 bool Watchdog::speaks_without_store() const {
-  const Member& self = joined_.roster[rank_];
-  return std::ranges::none_of(joined_.roster, [&](const Member& other) {
+  const Member& self = joined_.members[rank_];
+  return std::ranges::none_of(joined_.members, [&](const Member& other) {
     return other.rank < rank_ && other.console == self.console && other.host == self.host &&
            (other.rank > 0 || plan_.launcher.keeps_store);
   });

@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
-#include "fairtrain/distributed/watch/board.h"
 #include "fairtrain/distributed/join/join.h"
+#include "fairtrain/distributed/watch/status_board.h"
 
 namespace fairtrain::distributed {
 
@@ -19,7 +19,8 @@ namespace fairtrain::distributed {
 /// failed, died or gone silent, or when none advances. All ranks end with the same verdict.
 class Watchdog {
  public:
-  /// Passes the verdict to the user. `speaks` is true for one rank of each console.
+  /// Passes the verdict to the user. `speaks` is true for one of the ranks that share a console:
+  /// the one that should print.
   using Announce = std::function<void(const Verdict&, bool speaks)>;
 
   /// A `timeout` that is not positive turns off the watch for silence and stalls.
@@ -29,11 +30,11 @@ class Watchdog {
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
-  /// This rank is done. Returns when all are.
+  /// Marks this rank as finished, and waits until all ranks are.
   void finish();
 
-  /// This rank has failed. Tells the others, announces the job's first failure, which need not be
-  /// this one, and returns its exit status.
+  /// Tells the other ranks that this one has failed, announces the job's first failure, which need
+  /// not be this one, and returns its exit status.
   int fail(const std::exception& error);
 
  private:
@@ -47,11 +48,11 @@ class Watchdog {
 
   void watch();
   void stop_watching();
-  Board::View look();
-  std::optional<Verdict> find_death(const Board::View& view) const;
-  std::optional<Verdict> find_hang(const Board::View& view, Seconds passed);
-  void warn_of_slow_ranks(const Board::View& view);
-  Problem lost_store(const Board::View& view, bool silent) const;
+  StatusBoard::View look();
+  std::optional<Verdict> find_death(const StatusBoard::View& view) const;
+  std::optional<Verdict> find_hang(const StatusBoard::View& view, Seconds passed);
+  void warn_of_slow_ranks(const StatusBoard::View& view);
+  Problem lost_store(const StatusBoard::View& view, bool silent) const;
   bool speaks_without_store() const;
   int conclude(const Verdict& own);
 
@@ -62,7 +63,7 @@ class Watchdog {
   const std::shared_ptr<Activity> activity_;
   const Announce announce_;
   const pid_t parent_;
-  std::optional<Board> board_;
+  std::optional<StatusBoard> board_;
 
   /// An idle connection to the next rank, which the kernel breaks when that process dies. Missing
   /// heartbeats alone cannot tell a dead rank from a frozen one, and NCCL does not notice at all.

@@ -66,7 +66,7 @@ Architecture Architecture::declare(config::Section& section) {
           .position_kernel = size("conv_pos", 128, "The positional convolution's kernel."),
           .position_groups = size("conv_pos_groups", 16, "The positional convolution's groups."),
       }};
-  const nn::TransformerShape& shape = result.transformer;
+  const nn::SpeechTransformerShape& shape = result.transformer;
   for (const auto& [key, parts] : {std::pair{"encoder_attention_heads", shape.heads},
                                    std::pair{"conv_pos_groups", shape.position_groups}}) {
     section.require(shape.width % parts == 0, key,

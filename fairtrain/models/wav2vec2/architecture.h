@@ -6,7 +6,7 @@
 #include "fairtrain/config/section.h"
 #include "fairtrain/models/wav2vec2/nn/conv_stack.h"
 #include "fairtrain/models/wav2vec2/nn/front_end.h"
-#include "fairtrain/nn/transformer.h"
+#include "fairtrain/nn/speech_transformer.h"
 
 namespace fairtrain::wav2vec2 {
 
@@ -15,12 +15,12 @@ struct Architecture {
   ConvStack convolutions;
   FrontEnd::Norm convolution_norm;
   bool convolution_bias;
-  nn::TransformerShape transformer;
+  nn::SpeechTransformerShape transformer;
 
   /// `section` holds the keys of fairseq's pre-training `model` group.
   static Architecture declare(config::Section& section);
 
-  /// From such a group as a file stores it. Throws UserError.
+  /// Reads a pre-training `model` group as a file stores it. Throws UserError.
   static Architecture read(const config::Value& group);
 
   /// Every key, spelled one way, so that equal architectures give equal values.

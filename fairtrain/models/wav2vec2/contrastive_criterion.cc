@@ -1,4 +1,4 @@
-// wav2vec 2.0's pre-training loss.
+#include "fairtrain/models/wav2vec2/contrastive_criterion.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 
 #include <fmt/ranges.h>
 
-#include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/criteria/pre_training.h"
+#include "fairtrain/models/wav2vec2/contrastive_predictor.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -69,10 +69,11 @@ class Wav2Vec : public Criterion {
 
   bool couples_utterances() const override { return true; }
 
-  at::Tensor loss(const Pass& pass, Tally& tally) const override {
+  Loss loss(const Pass& pass, Tally& tally) const override {
     tally.add("nsentences", pass.utterances());
-    return criteria::sum_over_parts(predictor_.contrast(pass),
-                          [&](const Contrast& contrast) { return loss_of(contrast, tally); });
+    return {criteria::sum_over_parts(predictor_.contrast(pass), [&](const Contrast& contrast) {
+      return loss_of(contrast, tally);
+    })};
   }
 
   void summarize(const report::Totals& totals, double steps,
@@ -93,7 +94,7 @@ class Wav2Vec : public Criterion {
 
   std::vector<std::string> scores() const override { return {"loss", "accuracy"}; }
 
-  std::string collapse(const report::Totals& totals, int64_t updates) const override {
+  std::string collapse_warning(const report::Totals& totals, int64_t updates) const override {
     if (totals[kSampleSize] == 0) return "";
     // A negative that equals its target is not counted, so a codebook that has shrunk to a few
     // codes shows a falling loss and a high accuracy.
@@ -111,7 +112,8 @@ class Wav2Vec : public Criterion {
           kCauses);
     }
     const double chance = std::log2(1 + predictor_.negatives() * (1 - repeats));
-    if (updates < criteria::kUpdatesToLeaveChance || bits(totals, "loss_0") < 0.99 * chance) return "";
+    if (updates < criteria::kUpdatesToLeaveChance || bits(totals, "loss_0") < 0.99 * chance)
+      return "";
     return fmt::format(
         "the model is at chance: its contrastive loss is {:.3f}, and guessing gives {:.3f}. The "
         "usual causes: {}",
@@ -170,7 +172,7 @@ class Wav2Vec : public Criterion {
 
 }  // namespace
 
-void register_wav2vec(Catalog& catalog) {
+void register_contrastive_criterion(Catalog& catalog) {
   catalog.criteria.add({.name = "wav2vec",
                         .help = "wav2vec 2.0's contrastive loss.",
                         .declare = [](const config::Reader& reader) -> CriterionBuilder {

@@ -27,7 +27,7 @@ ContrastiveOptions::Annealing declare_annealing(config::Section& model) {
   return {values[0], values[1], values[2]};
 }
 
-/// A number for each row. Rows that differ all but never get the same.
+/// A hash of each row. Different rows almost never get the same hash.
 at::Tensor identities_of(const at::Tensor& rows) {
   const at::Tensor exact = rows.detach().to(at::kDouble);
   return exact.mul(at::arange(1, rows.size(1) + 1, exact.options()).sin()).sum(1);
@@ -190,8 +190,8 @@ Contrast ContrastiveModel::contrast_part(const Encoded& encoded, const Choices& 
           .codebook = targets.codebook};
 }
 
-ActivationBytes ContrastiveModel::activation_bytes(const std::vector<int64_t>& lengths,
-                                                   int64_t longest, Kernels kernels) const {
+ActivationBytes ContrastiveModel::activation_bytes(const BatchShape& batch, Kernels kernels) const {
+  const auto& [lengths, longest] = batch.stream(kAudio);
   // For each candidate, in fp32: its similarities and their gradient, its picks with their logits,
   // the quantiser's softmaxes, and a few vectors.
   const auto& time = options_.shared.encoder.masks.time;

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "fairtrain/core/masked_prediction.h"
 #include "fairtrain/data/negatives.h"
-#include "fairtrain/models/wav2vec2/pre_training.h"
+#include "fairtrain/models/wav2vec2/contrastive_predictor.h"
 #include "fairtrain/models/wav2vec2/nn/quantizer.h"
+#include "fairtrain/models/wav2vec2/pre_training.h"
 
 namespace fairtrain::wav2vec2 {
 
@@ -30,13 +30,13 @@ struct ContrastiveOptions {
   static ContrastiveOptions declare(const config::Reader& reader);
 };
 
-/// wav2vec 2.0 as it pre-trains. Its parameters are not yet allocated.
+/// The wav2vec 2.0 pre-training model. Its parameters are not yet allocated.
 class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
  public:
-  /// A microbatch's random choices, but for dropout and layer drop.
+  /// A microbatch's random choices, except dropout and layer drop.
   struct Choices {
     nn::Masks masks;
-    std::vector<int64_t> picks;  ///< As data::draw_negatives gives them.
+    std::vector<int64_t> picks;  ///< Targets and negatives, from data::draw_negatives.
     at::Tensor gumbel_noise;     ///< Undefined outside training.
   };
 
@@ -46,8 +46,7 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
   int64_t negatives() const override { return options_.negatives.total(); }
   std::optional<CodebookShape> codebook() const override;
   std::vector<Contrast> contrast(const Pass& pass) const override;
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
-                                   Kernels kernels) const override;
+  ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override;
 
   /// contrast(), with given choices for each part.
   std::vector<Contrast> contrast(const Pass& pass, const std::vector<Choices>& choices) const;
@@ -56,7 +55,7 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
   /// What predictions are compared with.
   struct Targets {
     at::Tensor values;
-    at::Tensor identities;  ///< A number each, the same for equal targets.
+    at::Tensor identities;  ///< An id for each target; equal targets share one.
     std::optional<CodebookUse> codebook;
   };
 

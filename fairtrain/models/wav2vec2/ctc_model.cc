@@ -1,5 +1,9 @@
 #include "fairtrain/models/wav2vec2/ctc_model.h"
 
+#include <algorithm>
+
+#include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
+
 namespace fairtrain::wav2vec2 {
 
 CtcOptions CtcOptions::declare(const config::Reader& reader) {
@@ -14,33 +18,6 @@ CtcOptions CtcOptions::declare(const config::Reader& reader) {
   };
 }
 
-/// The first output layer reads the encoder, and the second the extra layers.
-class CtcModel::TwoWay : public CtcModel, public TwoWayClassifier {
- public:
-  TwoWay(Runtime runtime, const ModelShape& shape, const OutputShape& outputs,
-         const CtcOptions& options)
-      : CtcModel(runtime, shape, outputs, options),
-        second_head_(add_head(kSecondHeadName, outputs.second_symbols)) {}
-
-  Packed classify_frames(const Pass& pass) const override {
-    return classify(encoder_(pass), head_, pass);
-  }
-
-  std::array<Packed, 2> classify_both_ways(const Pass& pass) const override {
-    const Packed frames = encoder_(pass);
-    return {classify(frames, head_, pass), classify(refine(frames, pass), second_head_, pass)};
-  }
-
- private:
-  nn::Linear second_head_;
-};
-
-std::unique_ptr<CtcModel> CtcModel::make(Runtime runtime, const ModelShape& shape,
-                                         const OutputShape& outputs, const CtcOptions& options) {
-  if (outputs.second_symbols > 0) return std::make_unique<TwoWay>(runtime, shape, outputs, options);
-  return std::unique_ptr<CtcModel>(new CtcModel(runtime, shape, outputs, options));
-}
-
 CtcModel::CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& outputs,
                    const CtcOptions& options)
     : Model(runtime),
@@ -51,57 +28,76 @@ CtcModel::CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& 
                shape.encoder, options.encoder) {
   for (int64_t i = 0; i < outputs.extra_layers; ++i) {
     extra_layers_.emplace_back(parameters().root().child(kExtraLayersName).child(std::to_string(i)),
-                               shape.encoder.architecture.transformer, options.encoder.dropouts,
-                               nn::TransformerLayer::InitStyle::kPlain,
+                               shape.encoder.architecture.transformer.layer(),
+                               options.encoder.dropouts, nn::InitStyle::kPlain,
                                options.encoder.recompute_layers);
   }
-  head_ = add_head(kHeadName, outputs.symbols);
+  add_head(kTarget, kHeadName, outputs.symbols);
+  if (outputs.second_symbols > 0) add_head(kSecondTarget, kSecondHeadName, outputs.second_symbols);
+  list_in_fairseq_order(parameters());
 }
 
-nn::Linear CtcModel::add_head(std::string_view name, int64_t symbols) {
-  const int64_t width = shape_.encoder.architecture.transformer.width;
-  return nn::Linear::make(parameters().root().child(name), width, symbols,
-                          nn::xavier_uniform(width, symbols));
+void CtcModel::add_head(std::string_view stream, std::string_view name, int64_t symbols) {
+  const int64_t inputs = shape_.encoder.architecture.transformer.width;
+  heads_.push_back({.stream = std::string(stream),
+                    .label = std::string(name.substr(name.rfind('.') + 1)),
+                    .linear = nn::Linear::make(parameters().root().child(name), inputs, symbols,
+                                               nn::xavier_uniform(inputs, symbols))});
 }
 
-Packed CtcModel::refine(Packed frames, const Pass& pass) const {
+std::vector<std::string> CtcModel::heads() const {
+  std::vector<std::string> streams;
+  for (const Head& head : heads_) streams.push_back(head.stream);
+  return streams;
+}
+
+Packed CtcModel::through_extra_layers(Packed frames, const Pass& pass) const {
   if (extra_layers_.empty()) return frames;
   const nn::Layout layout(pass, frames);
   const ops::Noise noise = layout.noise().child("extra layers");
   for (size_t i = 0; i < extra_layers_.size(); ++i) {
-    frames.values =
-        extra_layers_[i]({.values = frames.values}, layout.boundaries(), noise.child(i), pass.step)
-            .values;
+    frames.values = extra_layers_[i]({.values = frames.values},
+                                     {layout.boundaries(), noise.child(i)}, pass.step)
+                        .values;
     pass.step.inspect(fmt::format("additional_layer.{}", i), frames.values);
   }
   return frames;
 }
 
-Packed CtcModel::classify(const Packed& frames, const nn::Linear& head, const Pass& pass) const {
-  const std::string_view name = &head == &head_ ? "proj" : "proj2";
+Packed CtcModel::classify(const Packed& frames, const Head& head, const Pass& pass) const {
   at::Tensor x = frames.values;
   if (options_.final_dropout > 0) {
-    const ops::Noise noise = nn::Layout(pass, frames).noise().child(name);
+    const ops::Noise noise = nn::Layout(pass, frames).noise().child(head.label);
     x = nn::dropout(x, options_.final_dropout, noise, pass.step);
   }
-  const at::Tensor logits = head(x);
-  pass.step.inspect(name, logits);
+  const at::Tensor logits = head.linear(x);
+  pass.step.inspect(head.label, logits);
   return {logits, frames.lengths};
 }
 
-Packed CtcModel::classify_frames(const Pass& pass) const {
-  return classify(refine(encoder_(pass), pass), head_, pass);
+std::vector<Packed> CtcModel::classify_frames(const Pass& pass,
+                                              const std::vector<std::string>& wanted) const {
+  const Packed frames = encoder_(pass);
+  std::vector<Packed> logits;
+  for (const std::string& stream : wanted) {
+    const auto head = std::ranges::find(heads_, stream, &Head::stream);
+    FT_CHECK(head != heads_.end(), "the model has no head '{}'", stream);
+    const bool last = &*head == &heads_.back();
+    logits.push_back(classify(last ? through_extra_layers(frames, pass) : frames, *head, pass));
+  }
+  return logits;
 }
 
-ActivationBytes CtcModel::activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
-                                           Kernels kernels) const {
+ActivationBytes CtcModel::activation_bytes(const BatchShape& batch, Kernels kernels) const {
+  const auto& [lengths, longest] = batch.stream(kAudio);
   // CTC pads to the longest utterance, in fp32. It keeps the scores and their gradient, and a table
   // of paths each way, which speech of one letter in three frames fills to 2/3 frames x frames.
   const ConvStack& stack = shape_.encoder.architecture.convolutions;
-  const int64_t frames = stack.frames(longest), heads = outputs_.second_symbols > 0 ? 2 : 1;
-  const int64_t loss = std::ssize(lengths) * frames *
-                       (4 * (outputs_.symbols + outputs_.second_symbols) + heads * 4 * frames / 3) *
-                       int64_t{sizeof(float)};
+  const int64_t frames = stack.frames(longest), tables = std::ssize(heads_);
+  const int64_t loss =
+      std::ssize(lengths) * frames *
+      (4 * (outputs_.symbols + outputs_.second_symbols) + tables * 4 * frames / 3) *
+      int64_t{sizeof(float)};
   ActivationBytes bytes = encoder_.activation_bytes(lengths, longest, kernels) + loss;
   for (const nn::TransformerLayer& layer : extra_layers_) {
     std::vector<int64_t> each = lengths;

@@ -75,9 +75,7 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
                                         shape.architecture.convolutions.channels())),
       projection_(make_projection(scope, shape)),
       transformer_(scope.child("encoder"), shape.architecture.transformer, options.dropouts,
-                   options.recompute_layers) {
-  scope.list_last("layer_norm");
-}
+                   options.recompute_layers) {}
 
 Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest,
                                   const std::vector<int64_t>& most) const {

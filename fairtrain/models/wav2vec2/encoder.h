@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "fairtrain/capabilities/audio_model.h"
 #include "fairtrain/core/batch.h"
 #include "fairtrain/data/mask_spans.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
@@ -42,20 +43,20 @@ class Encoder {
  public:
   Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOptions& options);
 
-  /// All the stages below in turn, masked only while training. The front end takes the pass's parts
+  /// Runs the whole encoder, with masking only in training. The front end takes the pass's parts
   /// one at a time, since it gains nothing by merging, and the transformer takes them all at once.
   Packed operator()(const Pass& pass) const;
   /// The output of the first `depth` transformer layers, as at inference.
   Packed layer_output(const Batch& batch, int64_t depth) const;
 
-  /// How many frames of each row are the utterance's own; if `most` is given, at most so many.
+  /// The number of frames in each row that are not padding, capped by `most` if that is given.
   std::vector<int64_t> frames_of(const Padded& audio, const std::vector<int64_t>& most = {}) const;
   /// The first `frames[i]` normalised features of each row, and in fp32 their mean square before
   /// the norm.
   std::pair<Packed, at::Tensor> penalized_features(const Padded& audio,
                                                    const std::vector<int64_t>& frames,
                                                    const Step& step) const;
-  /// `whole_frames` has a count for each row of `part.batch.whole()`.
+  /// Draws a part's masks. `whole_frames` has a frame count for each row of `part.batch.whole()`.
   nn::Masks draw_masks(const Pass::Part& part, const std::vector<int64_t>& whole_frames) const;
   /// From the normalised features of all parts to the transformer's output. `masks` has an entry
   /// for each part, or none.
@@ -86,7 +87,7 @@ class Encoder {
   FrontEnd front_end_;
   nn::LayerNorm feature_norm_;
   std::optional<nn::Linear> projection_;
-  nn::Transformer transformer_;
+  nn::SpeechTransformer transformer_;
 };
 
 }  // namespace fairtrain::wav2vec2

@@ -53,11 +53,11 @@ std::unique_ptr<Model> build(const SourceOptions& options, const OutputShape& ou
     require_same_outputs(source->model, outputs);
   }
   const ModelShape shape = choose_shape(options, source);
-  std::unique_ptr<CtcModel> model = CtcModel::make(context.runtime, shape, outputs, training);
+  auto model = std::make_unique<CtcModel>(context.runtime, shape, outputs, training);
   if (source && takes_weights(source, options, context.start)) {
     transfer_weights(source->model, context.task.dictionaries(), context.key, *model);
   } else {
-    const nn::TransformerShape& sizes = shape.encoder.architecture.transformer;
+    const nn::SpeechTransformerShape& sizes = shape.encoder.architecture.transformer;
     log::notice(
         "the encoder has random weights, since {}: {} layers of width {} learn from nothing",
         source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set", sizes.layers,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "fairtrain/capabilities/audio_model.h"
 #include "fairtrain/core/model.h"
 #include "fairtrain/models/wav2vec2/encoder.h"
 
@@ -15,6 +16,7 @@ struct ModelShape {
   bool normalize = false;
   /// The weights descend from a Hugging Face model, whose normalisation wins over a recipe's.
   bool from_hugging_face = false;
+  bool drop_silence = false;  ///< For inference. In training the task decides.
 
   AudioInput audio_input() const;
 

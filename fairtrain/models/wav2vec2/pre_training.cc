@@ -7,18 +7,18 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/models/wav2vec2/contrastive_model.h"
+#include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/models/wav2vec2/unit_model.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
 
-/// One to leave unmasked, one to predict, and one to tell it from.
+/// Pre-training needs one frame to leave unmasked, one to predict, and one as a negative.
 constexpr int64_t kFewestFrames = 3;
 
 template <class Options, class Make>
-Registry<ModelBuilder>::Component component(std::string name, std::string help, Variant variant,
-                                            Make make) {
+Component<ModelBuilder> component(std::string name, std::string help, Variant variant, Make make) {
   const auto declare = [=](const config::Reader& reader) -> ModelBuilder {
     return [from = SourceOptions::declare(reader, variant, "model"),
             options = Options::declare(reader), make](const ModelContext& context) {
@@ -65,12 +65,12 @@ PreTrainingModel::PreTrainingModel(Runtime runtime, const ModelShape& shape,
 
 void PreTrainingModel::add_projection(int64_t sets) {
   const Scope root = parameters().root();
-  for (const char* name : {"encoder", "layer_norm"}) root.list_last(name);
   if (options_.gated_targets) {
     gate_ = nn::Linear::plain(root.child("target_glu.0"), final_width_, 2 * final_width_);
   }
   projection_ = nn::Linear::plain(
       root.child("final_proj"), shape_.encoder.architecture.transformer.width, sets * final_width_);
+  list_in_fairseq_order(parameters());
 }
 
 std::vector<PreTrainingModel::Encoded> PreTrainingModel::encode(

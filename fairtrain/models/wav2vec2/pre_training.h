@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "fairtrain/core/catalog.h"
-#include "fairtrain/models/wav2vec2/encoder.h"
 #include "fairtrain/models/wav2vec2/convert/source.h"
+#include "fairtrain/models/wav2vec2/encoder.h"
 
-/// What the two ways to pre-train the encoder have in common.
+/// The options that wav2vec 2.0 and HuBERT pre-training share.
 namespace fairtrain::wav2vec2 {
 
 struct PreTrainingOptions {
   EncoderOptions encoder;
-  int64_t final_width = 0;  ///< Of predictions and targets; 0 for the transformer's.
+  int64_t final_width = 0;  ///< The width of predictions and targets; 0 for the transformer's.
   double logit_temperature = 0.1;
   bool gated_targets = false;
 
@@ -22,7 +22,7 @@ struct PreTrainingOptions {
 };
 
 /// An encoder at the root of the model, as in fairseq's pre-training checkpoints.
-class PreTrainingModel : public Model {
+class PreTrainingModel : public Model, public AudioModel {
  public:
   AudioInput audio_input() const override;
   OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
@@ -43,7 +43,7 @@ class PreTrainingModel : public Model {
   int64_t final_width() const { return final_width_; }
   int64_t frames_in(const std::vector<int64_t>& lengths) const;
 
-  /// What the encoder makes of one part of a pass.
+  /// The encoder's results for one part of a pass.
   struct Encoded {
     Packed features;             ///< Normalised, and not masked.
     at::Tensor feature_penalty;  ///< See Encoder::penalized_features.

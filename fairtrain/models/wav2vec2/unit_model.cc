@@ -49,7 +49,6 @@ UnitModel::UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions
   const Scope root = parameters().root();
   embeddings_ = root.add("label_embs_concat", {ops::starts_of(unit_counts_).back(), final_width()},
                          Init::uniform(0, 1));
-  for (const char* name : {"feature_extractor", "post_extract_proj"}) root.list_last(name);
   add_projection(options.projection_per_set ? std::ssize(unit_counts_) : 1);
 }
 
@@ -131,8 +130,8 @@ std::vector<UnitScores> UnitModel::score(const Batch& batch, const Packed& encod
   return scores;
 }
 
-ActivationBytes UnitModel::activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
-                                            Kernels kernels) const {
+ActivationBytes UnitModel::activation_bytes(const BatchShape& batch, Kernels kernels) const {
+  const auto& [lengths, longest] = batch.stream(kAudio);
   // For each frame, in fp32: the logits, their softmax and its gradient, and a few vectors.
   const int64_t floats =
       4 * ops::starts_of(unit_counts_).back() + 4 * final_width() * std::ssize(unit_counts_);

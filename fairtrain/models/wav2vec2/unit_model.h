@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/capabilities/unit_predictor.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
 
 namespace fairtrain::wav2vec2 {
@@ -21,7 +21,7 @@ struct UnitOptions {
 /// The size of each of the task's sets of units. Throws UserError if it has none.
 std::vector<int64_t> unit_counts(const Task& task);
 
-/// HuBERT as it pre-trains. Its parameters are not yet allocated.
+/// The HuBERT pre-training model. Its parameters are not yet allocated.
 class UnitModel : public PreTrainingModel, public UnitPredictor {
  public:
   UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions& options,
@@ -29,17 +29,16 @@ class UnitModel : public PreTrainingModel, public UnitPredictor {
 
   Coverage coverage() const override;
   std::vector<UnitPrediction> predict_units(const Pass& pass) const override;
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
-                                   Kernels kernels) const override;
+  ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override;
 
-  /// How many frames of each row are the utterance's own, and have labels.
+  /// How many frames of each row are not padding, and have labels.
   std::vector<int64_t> labelled_frames(const Batch& batch) const;
   /// predict_units(), with given masks for each part.
   std::vector<UnitPrediction> predict_units(const Pass& pass,
                                             const std::vector<nn::Masks>& masks) const;
 
  private:
-  /// A later round of HuBERT predicts other units.
+  /// Weights that depend on the units may be replaced, since each HuBERT iteration has new units.
   bool replaceable(std::string_view name) const override;
 
   UnitPrediction predict_part(const Batch& batch, const Encoded& encoded, const nn::Masks& masks,

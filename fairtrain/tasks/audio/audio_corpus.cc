@@ -20,7 +20,7 @@ CorpusOptions CorpusOptions::declare(config::Section& task) {
   using config::at_least;
   return {
       .data = task.paths().required<std::string>("data", "The folder with the manifests."),
-      // Incidental, so that a run which a bad file has stopped resumes with it.
+      // Incidental, so that a run which a bad file has stopped can resume with this option set.
       .skip_unreadable = task.incidental().option(
           "skip_unreadable_audio", false,
           "Skip and count audio files that cannot be read, at the start or later, and go on."),

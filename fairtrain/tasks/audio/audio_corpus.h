@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "fairtrain/config/section.h"
-#include "fairtrain/core/task.h"
 #include "fairtrain/data/manifest.h"
+#include "fairtrain/tasks/audio/audio_task.h"
 
 namespace fairtrain::tasks {
 
@@ -19,12 +19,12 @@ namespace fairtrain::tasks {
 struct CorpusOptions {
   std::filesystem::path data;
   bool skip_unreadable = false;
-  int64_t full_audit_limit = INT64_MAX;  ///< Of a manifest with more rows, a sample is audited.
+  int64_t full_audit_limit = INT64_MAX;  ///< Above this many rows, only a sample is audited.
   std::optional<int64_t> shortest_kept;
   bool drop_silence = false;
   std::optional<int64_t> longest_kept;
 
-  /// The keys that every audio task has, which leaves out `longest_kept`.
+  /// Declares the options that every audio task has: all but `longest_kept`.
   static CorpusOptions declare(config::Section& task);
 
   /// These throw UserError.
@@ -43,18 +43,19 @@ class AudioCorpus {
               const FramesNeeded& frames_needed = {});
 
   const data::Manifest& manifest() const { return manifest_; }
+  const AudioInput& input() const { return input_; }
   const std::vector<int64_t>& ids() const { return ids_; }
-  /// Those of them whose lengths the audit measured.
+  /// The ids() whose audio the audit opened, so that their lengths are certain.
   const std::vector<int64_t>& measured_ids() const { return measured_ids_; }
   std::string describe(int64_t id) const;
 
   /// An utterance's audio at its true length, or nothing if it must be skipped after all.
   std::optional<std::vector<float>> read(int64_t id, int64_t frames_needed = 0) const;
 
-  /// Identifies the utterances in use, with whatever `label_hash` says of each.
+  /// A hash of the utterances in use, and of each one's `label_hash`.
   uint64_t fingerprint(const std::function<uint64_t(int64_t id)>& label_hash) const;
 
-  /// Logs a finding about an utterance, unless it has one already or very many others do.
+  /// Logs a notice about an utterance: once for each utterance, and for at most 100 of them.
   void mention_once(int64_t id, const std::string& what) const;
 
  private:

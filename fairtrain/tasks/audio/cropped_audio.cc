@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/capabilities/unit_predictor.h"
 #include "fairtrain/data/frame_labels.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
@@ -38,6 +38,7 @@ class CroppedDataset : public Dataset {
   }
 
   const std::vector<int64_t>& ids() const override { return corpus_.ids(); }
+  WorkUnit unit() const override { return audio_seconds(corpus_.input().sample_rate); }
   std::span<const int64_t> sizes() const override { return sizes_; }
   std::string describe(int64_t id) const override { return corpus_.describe(id); }
 
@@ -140,7 +141,7 @@ class CroppedDataset : public Dataset {
   std::vector<int64_t> sizes_;
 };
 
-class CroppedAudio : public Task {
+class CroppedAudio : public AudioTask {
  public:
   explicit CroppedAudio(CroppedAudioOptions options) : options_(std::move(options)) {
     options_.corpus.require_folder();
@@ -152,8 +153,8 @@ class CroppedAudio : public Task {
 
   const Dictionaries& dictionaries() const override { return dictionaries_; }
 
-  std::unique_ptr<Dataset> load(const std::string& subset, Purpose purpose,
-                                const AudioInput& input) const override {
+  std::unique_ptr<Dataset> load_audio(const std::string& subset, Purpose purpose,
+                                      const AudioInput& input) const override {
     data::Manifest manifest = options_.corpus.read_manifest(subset, purpose);
     std::vector<data::FrameLabels> labels;
     for (size_t set = 0; set < options_.labels.size(); ++set) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/capabilities/frame_classifier.h"
 #include "fairtrain/data/transcripts.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
@@ -37,6 +38,7 @@ class TranscribedDataset : public Dataset {
   }
 
   const std::vector<int64_t>& ids() const override { return corpus_.ids(); }
+  WorkUnit unit() const override { return audio_seconds(corpus_.input().sample_rate); }
   std::span<const int64_t> sizes() const override { return corpus_.manifest().all_samples(); }
 
   Batch collate(std::span<const int64_t> ids, RandomKey /*key*/, at::Device device) const override {
@@ -91,7 +93,7 @@ class TranscribedDataset : public Dataset {
   AudioCorpus corpus_;
 };
 
-class TranscribedAudio : public Task {
+class TranscribedAudio : public AudioTask {
  public:
   explicit TranscribedAudio(TranscribedAudioOptions options) : options_(std::move(options)) {
     if (options_.piece_model && (options_.labels == "ltr" || options_.labels == "spm")) {
@@ -112,8 +114,8 @@ class TranscribedAudio : public Task {
 
   const Dictionaries& dictionaries() const override { return dictionaries_; }
 
-  std::unique_ptr<Dataset> load(const std::string& subset, Purpose purpose,
-                                const AudioInput& input) const override {
+  std::unique_ptr<Dataset> load_audio(const std::string& subset, Purpose purpose,
+                                      const AudioInput& input) const override {
     data::Manifest manifest = options_.corpus.read_manifest(subset, purpose);
     std::vector<data::Transcripts> transcripts;
     for (const auto& [stream, prefix] : streams()) {

@@ -202,7 +202,7 @@ std::vector<fs::path> CheckpointFolder::ahead_of(int64_t epoch, int64_t updates)
       if (checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates > updates)
         ahead.insert(file);
     } catch (const UserError&) {
-      continue;  // What cannot be read passes for no run's.
+      continue;  // An unreadable file cannot be mistaken for this run's.
     }
   }
   return {ahead.begin(), ahead.end()};

@@ -17,7 +17,7 @@ struct Occasion {
   bool by_epoch = false;
   bool by_update = false;
   bool best = false;
-  bool stopped = false;  ///< By a signal.
+  bool stopped = false;  ///< A signal is stopping the run.
   std::optional<double> score;
 };
 
@@ -33,8 +33,8 @@ class CheckpointFolder {
   const SaveOptions& options() const { return options_; }
   std::filesystem::path last() const;
 
-  /// Creates the folder and holds it until this object or the process ends. One rank does. Throws
-  /// UserError if it is not writable, or if a living run holds it.
+  /// Creates the folder and locks it until this object or the process ends. Only one rank calls it.
+  /// Throws UserError if it is not writable, or if another running job has locked it.
   void claim();
 
   /// Throws UserError if the disk has no room for a checkpoint of `bytes`.
@@ -49,11 +49,11 @@ class CheckpointFolder {
   /// Every checkpoint but checkpoint_last, in series. Within a series the newest comes first.
   std::vector<std::vector<std::filesystem::path>> series() const;
 
-  /// The checkpoints that lie beyond a run at this place. If it departs from theirs, they would
-  /// pass for its newest, and be kept in place of its own.
+  /// The checkpoints from a later epoch or update than these. After Start::replaces_run they would
+  /// be mistaken for the new run's latest, and be kept in place of its own.
   std::vector<std::filesystem::path> ahead_of(int64_t epoch, int64_t updates) const;
 
-  /// Gives the files further names in a new subfolder, which is returned.
+  /// Hard-links or copies the files into a new `superseded` subfolder, and returns that.
   std::filesystem::path keep_aside(const std::vector<std::filesystem::path>& files) const;
 
  private:
@@ -63,8 +63,8 @@ class CheckpointFolder {
   };
 
   std::filesystem::path named(const std::string& stem) const;
-  /// The files called checkpoint, `prefix` and then a number, highest first. With `two_numbers`
-  /// they are called EPOCH_UPDATE there, and the update counts.
+  /// The files called checkpoint, `prefix` and then a number, highest first. With `two_numbers` the
+  /// number has the form EPOCH_UPDATE, and they are sorted by the update.
   std::vector<Numbered> numbered(const std::string& prefix, bool two_numbers) const;
   std::vector<Numbered> best_first() const;
 

@@ -8,11 +8,13 @@
 
 namespace fairtrain::train {
 
-/// Stores a place in the training data as the microbatches that its epoch still has. So whatever
+/// Stores a place in the training data as the utterances that its epoch still has. So whatever
 /// changes before the run resumes, the epoch sees each utterance once.
 class DataState {
  public:
-  explicit DataState(const Subset& subset);
+  /// Up to `most_listed` utterances are stored as their microbatches, at eight bytes each. More are
+  /// stored as one bit for each row of the manifest, and the epoch is planned again on restoring.
+  explicit DataState(const Subset& subset, int64_t most_listed = 1 << 20);
 
   checkpoint::Node save(const data::Position& position) const;
 
@@ -20,7 +22,11 @@ class DataState {
   data::Position restore(const checkpoint::Node& state, RandomKey key) const;
 
  private:
+  /// Removes the ids that are not in use now. Returns true if it removed none.
+  bool keep_usable(std::vector<int64_t>& ids) const;
+
   const Subset& subset_;
+  int64_t most_listed_;
   int64_t batches_digest_;
   int64_t lengths_digest_;
 };

@@ -14,8 +14,8 @@ Node to_node(const Progress& progress) {
   return Node::Dict{{"updates", progress.updates},
                     {"seconds", progress.seconds},
                     {"epoch", progress.epoch},
-                    {"counted", progress.counted},
-                    {"reviewed", progress.reviewed},
+                    {"counted", progress.applied},
+                    {"reviewed", progress.settled},
                     {"best_saved", optional(progress.best_saved)},
                     {"best_seen", optional(progress.best_seen)},
                     {"validations_since_best", progress.validations_since_best}};
@@ -56,9 +56,8 @@ Node RunState::capture(const Progress& progress, bool with_optimizer) const {
                         {"dictionaries", to_node(parts_.task.dictionaries())},
                         {"progress", to_node(progress)},
                         {"data", parts_.data.save(progress.position)},
-                        {"loss_scaler", parts_.scaler.save()},
-                        {"meters", parts_.monitor.save()},
                         {"metrics_lines", parts_.reporter.metrics_lines()}};
+  for (const Named& other : parts_.others) run.set(other.name, other.part.save());
   if (with_optimizer) run.set("optimizer", parts_.optimizer.save());
   return Node::Dict{{"model", std::move(weights)}, {"fairtrain", std::move(run)}};
 }
@@ -80,7 +79,7 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
   const Resets& resets = start.resets;
   Restored restored;
   if (resets.optimizer && resets.data) return restored;
-  const Node run = stored_run(*start.point);
+  const Node run = stored_run(*start.point, parts_.optimizer.parameters());
   const Node& stored = run.at("progress");
   Progress& progress = restored.progress;
 
@@ -94,20 +93,22 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
   read_entry<double>(stored, "seconds", progress.seconds);
   if (!resets.data) {
     read_entry<int64_t>(stored, "epoch", progress.epoch);
-    read_entry<bool>(stored, "counted", progress.counted);
-    read_entry<bool>(stored, "reviewed", progress.reviewed);
+    read_entry<bool>(stored, "counted", progress.applied);
+    read_entry<bool>(stored, "reviewed", progress.settled);
   }
   if (start.from_own_folder) read_entry<int64_t>(run, "metrics_lines", restored.metrics_lines);
-  if (const Node* scaler = run.find("loss_scaler")) parts_.scaler.restore(*scaler);
+  for (const auto& [name, part, is_meter] : parts_.others) {
+    const Node* state = run.find(name);
+    if (state != nullptr && !(is_meter && resets.meters)) part.restore(*state);
+  }
   if (const Node* optimizer = run.find("optimizer")) {
     parts_.optimizer.restore(*optimizer);
   } else {
-    log::notice("{} has no optimizer state, so Adam's moments start at zero",
-                start.point->file.string());
+    log::notice("{} has no optimizer state, so {} starts afresh", start.point->file.string(),
+                parts_.optimizer.optimizer_name());
   }
   if (resets.meters) return restored;
 
-  if (const Node* meters = run.find("meters")) parts_.monitor.restore(*meters);
   if (ranked_alike(*start.point, parts_.config)) {
     read_entry<double>(stored, "best_saved", progress.best_saved);
     read_entry<double>(stored, "best_seen", progress.best_seen);

@@ -15,7 +15,8 @@ void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
   const Stopwatch stopwatch;
   const std::vector<std::filesystem::path> files = folder.names(occasion);
   if (files.empty()) return;
-  // They stay in place until this run has a checkpoint, so that its command can start again.
+  // The replaced run's checkpoints stay in place until this run has a checkpoint, so that its
+  // command can start again.
   if (!abandoned.empty()) {
     log::notice("the {} checkpoints that this run supersedes are kept in {}", abandoned.size(),
                 folder.keep_aside(abandoned).string());
@@ -76,7 +77,7 @@ void Saver::finish_writing() {
 
 void Saver::wait() {
   finish_writing();
-  group_.gather_text("the last checkpoint", "");
+  group_.barrier("the last checkpoint");
 }
 
 }  // namespace fairtrain::train

@@ -25,10 +25,11 @@ class Saver {
         saved_at_seconds_(seconds),
         abandoned_(std::move(abandoned)) {}
 
-  /// Collective. `score` is that of a validation at this update. Keeps `progress.best_saved`.
+  /// Collective: saves if a checkpoint is due. `score` is that of a validation at this update.
+  /// Updates `progress.best_saved`.
   void save_if_due(Progress& progress, std::optional<double> score);
 
-  /// Collective.
+  /// Collective: saves a checkpoint before a signal stops the run.
   void save_before_stopping(const Progress& progress);
 
   /// Collective. Returns when everything is on disk.

@@ -20,7 +20,7 @@ StartingPoint read_point(const fs::path& file) {
   return {.file = file, .content = checkpoint::read(file), .continues = true};
 }
 
-/// The folder's newest whole checkpoint.
+/// The folder's newest undamaged checkpoint.
 std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder,
                                           std::vector<fs::path>& damaged) {
   std::vector<Problem> problems;
@@ -135,7 +135,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
         "this command's checkpoint.restore_file and reset_* were applied when its run "
         "began, so that run resumes. To begin again, choose another checkpoint.save_dir");
   } else if (options.restore_file) {
-    start.departs = true;
+    start.replaces_run = true;
     start.point.reset();
     start.point = read_point(locate(*options.restore_file, folder, "restore_file"));
     start.resets = resets;
@@ -151,7 +151,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
 
   if (start.point) {
     start.point->continues = !start.resets.optimizer;
-    start.departs = start.departs || start.resets.optimizer || start.resets.data;
+    start.replaces_run = start.replaces_run || start.resets.optimizer || start.resets.data;
     std::error_code absent;
     start.from_own_folder =
         fs::equivalent(fs::absolute(start.point->file).parent_path(), folder.path(), absent);

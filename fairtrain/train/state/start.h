@@ -15,21 +15,22 @@ struct Start {
   std::optional<StartingPoint> point;  ///< Nothing for a new run.
   Resets resets;
   bool from_own_folder = false;
-  /// It does not simply go on from the folder's newest checkpoint.
-  bool departs = false;
+  /// The run does not resume from the folder's newest checkpoint, so it replaces the run that was
+  /// there.
+  bool replaces_run = false;
   /// Checkpoints of the folder that could not be read.
   std::vector<std::filesystem::path> damaged;
 };
 
 /// Chooses the checkpoint to start from. The folder's own newest one wins over finetune_from_model
-/// and continue_once, and also over restore_file and reset_* if its run was started with the same:
-/// the same command resumes. `config` is the config in force. Throws UserError if a named file
-/// cannot be read, or if the folder has checkpoints and none is whole.
+/// and continue_once, and also over restore_file and reset_* if its run was started with the same
+/// values, so that repeating a command resumes it. `config` is the config in force. Throws
+/// UserError if a named file cannot be read, or if the folder has checkpoints and all are damaged.
 Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
                  const config::Value& config);
 
-/// Renames the damaged files, so that no later save replaces them. One rank does, after all have
-/// read.
+/// Renames the damaged files, so that no later save replaces them. One rank calls it, after all
+/// ranks have read their checkpoint.
 void set_aside_damaged(const Start& start);
 
 /// Throws UserError, with the difference, if the run that is continued had another dictionary.

@@ -1,5 +1,7 @@
 #include "fairtrain/train/state/stored_run.h"
 
+#include <set>
+
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/format.h"
 
@@ -12,6 +14,21 @@ int64_t fairseq_updates(const Node& content) {
   const Node* history = content.find("optimizer_history");
   if (history == nullptr || history->as<Node::List>().empty()) return 0;
   return static_cast<int64_t>(history->as<Node::List>().back().at("num_updates").number());
+}
+
+/// The stored tensors that fairseq's optimizer has, in its order: no buffer, and a tied weight
+/// once.
+Node::Dict optimized_tensors(const Node& content, const Parameters& parameters) {
+  std::set<std::string> seen;
+  Node::Dict weights;
+  for (const auto& [name, tensor] : content.at("model").as<Node::Dict>()) {
+    const Parameters::Entry* entry = parameters.find(name);
+    if (entry != nullptr && entry->kind == Parameters::Kind::kBuffer) continue;
+    const std::string& own_name =
+        entry != nullptr && !entry->tied_to.empty() ? entry->tied_to : name;
+    if (seen.insert(own_name).second) weights.emplace_back(own_name, tensor);
+  }
+  return weights;
 }
 
 /// fairseq keys Adam's state by a parameter's place in the model. In fp16 it has a single entry,
@@ -47,17 +64,17 @@ Node moments_by_name(const Node& optimizer, const Node::Dict& weights) {
   return by_name;
 }
 
-Node translate_optimizer(const Node& optimizer, const Node& content) {
+Node translate_optimizer(const Node& optimizer, const Node::Dict& weights) {
   const Node& group = optimizer.at("param_groups").as<Node::List>().at(0);
   const Node::List& betas = group.at("betas").as<Node::List>();
-  return Node::Dict{{"state", moments_by_name(optimizer, content.at("model").as<Node::Dict>())},
+  return Node::Dict{{"state", moments_by_name(optimizer, weights)},
                     {"settings", Node::Dict{{"beta1", betas.at(0)},
                                             {"beta2", betas.at(1)},
                                             {"epsilon", group.at("eps")},
                                             {"weight_decay", group.at("weight_decay")}}}};
 }
 
-Node translate_fairseq(const Node& content) {
+Node translate_fairseq(const Node& content, const Parameters& parameters) {
   Node run, progress = Node::Dict{{"updates", fairseq_updates(content)}};
   if (const Node* extra = content.find("extra_state")) {
     if (const Node* best = extra->find("best")) progress.set("best_saved", best->number());
@@ -80,7 +97,7 @@ Node translate_fairseq(const Node& content) {
   }
   run.set("progress", std::move(progress));
   if (const Node* optimizer = content.find("last_optimizer_state")) {
-    run.set("optimizer", translate_optimizer(*optimizer, content));
+    run.set("optimizer", translate_optimizer(*optimizer, optimized_tensors(content, parameters)));
     if (const Node* scale = optimizer->find("loss_scale")) {
       run.set("loss_scaler", Node::Dict{{"scale", scale->number()}});
     }
@@ -90,9 +107,9 @@ Node translate_fairseq(const Node& content) {
 
 }  // namespace
 
-Node stored_run(const StartingPoint& start) {
+Node stored_run(const StartingPoint& start, const Parameters& parameters) {
   const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
-  return ours != nullptr ? *ours : translate_fairseq(start.content);
+  return ours != nullptr ? *ours : translate_fairseq(start.content, parameters);
 }
 
 int64_t stored_updates(const StartingPoint& start) {

@@ -9,7 +9,7 @@ namespace fairtrain::train {
 /// The state of the run in a checkpoint, in the layout of fairtrain's own (docs/checkpoints.md).
 /// That of a fairseq checkpoint is translated, and has only the entries that fairseq stores.
 /// Throws UserError.
-checkpoint::Node stored_run(const StartingPoint& start);
+checkpoint::Node stored_run(const StartingPoint& start, const Parameters& parameters);
 
 int64_t stored_updates(const StartingPoint& start);
 

@@ -10,6 +10,7 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/ops/ctc.h"
+#include "tests/models/wav2vec2/recorded.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
@@ -22,11 +23,11 @@ using testing::largest_difference;
 using testing::relative_error;
 using testing::to_vector;
 
-ordered_json read_json(const std::string& name) {
-  return ordered_json::parse(read_file(fixture("fairseq/" + name)));
+Packed target_logits(const CtcModel& model, const Pass& pass) {
+  return model.classify_frames(pass, model.heads()).front();
 }
 
-class Recorded : public ::testing::TestWithParam<std::string> {
+class RecordedCtc : public ::testing::TestWithParam<std::string> {
  protected:
   const ordered_json facts = read_json("ctc/" + GetParam() + ".json");
   const checkpoint::Node tensors =
@@ -47,20 +48,21 @@ class Recorded : public ::testing::TestWithParam<std::string> {
 
   std::unique_ptr<CtcModel> model(CtcOptions options) const {
     options.encoder.front_end_gradient_scale = facts["feature_grad_mult"];
-    auto built = CtcModel::make(Runtime{}, shape_of(source), outputs_of(source), options);
+    auto built =
+        std::make_unique<CtcModel>(Runtime{}, shape_of(source), outputs_of(source), options);
     transfer_weights(source, {{std::string(kTarget), dictionary}}, RandomKey(0), *built);
     built->parameters().begin_update(0);
     return built;
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, Recorded,
+INSTANTIATE_TEST_SUITE_P(, RecordedCtc,
                          ::testing::Values("wav2vec_ctc_base", "wav2vec_ctc_large", "hubert_ctc"),
                          [](const auto& info) { return info.param; });
 
-TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
+TEST_P(RecordedCtc, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
   const auto ours = model({.encoder = {.fairseq_padding = true}});
-  const Packed logits = ours->classify_frames(Pass::over(batch(), {.training = true}));
+  const Packed logits = target_logits(*ours, Pass::over(batch(), {.training = true}));
   ASSERT_EQ(logits.lengths, to_vector(tensor("output_lengths")));
   const auto rows = logits.values.split_with_sizes(logits.lengths);
   const auto decodes = ops::ctc_greedy(logits);
@@ -76,7 +78,7 @@ TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
   const Parameters& parameters = ours->parameters();
   std::vector<std::string> without_gradient;
   for (const Parameters::Entry& entry : parameters.entries()) {
-    if (!parameters.leaves()[entry.leaf].tensor.requires_grad()) {
+    if (!entry.optimized()) {
       without_gradient.push_back(entry.name);
     } else if (!entry.name.ends_with("k_proj.bias")) {  // Its true gradient is zero.
       EXPECT_LT(relative_error(entry.of(parameters.gradients()), tensor("grad." + entry.name)),
@@ -87,35 +89,35 @@ TEST_P(Recorded, PaddedBatchGivesFairseqsLogitsLossAndGradients) {
   EXPECT_EQ(ordered_json(without_gradient), facts["without_gradient"]);
 }
 
-TEST_P(Recorded, AnUtteranceInABatchGivesFairseqsLogitsForItAlone) {
-  const Packed logits = model({})->classify_frames(Pass::over(batch()));
+TEST_P(RecordedCtc, AnUtteranceInABatchGivesFairseqsLogitsForItAlone) {
+  const Packed logits = target_logits(*model({}), Pass::over(batch()));
   const auto rows = logits.values.split_with_sizes(logits.lengths);
   for (size_t i = 0; i < rows.size(); ++i) {
     EXPECT_LT(largest_difference(rows[i], tensor(fmt::format("alone.{}.logits", i))), 2e-4);
   }
 }
 
-TEST_P(Recorded, SplittingAMicrobatchChangesNoMaskAndNoDroppedLayer) {
+TEST_P(RecordedCtc, SplittingAMicrobatchChangesNoMaskAndNoDroppedLayer) {
   const data::MaskOptions masks{.apply = true,
                                 .time = {.probability = 0.5, .length = 3},
                                 .channel = {.probability = 0.3, .length = 2}};
   const auto ours = model({.encoder = {.masks = masks, .dropouts = {.layer = 0.4}}});
   const auto logits_of = [&](const Batch& piece) {
-    return ours->classify_frames(Pass::over(piece, {.training = true}, RandomKey(5))).values;
+    return target_logits(*ours, Pass::over(piece, {.training = true}, RandomKey(5))).values;
   };
   const at::Tensor whole = logits_of(batch());
   const at::Tensor pieces =
       at::cat({logits_of(batch().piece(0, 1)), logits_of(batch().piece(1, 2))});
   EXPECT_LT(largest_difference(pieces, whole), 2e-4);
-  EXPECT_GT(largest_difference(whole, ours->classify_frames(Pass::over(batch())).values), 0.1);
+  EXPECT_GT(largest_difference(whole, target_logits(*ours, Pass::over(batch())).values), 0.1);
 }
 
-TEST_P(Recorded, RecomputedLayersGiveTheSameGradients) {
+TEST_P(RecordedCtc, RecomputedLayersGiveTheSameGradients) {
   std::vector<at::Tensor> gradients;
   for (const bool recompute : {false, true}) {
     const auto ours =
         model({.encoder = {.dropouts = {0.1, 0.1, 0.1}, .recompute_layers = recompute}});
-    const Packed logits = ours->classify_frames(Pass::over(batch(), {.training = true}));
+    const Packed logits = target_logits(*ours, Pass::over(batch(), {.training = true}));
     ops::ctc_loss(logits, batch().stream(kTarget), true).backward();
     gradients.push_back(ours->parameters().gradients());
   }
@@ -133,8 +135,9 @@ TEST(CtcModel, FullSizeModelsHaveFairseqsKeysInItsOrder) {
         Architecture::read(config::parse_yaml(pretrained["options"].dump(), name));
     shape.encoder.label_embeddings =
         pretrained["shapes"].value("label_embs_concat", std::vector<int64_t>());
-    const auto model = CtcModel::make(
-        Runtime{}, shape, {expected["outputs"], expected.value("additional_layers", 0)}, {});
+    const auto model = std::make_unique<CtcModel>(
+        Runtime{}, shape, OutputShape{expected["outputs"], expected.value("additional_layers", 0)},
+        CtcOptions());
     ordered_json shapes;
     for (const auto& entry : model->parameters().entries()) shapes[entry.name] = entry.shape;
     EXPECT_EQ(shapes, expected["shapes"]) << name;

@@ -8,6 +8,7 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/models/wav2vec2/contrastive_model.h"
 #include "fairtrain/models/wav2vec2/unit_model.h"
+#include "tests/models/wav2vec2/recorded.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
@@ -21,17 +22,13 @@ using testing::largest_difference;
 using testing::relative_error;
 using testing::to_vector;
 
-ordered_json read_json(const std::string& name) {
-  return ordered_json::parse(read_file(fixture("fairseq/" + name)));
-}
-
 template <class Builder>
-Builder declare(const Registry<Builder>& registry, const Value& config, const std::string& group) {
+Builder declare(const Registry<Component<Builder>>& registry, const Value& config,
+                const std::string& group) {
   const config::Reader reader(config, config::Reader::Unknown::kIgnore);
   const std::string name = *config.find(group + "._name")->get<std::string>();
   const auto& all = registry.components();
-  Builder builder =
-      std::ranges::find(all, name, &Registry<Builder>::Component::name)->declare(reader);
+  Builder builder = std::ranges::find(all, name, &Component<Builder>::name)->declare(reader);
   reader.finish();
   return builder;
 }
@@ -53,10 +50,8 @@ class Replay : public Model, public ContrastivePredictor, public UnitPredictor {
   std::vector<UnitPrediction> predict_units(const Pass& /*pass*/) const override {
     return {predicted};
   }
-  AudioInput audio_input() const override { return model_.audio_input(); }
-  ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
-                                   Kernels kernels) const override {
-    return model_.activation_bytes(lengths, longest, kernels);
+  ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override {
+    return model_.activation_bytes(batch, kernels);
   }
   void describe(Value& config) const override { model_.describe(config); }
 
@@ -114,7 +109,7 @@ class Recorded : public ::testing::TestWithParam<std::string> {
   void expect_fairseqs_loss(const Replay& replay, const Batch& batch) const {
     const auto criterion = declare(catalog.criteria, config, "criterion")(replay, *task);
     Tally tally(criterion->statistics(), at::kCPU);
-    const at::Tensor loss = criterion->loss(Pass::over(batch, step), tally);
+    const at::Tensor loss = criterion->loss(Pass::over(batch, step), tally).sum;
     const report::Totals totals = tally.read(tally.sums());
     for (const auto& [key, value] : facts["criterion"].items()) {
       const double expected = value;
@@ -137,7 +132,7 @@ class Recorded : public ::testing::TestWithParam<std::string> {
   const checkpoint::Node tensors =
       checkpoint::read(fixture("fairseq/pretrain/" + GetParam() + ".safetensors"));
   const Step step{.training = facts["training_mode"], .update = 30};
-  const Catalog catalog = app::builtin_catalog();
+  const Catalog& catalog = app::builtin_catalog();
   Value config;
   std::unique_ptr<Task> task;
   std::unique_ptr<Model> model;
@@ -190,8 +185,8 @@ TEST_P(Hubert, GivesFairseqsTermsAndGradients) {
 
 TEST_P(Hubert, CollatesAsFairseqDoes) {
   config.set("task.random_crop", Value(false));
-  const auto dataset = declare(catalog.tasks, config, "task")()->load(
-      "train", Task::Purpose::kTraining, model->audio_input());
+  const auto dataset =
+      declare(catalog.tasks, config, "task")()->load("train", Task::Purpose::kTraining, *model);
   const Batch ours = dataset->collate(batch().ids, RandomKey(0), at::kCPU);
   EXPECT_EQ(ours.stream(kAudio).lengths, to_vector(tensor("padding_mask").logical_not().sum(1)));
   EXPECT_EQ(ours.stream(unit_stream(0)).values.sizes(), tensor("target").sizes());

@@ -39,7 +39,8 @@ Node with_weights_of(const std::string& name, const std::string& entries) {
 }
 
 std::string refusal(const Node& content) {
-  return user_error([&] { pretrained_from(content, "model.pt"); });
+  return user_error(
+      [&] { read_pretrained(checkpoint::ModelFiles::of_checkpoint(content, "model.pt")); });
 }
 
 std::string refusal(const fs::path& path) {
@@ -107,7 +108,8 @@ TEST(Pretrained, ThePretrainingOptionsMayBeANamespace) {
            "cfg: {task: {normalize: true}, model: {_name: wav2vec_ctc,"
            "      w2v_args: {model: {arch: wav2vec2, encoder_layers: 3}}}}",
        }) {
-    const Pretrained model = pretrained_from(with_weights_of("wav2vec_ctc_base", entries), "a.pt");
+    const Pretrained model = read_pretrained(checkpoint::ModelFiles::of_checkpoint(
+        with_weights_of("wav2vec_ctc_base", entries), "a.pt"));
     EXPECT_EQ(model.architecture, yaml("encoder_layers: 3")) << entries;
     EXPECT_EQ(model.normalize, true);
     EXPECT_TRUE(model.head->symbols.empty());
@@ -128,7 +130,7 @@ TEST(Pretrained, ReadsAFairtrainCheckpoint) {
                                     {"w2v_encoder.proj.bias", at::arange(rows)}});
   };
   set_rows(5);
-  const Pretrained model = pretrained_from(content, "a.pt");
+  const Pretrained model = read_pretrained(checkpoint::ModelFiles::of_checkpoint(content, "a.pt"));
   EXPECT_EQ(model.variant, Variant::kHubert);
   EXPECT_EQ(model.architecture, yaml("encoder_layers: 1"));
   EXPECT_EQ(model.sample_rate, 8000);
@@ -180,7 +182,7 @@ TEST(Pretrained, RefusesWhatWeCannotCompute) {
       {"encoder_layers: 12", "WavLM"}};
   for (const auto& [options, named] : cases) {
     EXPECT_THAT(refusal(with_weights_of("wav2vec2_base", "cfg: {model: {" + options + "}}")),
-                AllOf(HasSubstr(named), HasSubstr("cannot compute"), HasSubstr("model.pt")));
+                AllOf(HasSubstr(named), HasSubstr("does not support"), HasSubstr("model.pt")));
   }
   Node content = checkpoint::from_config(yaml("args: {arch: wav2vec2}"));
   content.set("model", Node::Dict{{"encoder.layers.0.adapter_layer.W_a", at::arange(1.0)}});
@@ -295,7 +297,7 @@ TEST_F(HuggingFace, ShardsAreJoined) {
 
 TEST_F(HuggingFace, RefusesOtherModelsAndBrokenConfigs) {
   const std::map<std::string, std::string> cases = {
-      {R"({"model_type": "wavlm"})", "the type 'wavlm'"},
+      {R"({"model_type": "wavlm"})", "model type 'wavlm'"},
       {R"({"model_type": "hubert", "feat_proj_layer_norm": false})", "feat_proj_layer_norm=false"},
       {R"({"model_type": "wav2vec2", "adapter_attn_dim": 16})", "adapters"},
       {R"({"model_type": "wav2vec2", "hidden_act": "swish"})", "swish"},

@@ -27,20 +27,13 @@ checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {
 
 Pretrained without_pretraining_parts(Pretrained source) {
   // Our own model knows which tensors an encoder has, and supplies a missing mask embedding.
-  ModelShape shape = shape_of(source);
-  shape.encoder.label_embeddings.clear();
-  Pretrained encoder = source;
-  encoder.head.reset();
-  encoder.second_head.reset();
-  const auto model = CtcModel::make(Runtime{at::Device(at::kCPU)}, shape,
-                                    {.symbols = 1, .extra_layers = source.extra_layers()}, {});
-  transfer_weights(encoder, {}, RandomKey(0), *model);
+  const std::unique_ptr<CtcModel> model = load_encoder(source, Runtime());
 
   source.weights.clear();
   for (const Parameters::Entry& entry : model->parameters().entries()) {
     if (entry.name.starts_with(kHeadName)) continue;
     const size_t prefix = entry.name.starts_with(kEncoderName) ? kEncoderName.size() + 1 : 0;
-    source.weights[entry.name.substr(prefix)] = entry.of(model->parameters().master()).detach();
+    source.weights[entry.name.substr(prefix)] = model->parameters().value(entry).detach();
   }
   return source;
 }

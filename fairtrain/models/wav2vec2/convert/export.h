@@ -5,10 +5,11 @@
 
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
-/// A model as other programs want it. Everything here throws UserError or RunError.
+/// Exports a model for fairseq or transformers. Everything here throws UserError or RunError.
 namespace fairtrain::wav2vec2 {
 
-/// "wav2vec2" or "hubert"; with an output layer, a name such as "wav2vec_ctc".
+/// The model's name in fairseq: "wav2vec2" or "hubert"; with an output layer, a name such as
+/// "wav2vec_ctc".
 std::string fairseq_model_name(const Pretrained& model);
 
 /// The weights under the names that this fairseq model gives them.

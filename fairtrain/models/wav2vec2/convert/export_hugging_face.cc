@@ -57,7 +57,7 @@ Node::Dict config_of(const Pretrained& model, const Architecture& architecture) 
     kernels.emplace_back(layer.kernel);
     strides.emplace_back(layer.stride);
   }
-  const nn::TransformerShape& shape = architecture.transformer;
+  const nn::SpeechTransformerShape& shape = architecture.transformer;
   const std::string variant = model.variant == Variant::kHubert ? "Hubert" : "Wav2Vec2";
   Node::Dict config = {{"architectures", Node::List{variant + (model.head ? "ForCTC" : "Model")}},
                        {"model_type", model_type(model)},

@@ -7,13 +7,16 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/input.h"
+#include "fairtrain/hub/hub.h"
+#include "fairtrain/hub/model_folder.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
 
-// Its exponential is zero in every precision, and it is finite in fp16.
+// The bias of a symbol that is never predicted. Its exponential is zero in every precision, and it
+// is finite in fp16.
 constexpr double kNeverPredictedBias = -1e4;
 
 PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow>& rows) {
@@ -31,15 +34,21 @@ PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow
 
 }  // namespace
 
-Pretrained read_hugging_face(const std::filesystem::path& folder) {
+Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
+  const std::filesystem::path& folder = files.path;
   HuggingFaceConfig config = read_hugging_face_config(folder);
-  Pretrained model = {.source = folder.string(),
+  // Offline, the cache may hold no more than another program needed.
+  if (!config.normalize && hub::is_address(files.source)) {
+    log::notice("{} has no preprocessor_config.json in {} to say whether its audio is normalised",
+                files.source, folder.string());
+  }
+  Pretrained model = {.source = files.source,
                       .variant = config.hubert ? Variant::kHubert : Variant::kWav2Vec2,
                       .from_hugging_face = true,
                       .architecture = std::move(config.architecture),
                       .normalize = config.normalize,
                       .sample_rate = config.sample_rate};
-  for (const std::filesystem::path& file : hugging_face_weight_files(folder)) {
+  for (const std::filesystem::path& file : hub::weight_files(folder)) {
     try {
       add_weights(model, checkpoint::read(file), [&](const std::string& name) {
         return fairseq_weight_name(name, config.conv_layer_norm);

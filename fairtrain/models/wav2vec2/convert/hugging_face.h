@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
 
 namespace fairtrain::wav2vec2 {
@@ -9,6 +7,6 @@ namespace fairtrain::wav2vec2 {
 /// Reads a wav2vec2 or hubert folder that transformers saved: the bare encoder, or one for
 /// pre-training or CTC. `post_extract_proj` is always among the weights, even where fairseq would
 /// have none, and `mask_emb` may be absent. Throws UserError.
-Pretrained read_hugging_face(const std::filesystem::path& folder);
+Pretrained read_hugging_face(const checkpoint::ModelFiles& files);
 
 }  // namespace fairtrain::wav2vec2

@@ -1,17 +1,14 @@
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <string_view>
 #include <utility>
 
-#include <nlohmann/json.hpp>
-
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
-#include "fairtrain/base/log.h"
-#include "fairtrain/hub/hub.h"
+#include "fairtrain/hub/model_folder.h"
+#include "fairtrain/hub/settings.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "fairtrain/text/normalize.h"
 
@@ -19,66 +16,18 @@ namespace fairtrain::wav2vec2 {
 namespace {
 
 namespace fs = std::filesystem;
-using nlohmann::json;
+using hub::Settings;
 
-constexpr std::array kWeightFiles{"model.safetensors", "pytorch_model.bin"};
-
-/// A JSON object, with the file that errors name.
-class Settings {
- public:
-  /// Empty if the file does not exist.
-  explicit Settings(fs::path file) : file_(std::move(file)), values_(json::object()) {
-    if (!is_file(file_)) return;
-    values_ = json::parse(read_file(file_), nullptr, /*allow_exceptions=*/false);
-    if (!values_.is_object()) fail("this file is not a JSON object");
-  }
-
-  const json& values() const { return values_; }
-
-  bool has(const std::string& key) const {
-    return values_.contains(key) && !values_[key].is_null();
-  }
-
-  /// The object under `key`; empty if there is none.
-  Settings part(const std::string& key) const {
-    return {file_, has(key) && values_[key].is_object() ? values_[key] : json::object()};
-  }
-
-  template <class T>
-  T get(const std::string& key, T fallback) const {
-    if (!has(key)) return fallback;
-    try {
-      return values_[key].get<T>();
-    } catch (const json::exception&) {
-      fail(fmt::format("the value of '{}' has the wrong type", key));
-    }
-  }
-
-  std::string text(const std::string& key, std::string fallback = "") const {
-    return get(key, std::move(fallback));
-  }
-
-  [[noreturn]] void fail(std::string what) const {
-    throw UserError({.what = std::move(what),
-                     .where = file_.string(),
-                     .fix = "download the model's folder again, or save it with transformers"});
-  }
-
-  [[noreturn]] void refuse(std::string_view feature, const std::string& key) const {
-    refuse_model(fmt::format("{} ({}={})", feature, key, values_[key].dump()), file_.string());
-  }
-
- private:
-  Settings(fs::path file, json values) : file_(std::move(file)), values_(std::move(values)) {}
-
-  fs::path file_;
-  json values_;
-};
+[[noreturn]] void refuse_setting(const Settings& config, std::string_view feature,
+                                 const std::string& key) {
+  refuse_model(fmt::format("{} ({}={})", feature, key, config.values()[key].dump()),
+               config.file().string());
+}
 
 // Here and below, an absent key has transformers' default.
 void check_restrictions(const Settings& config) {
   const auto require = [&](const std::string& key, auto supported, std::string_view feature) {
-    if (config.get(key, supported) != supported) config.refuse(feature, key);
+    if (config.get(key, supported) != supported) refuse_setting(config, feature, key);
   };
   require("add_adapter", false, "adapters");
   require("adapter_attn_dim", int64_t{0}, "adapters");
@@ -95,7 +44,7 @@ std::string activation(const Settings& config) {
   if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh") {
     return "gelu_accurate";
   }
-  config.refuse("an unusual activation", "hidden_act");
+  refuse_setting(config, "an unusual activation", "hidden_act");
 }
 
 std::string conv_layers(const Settings& config) {
@@ -113,7 +62,8 @@ std::string conv_layers(const Settings& config) {
 
 bool has_conv_layer_norm(const Settings& config) {
   const std::string norm = config.text("feat_extract_norm", "group");
-  if (norm != "group" && norm != "layer") config.refuse("an unusual norm", "feat_extract_norm");
+  if (norm != "group" && norm != "layer")
+    refuse_setting(config, "an unusual norm", "feat_extract_norm");
   return norm == "layer";
 }
 
@@ -214,7 +164,8 @@ class Vocabulary {
   std::vector<std::string> symbols_;
 };
 
-/// The tokenizer has the first word, since its pad token is what transformers drops in decoding.
+/// The blank's row. The tokenizer takes precedence, since its pad token is what transformers drops
+/// in decoding.
 int64_t blank_row(const Vocabulary& vocabulary, const fs::path& folder, int64_t stored_rows) {
   if (const auto row = vocabulary.find_role("pad_token", "<pad>")) return *row;
   const Settings config(folder / "config.json");
@@ -226,60 +177,18 @@ int64_t blank_row(const Vocabulary& vocabulary, const fs::path& folder, int64_t 
   return row;
 }
 
-bool fetch_weights(hub::Snapshot& snapshot) {
-  for (const std::string name : kWeightFiles) {
-    if (snapshot.fetch(name)) return true;
-    if (!snapshot.fetch(name + ".index.json")) continue;
-    const Settings shards = Settings(snapshot.folder() / (name + ".index.json")).part("weight_map");
-    for (const auto& weight : shards.values().items()) {
-      if (!snapshot.fetch(shards.text(weight.key()))) return false;
-    }
-    return true;
-  }
-  return false;
-}
-
 }  // namespace
 
-fs::path download_hugging_face(const std::string& address,
-                               const std::function<void(const fs::path&)>& on_config) {
-  fs::path folder = hub::download(address, [&](hub::Snapshot& snapshot) {
-    if (on_config) on_config(snapshot.folder());
-    read_hugging_face_config(snapshot.folder());
-    for (const char* file :
-         {"processor_config.json", "preprocessor_config.json", "vocab.json",
-          "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}) {
-      snapshot.fetch(file);
-    }
-    return fetch_weights(snapshot);
-  });
-  // Offline, the cache may hold no more than another program needed.
-  if (feature_extractor(folder).values().empty()) {
-    log::notice("{} has no preprocessor_config.json in {} to say whether its audio is normalised",
-                address, folder.string());
-  }
-  return folder;
-}
-
-std::string hugging_face_model_type(const fs::path& folder) {
-  const fs::path file = folder / "config.json";
-  if (!is_file(file)) {
-    throw UserError({.what = "this folder has no config.json, so it is not a Hugging Face model",
-                     .where = folder.string(),
-                     .fix = "for a checkpoint, name the file itself, such as checkpoint_best.pt"});
-  }
-  return Settings(file).text("model_type");
+std::vector<std::string> hugging_face_side_files() {
+  return {"processor_config.json", "preprocessor_config.json", "vocab.json",
+          "tokenizer_config.json", "special_tokens_map.json",  "added_tokens.json"};
 }
 
 HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
-  const std::string type = hugging_face_model_type(folder);
   const fs::path file = folder / "config.json";
   const Settings config(file);
-  if (type != "wav2vec2" && type != "hubert") {
-    refuse_model(fmt::format("the type '{}'", type), file.string());
-  }
   check_restrictions(config);
-  HuggingFaceConfig result = {.hubert = type == "hubert",
+  HuggingFaceConfig result = {.hubert = hub::model_type(folder) == "hubert",
                               .conv_layer_norm = has_conv_layer_norm(config),
                               .architecture = architecture(config, file.string())};
   const Settings extractor = feature_extractor(folder);
@@ -288,25 +197,6 @@ HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
     result.sample_rate = extractor.get<int64_t>("sampling_rate", 16000);
   }
   return result;
-}
-
-std::vector<fs::path> hugging_face_weight_files(const fs::path& folder) {
-  for (const std::string name : kWeightFiles) {
-    if (is_file(folder / name)) return {folder / name};
-    const Settings shards = Settings(folder / (name + ".index.json")).part("weight_map");
-    std::set<fs::path> files;
-    for (const auto& weight : shards.values().items()) {
-      const fs::path shard = shards.text(weight.key());
-      if (shard != shard.filename() || !is_file(folder / shard)) {
-        shards.fail(fmt::format("the shard '{}' is not in the model's folder", shard.string()));
-      }
-      files.insert(folder / shard);
-    }
-    if (!files.empty()) return {files.begin(), files.end()};
-  }
-  throw UserError({.what = "this Hugging Face folder has no model.safetensors or pytorch_model.bin",
-                   .where = folder.string(),
-                   .fix = "download one of them into it"});
 }
 
 std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t stored_rows) {

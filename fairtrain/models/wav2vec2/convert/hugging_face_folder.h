@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,25 +25,15 @@ struct HuggingFaceConfig {
   std::optional<int64_t> sample_rate;
 };
 
-/// The cache folder of hf://ORG/NAME, with every file that the functions below read. A model that
-/// we cannot run is refused before its weights are fetched. `on_config` is given the folder
-/// as soon as it has config.json.
-std::filesystem::path download_hugging_face(
-    const std::string& address,
-    const std::function<void(const std::filesystem::path&)>& on_config = {});
-
-/// Its `model_type`, which may be any.
-std::string hugging_face_model_type(const std::filesystem::path& folder);
+/// The files that the functions below read beside config.json.
+std::vector<std::string> hugging_face_side_files();
 
 HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);
-
-/// The one file of weights, or every shard. Safetensors come before pickles.
-std::vector<std::filesystem::path> hugging_face_weight_files(const std::filesystem::path& folder);
 
 /// A weight's name in a fairseq pre-training checkpoint. One that fairseq lacks keeps its own.
 std::string fairseq_weight_name(std::string name, bool conv_layer_norm);
 
-/// The other way, for a weight of the encoder; without the prefix of a model with a head.
+/// An encoder weight's name in transformers, without the prefix that a model with a head adds.
 std::string hugging_face_weight_name(std::string name, bool conv_layer_norm);
 
 struct OutputRow {
@@ -57,7 +46,7 @@ struct OutputRow {
 std::vector<OutputRow> hugging_face_output_rows(const std::filesystem::path& folder,
                                                 int64_t stored_rows);
 
-/// How those rows' symbols join into words, as `criterion.post_process`.
+/// How the output layer's symbols join into words, as `criterion.post_process`.
 std::string hugging_face_post_process(const std::filesystem::path& folder, int64_t stored_rows);
 
 }  // namespace fairtrain::wav2vec2

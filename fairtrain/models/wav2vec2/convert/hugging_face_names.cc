@@ -27,7 +27,7 @@ auto encoder_renamings(bool conv_layer_norm) {
   });
 }
 
-/// What we read, but do not write.
+/// Spellings that are accepted on import, but never exported.
 constexpr auto kFurtherRenamings = std::to_array<Renaming>({
     {"wav2vec2.", "wav2vec2.", ""},
     {"hubert.", "hubert.", ""},

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/capabilities/frame_classifier.h"
 
 namespace fairtrain::wav2vec2 {
 
@@ -9,8 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-text::Dictionary dictionary_of(PretrainedHead& head, const std::string& name,
-                               const fs::path& model, const fs::path& data_folder) {
+text::Dictionary dictionary_of(PretrainedHead& head, const std::string& name, const fs::path& model,
+                               const fs::path& data_folder) {
   if (!head.symbols.empty()) return text::Dictionary::restore(head.symbols);
   const int64_t outputs = head.weight.size(0);
   for (const fs::path& folder : {fs::absolute(model).parent_path(), data_folder}) {

@@ -7,11 +7,10 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/capabilities/frame_classifier.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/input.h"
-#include "fairtrain/core/batch.h"
-#include "fairtrain/hub/hub.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
@@ -48,14 +47,14 @@ class RunOptions {
     return found != nullptr && found->get<Node::Dict>() != nullptr ? *found : *options_;
   }
 
-  /// Null if it is not named. Throws UserError if it is not one of ours.
+  /// The model's type; null if the options name none. Throws UserError if it is not one of ours.
   const ModelType* model_type(const std::string& source) const {
     const Node* name = group("model").find("_name");
     if (name == nullptr) name = group("model").find("arch");
     if (name == nullptr) return nullptr;
     const auto type = std::ranges::find(kModelTypes, name->as<std::string>(), &ModelType::name);
     if (type != kModelTypes.end()) return &*type;
-    refuse_model(fmt::format("the type '{}'", name->as<std::string>()), source);
+    refuse_model(fmt::format("an encoder of the type '{}'", name->as<std::string>()), source);
   }
 
  private:
@@ -74,14 +73,10 @@ Description describe(const Node& content, const fs::path& path) {
   const Node* ours = checkpoint::fairtrain_part(content, path);
   const Node* options = ours != nullptr ? ours->find("config") : content.find("args");
   if (options == nullptr) options = content.find("cfg");
-  if (options == nullptr || content.find("model") == nullptr) {
-    throw UserError({.what = "this file lacks the model and options of a fairseq or fairtrain "
-                             "checkpoint",
-                     .fix = "for a Hugging Face model, give its folder, which has config.json"});
-  }
+  if (options == nullptr) throw UserError({.what = "this checkpoint stores no options"});
   const RunOptions run(*options);
   const ModelType* type = run.model_type(path.string());
-  if (type == nullptr) refuse_model("an unnamed type (as WavLM's files do)", path.string());
+  if (type == nullptr) throw UserError({.what = "this checkpoint does not name its model"});
   if (!type->fine_tuned) return {run, type->variant, run};
 
   const Node* embedded = run.group("model").find("w2v_args");
@@ -220,23 +215,31 @@ int64_t Pretrained::extra_layers() const {
   return count;
 }
 
-Pretrained read_pretrained(const fs::path& path) {
-  if (hub::is_address(path.native())) {
-    Pretrained model = read_hugging_face(download_hugging_face(path.native()));
-    model.source = path.string();
-    return model;
-  }
-  std::error_code error;
-  if (fs::is_directory(path, error)) return read_hugging_face(path);
-  return pretrained_from(checkpoint::read(path), path);
+bool recognizes(const checkpoint::ModelFiles& files) {
+  const auto type = std::ranges::find(kModelTypes, files.type.value_or(""), &ModelType::name);
+  if (type == kModelTypes.end()) return false;
+  // transformers has one type for an encoder, whatever follows it.
+  return files.is_folder ? !type->fine_tuned : files.content.find("model") != nullptr;
 }
 
-Pretrained pretrained_from(const Node& content, const fs::path& path) {
+std::vector<std::string> files_to_fetch(const checkpoint::ModelFiles& files) {
+  if (!recognizes(files)) files.refuse_type(kFamilyName);
+  read_hugging_face_config(files.path);
+  return hugging_face_side_files();
+}
+
+Pretrained read_pretrained(const checkpoint::ModelFiles& files) {
+  if (!recognizes(files)) files.refuse_type(kFamilyName);
+  if (files.is_folder) return read_hugging_face(files);
   try {
-    return convert(content, path);
+    return convert(files.content, files.path);
   } catch (const UserError& error) {
-    throw checkpoint::placed_at(error, path);
+    throw checkpoint::placed_at(error, files.path);
   }
+}
+
+Pretrained read_pretrained(const fs::path& source) {
+  return read_pretrained(checkpoint::ModelFiles::open(source, files_to_fetch));
 }
 
 }  // namespace fairtrain::wav2vec2

@@ -9,7 +9,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "fairtrain/checkpoint/node.h"
+#include "fairtrain/checkpoint/model_files.h"
 #include "fairtrain/config/value.h"
 
 namespace fairtrain::wav2vec2 {
@@ -30,8 +30,8 @@ inline constexpr std::string_view kSecondHeadName = "w2v_encoder.proj2";
 struct PretrainedHead {
   at::Tensor weight;  ///< [symbols, width]
   at::Tensor bias;    ///< [symbols]
-  /// One per row, beginning "<s>" (the blank), "<pad>", "</s>", "<unk>"; the word boundary is "|".
-  /// Empty if the file does not say, as in fairseq's checkpoints of 2020.
+  /// One symbol per row, beginning "<s>" (the blank), "<pad>", "</s>", "<unk>"; the word boundary
+  /// is "|". Empty if the file does not say, as in fairseq's checkpoints of 2020.
   std::vector<std::string> symbols;
 };
 
@@ -62,11 +62,17 @@ struct Pretrained {
   int64_t extra_layers() const;
 };
 
-/// Reads a fairseq or fairtrain checkpoint, pre-trained or fine-tuned, or a Hugging Face folder.
-/// Throws UserError.
-Pretrained read_pretrained(const std::filesystem::path& path);
+inline constexpr std::string_view kFamilyName = "wav2vec 2.0 and HuBERT";
 
-/// The same for a checkpoint that was already read from `path`.
-Pretrained pretrained_from(const checkpoint::Node& content, const std::filesystem::path& path);
+/// See Family::recognizes and Family::files_to_fetch.
+bool recognizes(const checkpoint::ModelFiles& files);
+std::vector<std::string> files_to_fetch(const checkpoint::ModelFiles& files);
+
+/// Reads a fairseq or fairtrain checkpoint, pre-trained or fine-tuned, or a Hugging Face folder.
+/// Throws UserError, also for a model of another family.
+Pretrained read_pretrained(const checkpoint::ModelFiles& files);
+
+/// read_pretrained() from a path or from hf://ORG/NAME.
+Pretrained read_pretrained(const std::filesystem::path& source);
 
 }  // namespace fairtrain::wav2vec2

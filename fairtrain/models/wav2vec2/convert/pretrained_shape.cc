@@ -101,7 +101,7 @@ std::string conv_layers_text(const std::vector<StoredConvLayer>& layers) {
 
 void refuse_model(std::string_view feature, const std::string& source) {
   throw UserError(
-      {.what = fmt::format("this model has {}, which fairtrain cannot compute", feature),
+      {.what = fmt::format("this model has {}, which fairtrain does not support", feature),
        .where = source,
        .fix = "use a standard wav2vec 2.0 or HuBERT model, such as Base or Large"});
 }

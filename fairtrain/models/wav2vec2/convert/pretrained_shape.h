@@ -28,7 +28,7 @@ std::string conv_layers_text(const std::vector<StoredConvLayer>& layers);
 [[noreturn]] void refuse_model(std::string_view feature, const std::string& source);
 
 /// The shape keys among a fairseq pre-training model's options. Throws UserError if the other
-/// options ask for something that we do not compute.
+/// options ask for something that fairtrain does not support.
 config::Value architecture_from_options(const config::Value& options, const std::string& source);
 
 /// What the weights' sizes tell of an encoder: all but its heads, strides, activation and the

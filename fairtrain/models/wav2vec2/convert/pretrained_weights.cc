@@ -10,7 +10,7 @@
 namespace fairtrain::wav2vec2 {
 namespace {
 
-/// A part of a weight's name, and the feature that it gives away.
+/// A part of a weight's name, and the unsupported feature that it indicates.
 constexpr auto kForeignParts = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"adapter", "adapters"},
     {"relative_attention_bias", "WavLM's relative position bias"},

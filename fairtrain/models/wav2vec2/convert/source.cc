@@ -21,7 +21,7 @@ Source read_start(const StartingPoint& start, const SourceOptions& options) {
     content.set("cfg", checkpoint::from_config(stored));
   }
   const Value* flag = stored.find(kFromHuggingFaceKey);
-  return {.model = pretrained_from(content, start.file),
+  return {.model = read_pretrained(ModelFiles::of_checkpoint(content, start.file)),
           .from_hugging_face = start.continues && flag != nullptr && *flag == Value(true)};
 }
 

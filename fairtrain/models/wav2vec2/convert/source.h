@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "fairtrain/core/catalog.h"
-#include "fairtrain/models/wav2vec2/model_shape.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
+#include "fairtrain/models/wav2vec2/model_shape.h"
 
 /// What a run's model starts from: the run's own checkpoint, model.w2v_path, or nothing.
 namespace fairtrain::wav2vec2 {
@@ -17,7 +17,7 @@ struct SourceOptions {
   std::optional<std::string> path;
   bool shape_only;
   Architecture architecture;
-  std::vector<std::string> stated_keys;  ///< Those of the architecture that the user set.
+  std::vector<std::string> stated_keys;  ///< The architecture's keys that the user set.
   std::optional<bool> normalize;
   int64_t sample_rate;
 
@@ -34,8 +34,8 @@ struct Source {
 /// Throws UserError if the options contradict the source's shape or sample rate.
 std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start);
 
-/// The source's, if there is one, and otherwise as the options state it. Throws UserError if
-/// task.normalize contradicts a source that is not Hugging Face's.
+/// The model's shape: the source's if there is one, and otherwise the one in the options. Throws
+/// UserError if task.normalize contradicts a source that is not Hugging Face's.
 ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source);
 
 /// Whether the model starts from the source's weights. Logs it for a new run.

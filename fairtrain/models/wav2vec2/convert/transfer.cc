@@ -64,13 +64,11 @@ void carry_head(const Pretrained& source, const PretrainedHead& head, std::strin
   }
 
   Parameters& parameters = model.parameters();
-  const at::Device device = parameters.runtime().device;
   for (const Parameters::Entry& entry : parameters.entries()) {
     if (!entry.name.starts_with(fmt::format("{}.", name))) continue;
     const at::Tensor& stored = entry.name.ends_with("weight") ? head.weight : head.bias;
-    entry.of(parameters.master())
-        .index_copy_(0, upload(to, device), ops::take_rows(stored, from).to(device));
-    parameters.refresh(entry.extent);
+    parameters.assign(entry, parameters.value(entry).cpu().index_copy(
+                                 0, upload(to, at::kCPU), ops::take_rows(stored, from)));
   }
 
   if (head.symbols.empty()) {
@@ -101,7 +99,8 @@ ModelShape shape_of(const Pretrained& source) {
   return {.encoder = shape,
           .sample_rate = source.sample_rate.value_or(ModelShape().sample_rate),
           .normalize = source.normalize.value_or(false),
-          .from_hugging_face = source.from_hugging_face};
+          .from_hugging_face = source.from_hugging_face,
+          .drop_silence = source.drop_silence};
 }
 
 OutputShape outputs_of(const Pretrained& source) {
@@ -149,6 +148,18 @@ void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries
     carry_head(source, *source.second_head, kSecondHeadName,
                dictionaries.find(kSecondTarget)->second, model);
   }
+}
+
+std::unique_ptr<CtcModel> load_encoder(Pretrained source, Runtime runtime) {
+  ModelShape shape = shape_of(source);
+  shape.encoder.label_embeddings.clear();
+  source.head.reset();
+  source.second_head.reset();
+  auto model = std::make_unique<CtcModel>(
+      runtime, shape, OutputShape{.symbols = 1, .extra_layers = source.extra_layers()},
+      CtcOptions());
+  transfer_weights(source, {}, RandomKey(0), *model);
+  return model;
 }
 
 }  // namespace fairtrain::wav2vec2

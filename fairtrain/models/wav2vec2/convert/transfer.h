@@ -1,8 +1,8 @@
 #pragma once
 
 #include "fairtrain/core/task.h"
-#include "fairtrain/models/wav2vec2/ctc_model.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
+#include "fairtrain/models/wav2vec2/ctc_model.h"
 
 /// From a model in a file to one that runs.
 namespace fairtrain::wav2vec2 {
@@ -10,10 +10,10 @@ namespace fairtrain::wav2vec2 {
 /// Throws UserError if the stored architecture is not valid.
 ModelShape shape_of(const Pretrained& source);
 
-/// What follows the source's encoder.
+/// The sizes of the layers that follow the source's encoder.
 OutputShape outputs_of(const Pretrained& source);
 
-/// Throws UserError if the tensor is missing or has another shape.
+/// The source's tensor `name`. Throws UserError if it is missing or has another shape.
 at::Tensor stored_weight(const Pretrained& source, const std::string& name,
                          const std::vector<int64_t>& shape);
 
@@ -23,5 +23,8 @@ at::Tensor stored_weight(const Pretrained& source, const std::string& name,
 /// UserError if any other tensor is missing or has another shape.
 void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
                       CtcModel& model);
+
+/// A model with the source's encoder and extra layers, and an output layer of one random row.
+std::unique_ptr<CtcModel> load_encoder(Pretrained source, Runtime runtime);
 
 }  // namespace fairtrain::wav2vec2

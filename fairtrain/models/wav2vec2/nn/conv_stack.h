@@ -17,7 +17,8 @@ struct ConvShape {
 struct ConvStack {
   std::vector<ConvShape> layers;
 
-  /// Reads fairseq's notation, such as "[(512,10,5)] + [(512,3,2)] * 4". Nothing if it is not that.
+  /// Reads fairseq's notation, such as "[(512,10,5)] + [(512,3,2)] * 4". Nothing if `text` is
+  /// malformed.
   static std::optional<ConvStack> parse(std::string_view text);
 
   int64_t channels() const { return layers.back().channels; }
@@ -25,7 +26,7 @@ struct ConvStack {
   /// Samples from one frame to the next.
   int64_t hop() const;
 
-  /// The frames that so many samples give, possibly none.
+  /// The number of output frames for `samples` samples, possibly 0.
   int64_t frames(int64_t samples) const;
 };
 

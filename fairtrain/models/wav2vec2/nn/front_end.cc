@@ -94,10 +94,11 @@ Packed FrontEnd::operator()(const Padded& audio, const std::vector<int64_t>& fra
     group.values = audio.values.narrow(0, first, std::ssize(group.lengths));
     const std::vector kept(frames.begin() + first, frames.begin() + first + group.lengths.size());
     const auto run = [this, lengths = group.lengths, kept, kernels = step.kernels,
-                      derived](const at::Tensor& samples) {
-      return convolve({samples, lengths}, kept, kernels, derived);
+                      derived](const std::vector<at::Tensor>& samples) {
+      return convolve({samples.front(), lengths}, kept, kernels, derived);
     };
-    parts.push_back(recompute ? ops::recomputed(run, group.values, weights()) : run(group.values));
+    parts.push_back(recompute ? ops::recomputed(run, {group.values}, weights())
+                              : run({group.values}));
     first += group.lengths.size();
   }
   return {at::cat(parts), frames};

@@ -11,14 +11,14 @@
 
 namespace fairtrain::wav2vec2 {
 
-/// The convolutions that turn a waveform into frames.
+/// The convolutional feature extractor, which turns a waveform into frames.
 ///
 /// Utterances lie end to end, each from a multiple of the hop, so every layer is one convolution
 /// over all of them. The few rows that straddle two utterances are dropped at the end.
 class FrontEnd {
  public:
   enum class Norm {
-    kFirstOverTime,  ///< Base style: each channel of the first layer, over the utterance.
+    kFirstOverTime,  ///< Base style: the first layer normalises each channel over time.
     kEveryLayer,     ///< Large style: a layer norm after each convolution.
   };
 
@@ -29,7 +29,7 @@ class FrontEnd {
   Packed operator()(const Padded& audio, const std::vector<int64_t>& frames, const Step& step,
                     bool recompute) const;
 
-  /// An estimate of the most that a pass over utterances of so many samples holds.
+  /// An estimate of the peak activation memory of a pass over utterances of these lengths.
   int64_t activation_bytes(const std::vector<int64_t>& samples, bool trains, bool recompute,
                            Kernels kernels) const;
   OpUses tuned_ops(bool trains) const;

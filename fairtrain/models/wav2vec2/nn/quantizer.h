@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "fairtrain/core/masked_prediction.h"
+#include "fairtrain/models/wav2vec2/contrastive_predictor.h"
 #include "fairtrain/nn/layers.h"
 
 namespace fairtrain::wav2vec2 {
@@ -11,9 +11,9 @@ namespace fairtrain::wav2vec2 {
 struct QuantizerShape {
   CodebookShape codebook;
   int64_t inputs;
-  int64_t outputs;  ///< A multiple of the groups.
+  int64_t outputs;  ///< The output width, a multiple of the number of groups.
   int64_t depth = 1;
-  int64_t hidden_factor = 3;  ///< A hidden layer's width, over `inputs`.
+  int64_t hidden_factor = 3;  ///< A hidden layer's width, as a multiple of `inputs`.
 };
 
 /// Product quantisation: each frame becomes one learned vector from each group, end to end.
@@ -27,11 +27,11 @@ class Quantizer {
 
   Quantizer(const Scope& scope, const QuantizerShape& shape);
 
-  /// Gumbel noise for so many frames, from the device's generator.
+  /// Gumbel noise for `frames` frames, from the device's generator.
   at::Tensor draw_noise(int64_t frames) const;
 
   /// With `noise`, samples the codes, and passes on the gradient of a softmax at `temperature`.
-  /// Without, takes the likeliest.
+  /// Without `noise`, takes the likeliest codes.
   Result operator()(const at::Tensor& x, const at::Tensor& noise, double temperature) const;
 
  private:

@@ -4,29 +4,29 @@
 #include <optional>
 #include <vector>
 
-#include "fairtrain/distributed/watch/activity.h"
-#include "fairtrain/distributed/join/roster.h"
+#include "fairtrain/distributed/join/members.h"
 #include "fairtrain/distributed/join/store.h"
+#include "fairtrain/distributed/watch/activity.h"
 #include "fairtrain/distributed/watch/verdict.h"
 
 namespace fairtrain::distributed {
 
-/// The store as a notice board: every rank posts its status, and the first to fail posts why. A
-/// thread of the board's own does the talking, so no call here waits on the network for longer
-/// than it says.
-class Board {
+/// Shares the ranks' statuses through the store: every rank posts its own, and the first to fail
+/// posts why. A background thread talks to the store, so no call here waits on the network for
+/// longer than it says.
+class StatusBoard {
  public:
   struct View {
-    /// By rank, as last read.
+    /// Each rank's status, as last read.
     std::vector<Status> statuses;
-    /// Rises with each reading.
+    /// How many times the statuses were read.
     uint64_t readings = 0;
     /// The store's process has gone.
     bool lost = false;
     std::optional<Verdict> verdict;
   };
 
-  Board(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<Activity> activity);
+  StatusBoard(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<Activity> activity);
 
   /// The time between readings, which grows with the job.
   Seconds period() const;
@@ -36,16 +36,16 @@ class Board {
   /// Waits until every rank has finished, the store is lost, or there is a verdict.
   void await_others();
 
-  /// Posts `verdict` unless another rank was first, and returns the one that stands. Empty if the
+  /// Posts `verdict` unless another rank was first, and returns the first verdict. Empty if the
   /// store does not answer.
   std::optional<Verdict> propose(const Verdict& verdict);
 
   /// Stops posting, and gives the other ranks just the time to read the verdict and fall silent:
   /// mpirun kills what is left two seconds after a rank's death. Returns whether this rank was the
-  /// first of its console.
+  /// first to sign off among those that share its console.
   bool sign_off();
 
-  /// Then waits a while for all to sign off, because the store ends with rank 0.
+  /// After sign_off(), waits a while for all ranks to sign off, because the store ends with rank 0.
   void linger();
 
  private:

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/join/roster.h"
+#include "fairtrain/distributed/join/members.h"
 
 #include <gmock/gmock.h>
 
@@ -18,28 +18,28 @@ void expect_refusal(const std::vector<Member>& arrivals, const std::string& text
   EXPECT_THAT([&] { seat(arrivals, {}); }, ThrowsMessage<UserError>(HasSubstr(text)));
 }
 
-TEST(Roster, IsFullOnlyWithEveryRankAndIgnoresLatecomers) {
+TEST(Members, IsFullOnlyWithEveryRankAndIgnoresLatecomers) {
   EXPECT_FALSE(seat({member(1, "b")}, {}));
-  const auto roster = seat({member(1, "b"), member(0, "a"), member(1, "c")}, {});
-  ASSERT_TRUE(roster);
-  EXPECT_EQ(roster->at(0).host, "a");
-  EXPECT_EQ(roster->at(1).host, "b");
+  const auto members = seat({member(1, "b"), member(0, "a"), member(1, "c")}, {});
+  ASSERT_TRUE(members);
+  EXPECT_EQ(members->at(0).host, "a");
+  EXPECT_EQ(members->at(1).host, "b");
 }
 
-TEST(Roster, NamesEachRanksVersion) {
+TEST(Members, NamesEachRanksVersion) {
   Member newer = member(1, "b");
   newer.version = "1.1.0";
   expect_refusal({newer, member(0, "a")}, "version of fairtrain\n  rank 0: 1.0.0\n  rank 1: 1.1.0");
 }
 
-TEST(Roster, RefusesAMixOfCpusAndGpus) {
+TEST(Members, RefusesAMixOfCpusAndGpus) {
   std::vector arrivals{member(0, "a"), member(1, "b")};
   arrivals[0].backend = "NCCL on GPUs";
   arrivals[1].backend = "Gloo on CPUs";
   expect_refusal(arrivals, "rank 1: Gloo on CPUs");
 }
 
-TEST(Roster, NamesRunsOfRanks) {
+TEST(Members, NamesRunsOfRanks) {
   EXPECT_EQ(name_ranks({3}), "rank 3");
   EXPECT_EQ(name_ranks({0, 1, 2, 5, 7, 8}), "ranks 0-2, 5, 7-8");
 }

@@ -1,4 +1,4 @@
-#include "fairtrain/nn/transformer.h"
+#include "fairtrain/nn/speech_transformer.h"
 
 #include <cmath>
 #include <numeric>
@@ -8,8 +8,8 @@
 
 namespace fairtrain::nn {
 
-Transformer::Transformer(const Scope& scope, const TransformerShape& shape,
-                         const TransformerDropouts& dropouts, bool recompute)
+SpeechTransformer::SpeechTransformer(const Scope& scope, const SpeechTransformerShape& shape,
+                                     const TransformerDropouts& dropouts, bool recompute)
     : shape_(shape), dropouts_(dropouts) {
   const Scope position = scope.child("pos_conv.0");
   const int64_t kernel = shape.position_kernel, per_group = shape.width / shape.position_groups;
@@ -22,12 +22,15 @@ Transformer::Transformer(const Scope& scope, const TransformerShape& shape,
       position.add("weight_v", {shape.width, per_group, kernel}, Init::normal(deviation));
 
   if (!shape_.norm_first) norm_ = LayerNorm::make(scope.child("layer_norm"), shape.width);
-  layers_ = LayerStack(scope.child("layers"), shape, dropouts, recompute);
+  layers_ = LayerStack(scope.child("layers"), {.layer = shape.layer(),
+                                               .layers = shape.layers,
+                                               .dropouts = dropouts,
+                                               .recompute = recompute,
+                                               .label = "encoder.layers"});
   if (shape_.norm_first) norm_ = LayerNorm::make(scope.child("layer_norm"), shape.width);
-  scope.list_last("layer_norm");
 }
 
-at::Tensor Transformer::position(const Packed& frames, const Step& step) const {
+at::Tensor SpeechTransformer::position(const Packed& frames, const Step& step) const {
   const at::Tensor weight = step.derived.get(position_direction_, [&] {
     const at::Tensor direction = position_direction_.to(at::kFloat);
     const at::Tensor inverse_norm =
@@ -40,46 +43,36 @@ at::Tensor Transformer::position(const Packed& frames, const Step& step) const {
                         position_bias_, {}, step.kernels);
 }
 
-Packed Transformer::operator()(const Packed& frames, const Layout& layout, const Step& step,
-                               std::optional<int64_t> depth) const {
+Packed SpeechTransformer::operator()(const Packed& frames, const Layout& layout, const Step& step,
+                                     std::optional<int64_t> depth) const {
   at::Tensor x = frames.values.add(position(frames, step));
   if (!shape_.norm_first) x = norm_(x);
   step.inspect("encoder.pos_conv", x);
   x = dropout(x, dropouts_.residual, layout.noise().child("position"), step);
 
   const LayerNorm* closing = shape_.norm_first && !depth ? &norm_ : nullptr;
-  return {layers_(x, layout, step, depth.value_or(shape_.layers), closing), frames.lengths};
+  return {layers_({x, layout}, step, {.depth = depth, .closing = closing}), frames.lengths};
 }
 
-ActivationBytes Transformer::activation_bytes(const std::vector<int64_t>& frames,
-                                              Kernels kernels) const {
+ActivationBytes SpeechTransformer::activation_bytes(const std::vector<int64_t>& frames,
+                                                    Kernels kernels) const {
   const int64_t element = position_bias_.element_size();
-  const int64_t width = shape_.width, hidden = shape_.hidden_width;
-  const int64_t rows = std::reduce(frames.begin(), frames.end());
-  const TransformerLayer& first = layers_.layers().front();
-  const auto [layer, input] = first.kept_bytes(frames, kernels);
-  const int64_t recomputing = layer + shape_.layers * input;
-  const ActivationBytes layers{first.recomputes() ? recomputing : shape_.layers * layer,
-                               recomputing};
-
-  // A layer's gradients on their way back, and those of its weights before they are added up.
-  const int64_t gradients_in_flight =
-      (rows * 2 * (hidden + width) + 2 * width * (hidden + 2 * width)) * element;
+  const int64_t width = shape_.width, rows = std::reduce(frames.begin(), frames.end());
   const int64_t banded_gradient =
       ops::best_fold(rows, position_bias_) * element * position_direction_.numel();
   const int64_t position = derived_bytes(frames) + banded_gradient + 4 * rows * width * element;
-  return layers + gradients_in_flight + position;
+  return layers_.activation_bytes(frames, kernels) + position;
 }
 
-int64_t Transformer::derived_bytes(const std::vector<int64_t>& frames) const {
+int64_t SpeechTransformer::derived_bytes(const std::vector<int64_t>& frames) const {
   // The positional convolution's banded weight, and the fp32 steps of its weight norm.
   const int64_t fold = ops::best_fold(std::reduce(frames.begin(), frames.end()), position_bias_);
   return (fold * position_bias_.element_size() + 3 * int64_t{sizeof(float)}) *
          position_direction_.numel();
 }
 
-OpUses Transformer::tuned_ops() const {
-  OpUses uses = layers_.layers().front().tuned_ops();
+OpUses SpeechTransformer::tuned_ops() const {
+  OpUses uses = layers_.tuned_ops();
   uses.push_back({TunedOp::kBiasGelu, {shape_.width}});
   return uses;
 }

@@ -13,7 +13,7 @@ namespace fairtrain::distributed {
 
 /// How a process introduces itself to the job.
 struct Member {
-  /// First, so that any later release can still read it.
+  /// fairtrain's version. It is the first field, so that any later release can still read it.
   std::string version;
   /// Tells apart two processes that claim one rank.
   uint64_t nonce = 0;
@@ -26,7 +26,7 @@ struct Member {
   std::string core_mask;
   /// Equal for ranks whose output ends up in one place.
   std::string console;
-  /// Its own address on the way to the store.
+  /// This process's local address on its route to the store.
   std::string address;
   int lifeline_port = 0;
 
@@ -45,17 +45,17 @@ struct Member {
                     self.backend, self.device, self.exclusive_gpu, self.nccl_variables);
   }
 
-  /// "rank 3 on HOST".
+  /// The member's name for messages: "rank 3 on HOST".
   std::string name() const;
 };
 
 /// Every member of a job, by rank.
-using Roster = std::vector<Member>;
+using Members = std::vector<Member>;
 
-/// Gives `arrivals` their ranks in order of arrival, and returns the roster once it is full. Every
-/// process reads the same arrivals, so all reach the same result. Throws UserError if two claim
-/// one rank or GPU, or disagree about the job.
-std::optional<Roster> seat(const std::vector<Member>& arrivals, const Endpoint& meeting);
+/// Gives `arrivals` their ranks in order of arrival, and returns the Members once all have arrived.
+/// Every process reads the same arrivals, so all reach the same result. Throws UserError if two
+/// claim one rank or GPU, or disagree about the job.
+std::optional<Members> seat(const std::vector<Member>& arrivals, const Endpoint& meeting);
 
 /// "rank 3" or "ranks 0-2, 5", for ascending numbers.
 std::string name_ranks(const std::vector<int>& ranks);

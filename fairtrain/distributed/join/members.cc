@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/join/roster.h"
+#include "fairtrain/distributed/join/members.h"
 
 #include <algorithm>
 #include <map>
@@ -35,9 +35,9 @@ void require_same_job(const std::vector<Member>& arrivals) {
   });
 }
 
-void require_own_gpus(const Roster& roster) {
+void require_own_gpus(const Members& members) {
   std::map<std::string, const Member*> users;
-  for (const Member& member : roster) {
+  for (const Member& member : members) {
     if (member.exclusive_gpu.empty()) continue;
     const auto [entry, is_first] = users.emplace(member.exclusive_gpu, &member);
     if (is_first) continue;
@@ -56,19 +56,19 @@ void require_own_gpus(const Roster& roster) {
 
 std::string Member::name() const { return fmt::format("rank {} on {}", rank, host); }
 
-std::optional<Roster> seat(const std::vector<Member>& arrivals, const Endpoint& meeting) {
+std::optional<Members> seat(const std::vector<Member>& arrivals, const Endpoint& meeting) {
   if (arrivals.empty()) return std::nullopt;
   // Whoever comes once the job is full is no part of it, and must not disturb it.
   const int size = arrivals.front().size;
-  Roster roster(arrivals.begin(), arrivals.begin() + std::min<size_t>(size, arrivals.size()));
-  std::ranges::stable_sort(roster, {}, &Member::rank);
+  Members members(arrivals.begin(), arrivals.begin() + std::min<size_t>(size, arrivals.size()));
+  std::ranges::stable_sort(members, {}, &Member::rank);
 
-  const auto twin = std::ranges::adjacent_find(roster, {}, &Member::rank);
-  if (twin != roster.end()) fail_same_rank(twin[0], twin[1], meeting);
-  require_same_job(roster);
-  require_own_gpus(roster);
-  if (std::ssize(roster) < size) return std::nullopt;
-  return roster;
+  const auto twin = std::ranges::adjacent_find(members, {}, &Member::rank);
+  if (twin != members.end()) fail_same_rank(twin[0], twin[1], meeting);
+  require_same_job(members);
+  require_own_gpus(members);
+  if (std::ssize(members) < size) return std::nullopt;
+  return members;
 }
 
 std::string name_ranks(const std::vector<int>& ranks) {

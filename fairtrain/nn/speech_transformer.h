@@ -8,27 +8,41 @@
 
 namespace fairtrain::nn {
 
-/// wav2vec 2.0's context network: a convolution that gives position, then the layers.
-class Transformer {
+struct SpeechTransformerShape {
+  int64_t layers;
+  int64_t width;
+  int64_t hidden_width;
+  int64_t heads;
+  Activation activation;
+  bool norm_first;  ///< Large style: norms before each block, and one after the last layer.
+  int64_t position_kernel;
+  int64_t position_groups;
+
+  LayerShape layer() const { return {width, hidden_width, heads, activation, norm_first}; }
+};
+
+/// The context network of speech encoders: a convolutional positional embedding, then the
+/// transformer layers.
+class SpeechTransformer {
  public:
   /// With `recompute`, a layer keeps only its input, and runs again in the backward pass.
-  Transformer(const Scope& scope, const TransformerShape& shape,
-              const TransformerDropouts& dropouts, bool recompute);
+  SpeechTransformer(const Scope& scope, const SpeechTransformerShape& shape,
+                    const TransformerDropouts& dropouts, bool recompute);
 
   /// With `depth`, gives the output of that many layers, which no closing norm follows.
   Packed operator()(const Packed& frames, const Layout& layout, const Step& step,
                     std::optional<int64_t> depth = std::nullopt) const;
 
-  /// An estimate of the most that a training pass over utterances of so many frames holds.
+  /// An estimate of a training pass's peak activation memory, for utterances of these lengths.
   ActivationBytes activation_bytes(const std::vector<int64_t>& frames, Kernels kernels) const;
-  /// The part of that which is derived from the weights, and so outlasts the pass.
+  /// The part of activation_bytes() that is derived from the weights, and so outlasts the pass.
   int64_t derived_bytes(const std::vector<int64_t>& frames) const;
   OpUses tuned_ops() const;
 
  private:
   at::Tensor position(const Packed& frames, const Step& step) const;
 
-  TransformerShape shape_;
+  SpeechTransformerShape shape_;
   TransformerDropouts dropouts_;
   at::Tensor position_bias_;
   at::Tensor position_magnitude_;

@@ -1,4 +1,4 @@
-#include "fairtrain/distributed/watch/board.h"
+#include "fairtrain/distributed/watch/status_board.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -18,7 +18,7 @@ std::string status_key(int rank) { return fmt::format("status/{}", rank); }
 }  // namespace
 
 /// Shared with the thread, which is left behind if the store never answers.
-struct Board::Courier {
+struct StatusBoard::Courier {
   void run() {
     try {
       std::vector<std::string> keys;
@@ -92,7 +92,8 @@ struct Board::Courier {
   std::optional<bool> first_of_console;
 };
 
-Board::Board(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<Activity> activity)
+StatusBoard::StatusBoard(std::shared_ptr<Store> store, const Member& self,
+                         std::shared_ptr<Activity> activity)
     : courier_(std::make_shared<Courier>()) {
   courier_->store = std::move(store);
   courier_->self = self;
@@ -103,14 +104,14 @@ Board::Board(std::shared_ptr<Store> store, const Member& self, std::shared_ptr<A
   std::thread([courier = courier_] { courier->run(); }).detach();
 }
 
-Seconds Board::period() const { return courier_->period; }
+Seconds StatusBoard::period() const { return courier_->period; }
 
-Board::View Board::view() const {
+StatusBoard::View StatusBoard::view() const {
   const std::scoped_lock lock(courier_->mutex);
   return courier_->view;
 }
 
-void Board::await_others() {
+void StatusBoard::await_others() {
   std::unique_lock lock(courier_->mutex);
   courier_->hurried = true;
   courier_->changed.wait(lock, [&view = courier_->view] {
@@ -118,7 +119,7 @@ void Board::await_others() {
   });
 }
 
-std::optional<Verdict> Board::propose(const Verdict& verdict) {
+std::optional<Verdict> StatusBoard::propose(const Verdict& verdict) {
   courier_->change([&] {
     courier_->proposal = verdict;
     courier_->hurried = true;
@@ -129,7 +130,7 @@ std::optional<Verdict> Board::propose(const Verdict& verdict) {
   return courier_->view.verdict;
 }
 
-bool Board::sign_off() {
+bool StatusBoard::sign_off() {
   courier_->change([&] {
     // After a failure some ranks may never come. After a success all will, however slowly.
     courier_->time_to_leave = courier_->view.verdict ? courier_->patience() : kTimeToLeaveInPeace;
@@ -140,11 +141,11 @@ bool Board::sign_off() {
     return courier_->first_of_console.has_value() || courier_->done;
   });
   courier_->changed.wait_for(lock, 1.5 * period(), [&] { return courier_->done; });
-  // If the store does not say: better said twice than never.
+  // If the store does not answer, printing the error twice is better than not at all.
   return courier_->first_of_console.value_or(true);
 }
 
-void Board::linger() {
+void StatusBoard::linger() {
   std::unique_lock lock(courier_->mutex);
   courier_->changed.wait_for(lock, courier_->time_to_leave, [&] { return courier_->done; });
 }

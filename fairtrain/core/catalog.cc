@@ -1,0 +1,26 @@
+#include "fairtrain/core/catalog.h"
+
+#include <utility>
+
+#include <fmt/ranges.h>
+
+namespace fairtrain {
+
+const Family& Catalog::family_of(const ModelFiles& files) const {
+  std::vector<std::string> names;
+  for (const auto& family : families) {
+    if (family->recognizes(files)) return *family;
+    names.push_back(family->name());
+  }
+  files.refuse_type(fmt::format("{}", fmt::join(names, "; ")));
+}
+
+FoundModel Catalog::find_model(const std::string& source) const {
+  ModelFiles files = ModelFiles::open(source, [this](const ModelFiles& with_config) {
+    return family_of(with_config).files_to_fetch(with_config);
+  });
+  const Family& family = family_of(files);
+  return {family, std::move(files)};
+}
+
+}  // namespace fairtrain

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fairtrain/checkpoint/average.h"
+#include "fairtrain/checkpoint/model_files.h"
+#include "fairtrain/core/task.h"
+
+namespace fairtrain {
+
+using checkpoint::ModelFiles;
+
+struct LoadRequest {
+  enum class Part {
+    kWhole,    ///< The model with its output layer. One that is only pre-trained is refused.
+    kEncoder,  ///< Only the encoder is sure to have the stored weights.
+  };
+
+  Runtime runtime;
+  Part part = Part::kWhole;
+  /// A further place to look for the dictionary of a checkpoint that has none; may be empty.
+  std::filesystem::path data_folder;
+};
+
+/// A stored model, ready for inference.
+struct LoadedModel {
+  std::unique_ptr<Model> model;
+  Dictionaries dictionaries;
+  std::string post_process;  ///< How its symbols join into words, as `criterion.post_process`.
+};
+
+/// Writes a model for another program.
+struct Exporter {
+  std::string format;  ///< The value of --format.
+  bool writes_folder;  ///< If so, `write` fills a folder that exists. Otherwise it writes a file.
+  std::function<void(const ModelFiles&, const std::filesystem::path& out)> write;
+};
+
+/// Reads the stored models of one family for the programs that do not train. Every function but the
+/// first two may throw UserError.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  /// For messages, such as "wav2vec 2.0 and HuBERT".
+  virtual std::string name() const = 0;
+  /// Whether the files hold a model of this family. A folder may have only its config.json so far.
+  virtual bool recognizes(const ModelFiles& files) const = 0;
+
+  /// The files of a Hugging Face model that are needed beside config.json and the weights. Throwing
+  /// here saves the download of a model that cannot be run.
+  virtual std::vector<std::string> files_to_fetch(const ModelFiles& /*files*/) const { return {}; }
+
+  virtual LoadedModel load(const ModelFiles& files, const LoadRequest& request) const = 0;
+
+  /// Adds the family's facts to those of `fairtrain-checkpoint info`, and checks that the model is
+  /// complete.
+  virtual void describe(const ModelFiles& files, checkpoint::Node& /*facts*/) const {
+    load(files, {});
+  }
+
+  /// The model without training state, for averaging. The default reads fairtrain's own
+  /// checkpoints.
+  virtual checkpoint::BareModel bare_model(const ModelFiles& files) const {
+    return checkpoint::BareModel::of_own_checkpoint(files);
+  }
+
+  virtual std::vector<Exporter> exporters() const { return {}; }
+};
+
+}  // namespace fairtrain

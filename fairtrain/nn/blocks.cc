@@ -1,0 +1,175 @@
+#include "fairtrain/nn/blocks.h"
+
+#include <utility>
+#include <vector>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/ops/dense.h"
+
+namespace fairtrain::nn {
+namespace {
+
+Init weight_init(InitStyle style, const Init& plain) {
+  return style == InitStyle::kBert ? Init::normal(0.02) : plain;
+}
+
+Init bias_init(InitStyle style, int64_t inputs) {
+  return style == InitStyle::kBert ? Init::constant(0) : fan_in_uniform(inputs);
+}
+
+/// Some of an attention's projections, such as "k_proj" and "v_proj", as one product.
+Linear stacked_projections(const Scope& scope, const std::vector<std::string>& names,
+                           int64_t inputs, int64_t width, InitStyle style) {
+  std::vector<std::string> weights, biases;
+  for (const std::string& name : names) {
+    weights.push_back(name + ".weight");
+    biases.push_back(name + ".bias");
+  }
+  return {.weight = scope.add_stacked(weights, {width, inputs},
+                                      weight_init(style, xavier_uniform(inputs, 3 * width))),
+          .bias = scope.add_stacked(biases, {width}, bias_init(style, inputs))};
+}
+
+/// What self-attention and cross-attention share.
+class Attention : public Block {
+ protected:
+  Attention(const LayerShape& shape, double dropout) : shape_(shape), dropout_(dropout) {}
+
+  /// Adds the output layer and the norm of the attention `name`.
+  void add_ending(const Scope& layer, const std::string& name, InitStyle style) {
+    const int64_t width = shape_.width;
+    output = Linear::make(layer.child(name).child("out_proj"), width, width,
+                          weight_init(style, xavier_uniform(width, width)));
+    norm = LayerNorm::make(layer.child(name + "_layer_norm"), width);
+  }
+
+  ops::Branch project(const at::Tensor& x, const Linear& linear, Kernels kernels) const {
+    if (shape_.norm_first) return {ops::linear(x, linear.affine(), kernels), x};
+    return ops::linear_branch(x, linear.affine(), kernels);
+  }
+
+  LayerShape shape_;
+  double dropout_;
+};
+
+class SelfAttention : public Attention {
+ public:
+  SelfAttention(const Scope& layer, const LayerShape& shape, double dropout, InitStyle style)
+      : Attention(shape, dropout),
+        keys_values_queries_(stacked_projections(layer.child("self_attn"),
+                                                 {"k_proj", "v_proj", "q_proj"}, shape.width,
+                                                 shape.width, style)) {
+    add_ending(layer, "self_attn", style);
+    dropout_name = "attention output";
+  }
+
+  ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
+    const auto [kvq, input] = project(x, keys_values_queries_, run.kernels);
+    return {ops::self_attention(kvq.view({x.size(0), 3, shape_.heads, -1}), run.context.boundaries,
+                                {shape_.causal, run.dropout(dropout_, "attention")}, run.kernels),
+            input};
+  }
+
+  OpUses tuned_ops() const override {
+    OpUses uses = {{TunedOp::kLinear, {shape_.width, 3 * shape_.width}}};
+    if (!shape_.causal) {
+      uses.push_back({TunedOp::kAttention, {shape_.heads, shape_.width / shape_.heads}, dropout_});
+    }
+    return uses;
+  }
+
+ private:
+  Linear keys_values_queries_;
+};
+
+class CrossAttention : public Attention {
+ public:
+  CrossAttention(const Scope& layer, const LayerShape& shape, double dropout, InitStyle style)
+      : Attention(shape, dropout),
+        keys_values_(stacked_projections(layer.child("encoder_attn"), {"k_proj", "v_proj"},
+                                         shape.source_width, shape.width, style)),
+        queries_(stacked_projections(layer.child("encoder_attn"), {"q_proj"}, shape.width,
+                                     shape.width, style)) {
+    add_ending(layer, "encoder_attn", style);
+    dropout_name = "cross-attention output";
+  }
+
+  ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
+    const std::optional<Source>& source = run.context.source;
+    FT_CHECK(source.has_value(), "cross-attention was given no source");
+    const auto [queries, input] = project(x, queries_, run.kernels);
+    const std::vector<at::Tensor> kv =
+        ops::linear(source->values, keys_values_.affine(), run.kernels)
+            .view({source->values.size(0), 2, shape_.heads, -1})
+            .unbind(1);
+    return {ops::attention(queries.view({x.size(0), shape_.heads, -1}), kv[0], kv[1],
+                           run.context.boundaries, source->boundaries,
+                           {.dropout = run.dropout(dropout_, "cross-attention")}),
+            input};
+  }
+
+  OpUses tuned_ops() const override {
+    return {{TunedOp::kLinear, {shape_.source_width, 2 * shape_.width}},
+            {TunedOp::kLinear, {shape_.width, shape_.width}}};
+  }
+
+ private:
+  Linear keys_values_;
+  Linear queries_;
+};
+
+class FeedForward : public Block {
+ public:
+  FeedForward(const Scope& layer, const LayerShape& shape, double dropout, InitStyle style)
+      : shape_(shape), dropout_(dropout) {
+    const auto linear = [&](const char* name, int64_t inputs, int64_t outputs) {
+      return Linear::make(layer.child(name), inputs, outputs,
+                          weight_init(style, fan_in_uniform(inputs)), bias_init(style, inputs));
+    };
+    expand_ = linear("fc1", shape.width, shape.hidden_width);
+    output = linear("fc2", shape.hidden_width, shape.width);
+    norm = LayerNorm::make(layer.child("final_layer_norm"), shape.width);
+    dropout_name = "output";
+  }
+
+  ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
+    const ops::Dropout dropout = run.dropout(dropout_, "activation");
+    if (shape_.activation == Activation::kGelu) {
+      return ops::linear_gelu(x, expand_.affine(), dropout, !shape_.norm_first, run.kernels);
+    }
+    const at::Tensor expanded = ops::linear(x, expand_.affine(), run.kernels);
+    return {ops::dropout(activate(expanded, shape_.activation), dropout), x};
+  }
+
+  OpUses tuned_ops() const override {
+    OpUses uses = {{TunedOp::kLinear, {shape_.width, shape_.hidden_width}}};
+    if (shape_.activation == Activation::kGelu) {
+      uses.push_back({TunedOp::kBiasGelu, {shape_.hidden_width}, dropout_});
+    }
+    return uses;
+  }
+
+ private:
+  LayerShape shape_;
+  double dropout_;
+  Linear expand_;
+};
+
+}  // namespace
+
+std::unique_ptr<Block> make_self_attention(const Scope& layer, const LayerShape& shape,
+                                           const TransformerDropouts& dropouts, InitStyle style) {
+  return std::make_unique<SelfAttention>(layer, shape, dropouts.attention, style);
+}
+
+std::unique_ptr<Block> make_cross_attention(const Scope& layer, const LayerShape& shape,
+                                            const TransformerDropouts& dropouts, InitStyle style) {
+  return std::make_unique<CrossAttention>(layer, shape, dropouts.attention, style);
+}
+
+std::unique_ptr<Block> make_feed_forward(const Scope& layer, const LayerShape& shape,
+                                         const TransformerDropouts& dropouts, InitStyle style) {
+  return std::make_unique<FeedForward>(layer, shape, dropouts.activation, style);
+}
+
+}  // namespace fairtrain::nn

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "fairtrain/nn/layers.h"
+#include "fairtrain/ops/attention.h"
+
+/// The residual blocks of a transformer layer, on packed rows. Weights have fairseq's names.
+namespace fairtrain::nn {
+
+struct LayerShape {
+  int64_t width;
+  int64_t hidden_width;
+  int64_t heads;
+  Activation activation;
+  bool norm_first;           ///< Each block's norm comes before it, and not after its residual sum.
+  bool causal = false;       ///< Self-attention sees no later row.
+  int64_t source_width = 0;  ///< The width of what cross-attention reads; 0 for no such block.
+};
+
+struct TransformerDropouts {
+  double residual = 0;
+  double attention = 0;
+  double activation = 0;
+  double layer = 0;
+};
+
+/// How the weights are initialised: as BERT's, or as those of a layer that fairseq builds by
+/// itself.
+enum class InitStyle { kBert, kPlain };
+
+/// What cross-attention reads: a sequence for each sequence of queries.
+struct Source {
+  at::Tensor values;
+  ops::Boundaries boundaries;
+};
+
+/// What a layer needs beside its rows.
+struct LayerContext {
+  ops::Boundaries boundaries;
+  ops::Noise noise;  ///< For these rows, and for this layer alone.
+  std::optional<Source> source;
+};
+
+/// The arguments that a layer's blocks share in one forward pass.
+struct BlockRun {
+  LayerContext context;
+  bool training;
+  Kernels kernels;
+
+  ops::Dropout dropout(double probability, std::string_view name) const {
+    return {training ? probability : 0, context.noise.child(name)};
+  }
+};
+
+/// A block ends in a linear layer, dropout, a residual sum and a norm. The layer applies those,
+/// since it can fuse them across blocks.
+class Block {
+ public:
+  virtual ~Block() = default;
+
+  /// Runs the block up to its `output` layer. Returns that layer's input, and the `x` to use in the
+  /// residual sum.
+  virtual ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const = 0;
+  virtual OpUses tuned_ops() const = 0;
+
+  Linear output;
+  LayerNorm norm;
+  std::string dropout_name;  ///< Gives this block's residual dropout its own random stream.
+};
+
+/// These build one block each, and add its weights under `layer`.
+std::unique_ptr<Block> make_self_attention(const Scope& layer, const LayerShape& shape,
+                                           const TransformerDropouts& dropouts, InitStyle style);
+std::unique_ptr<Block> make_cross_attention(const Scope& layer, const LayerShape& shape,
+                                            const TransformerDropouts& dropouts, InitStyle style);
+std::unique_ptr<Block> make_feed_forward(const Scope& layer, const LayerShape& shape,
+                                         const TransformerDropouts& dropouts, InitStyle style);
+
+}  // namespace fairtrain::nn

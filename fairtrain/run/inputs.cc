@@ -1,0 +1,55 @@
+#include "fairtrain/run/inputs.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/base/log.h"
+
+namespace fairtrain::run {
+namespace {
+
+void require_known_metric(const RunOptions& options, const train::Scoring& scoring) {
+  const std::vector<std::string> scores = scoring.scores();
+  if (!options.agenda.validates || std::ranges::count(scores, options.ranking.metric) > 0) return;
+  throw UserError({.what = fmt::format("validation gives no score '{}'", options.ranking.metric),
+                   .where = "checkpoint.best_checkpoint_metric",
+                   .fix = fmt::format("use one of: {}", fmt::join(scores, ", "))});
+}
+
+}  // namespace
+
+RunInputs RunInputs::read(const Recipe& recipe, const Runtime& runtime,
+                          const train::CheckpointFolder& folder, distributed::Group& group) {
+  const RunOptions& options = recipe.options;
+  RunInputs inputs{.task = recipe.task(), .config = recipe.config};
+
+  group.advance("reading the model", 0);
+  inputs.start = train::find_start(options.restore, folder, recipe.config);
+  const StartingPoint* point = inputs.start.point ? &*inputs.start.point : nullptr;
+  if (point != nullptr && point->continues) train::require_same_dictionary(*point, *inputs.task);
+  inputs.model =
+      recipe.model({*inputs.task, runtime, RandomKey(options.common.seed).child("weights"), point});
+  inputs.model->describe(inputs.config);
+  inputs.criterion = recipe.criterion(*inputs.model, *inputs.task);
+  inputs.scoring = std::make_unique<train::Scoring>(*inputs.criterion, *inputs.task, *inputs.model);
+  require_known_metric(options, *inputs.scoring);
+  log::info("num. model params: {}", fmt::group_digits(inputs.model->parameters().count()));
+
+  group.advance("checking the data", 0);
+  const auto load = [&](const std::string& name, Task::Purpose purpose) {
+    return train::load_subset(*inputs.task, name, purpose, options.dataset, *inputs.model,
+                              options.common.seed);
+  };
+  inputs.training = load(options.dataset.train_subset, Task::Purpose::kTraining);
+  for (const std::string& name : options.dataset.valid_subsets) {
+    inputs.validation.push_back(load(name, Task::Purpose::kValidation));
+    if (const auto steps = options.dataset.max_valid_steps) {
+      auto& batches = inputs.validation.back().microbatches;
+      batches.resize(std::min(std::ssize(batches), (*steps + 1) * group.planned_size()));
+    }
+  }
+  return inputs;
+}
+
+}  // namespace fairtrain::run

@@ -1,0 +1,71 @@
+#include "tests/toy/family.h"
+
+#include "fairtrain/checkpoint/foreign.h"
+#include "fairtrain/checkpoint/format.h"
+#include "tests/toy/model.h"
+
+namespace fairtrain::toy {
+namespace {
+
+using checkpoint::Node;
+
+NamedTensors weights_in(const Node& content) {
+  NamedTensors weights;
+  for (const auto& [name, tensor] : content.at("model").as<Node::Dict>()) {
+    weights[name] = tensor.as<at::Tensor>();
+  }
+  return weights;
+}
+
+ModelBuilder declare_reverser(const config::Reader& reader) {
+  return [options = ReverserOptions::declare(reader)](const ModelContext& context) {
+    auto model = std::make_unique<Reverser>(context.runtime, options,
+                                            context.task.dictionary(kTarget).size());
+    model->parameters().allocate(
+        context.start != nullptr ? weights_in(context.start->content) : NamedTensors(),
+        context.key);
+    return model;
+  };
+}
+
+class ToyFamily : public Family {
+ public:
+  std::string name() const override { return "the toy family"; }
+  bool recognizes(const ModelFiles& files) const override { return files.type == "reverser"; }
+
+  LoadedModel load(const ModelFiles& files, const LoadRequest& request) const override {
+    const config::Reader stored(
+        checkpoint::to_config(files.content.at("fairtrain").at("config"), files.source),
+        config::Reader::Unknown::kIgnore);
+    const auto dictionary =
+        text::Dictionary::restore(checkpoint::stored_symbols(files.content, kTarget));
+    auto model = std::make_unique<Reverser>(request.runtime, ReverserOptions::declare(stored),
+                                            dictionary.size());
+    model->parameters().allocate(weights_in(files.content), RandomKey(0));
+    return {std::move(model), {{std::string(kTarget), dictionary}}, "none"};
+  }
+
+  std::vector<Exporter> exporters() const override {
+    const auto write = [this](const ModelFiles& files, const std::filesystem::path& out) {
+      const std::unique_ptr<const Model> model = load(files, {}).model;
+      NamedTensors tensors;
+      for (const Parameters::Entry& entry : model->parameters().entries()) {
+        if (entry.tied_to.empty()) tensors[entry.name] = model->parameters().value(entry);
+      }
+      checkpoint::write_safetensors(out, tensors);
+    };
+    return {{.format = "safetensors", .writes_folder = false, .write = write}};
+  }
+};
+
+}  // namespace
+
+void register_family(Catalog& catalog) {
+  register_task(catalog);
+  register_criterion(catalog);
+  register_optimizer(catalog);
+  catalog.models.add({"reverser", "A small transformer.", declare_reverser});
+  catalog.families.push_back(std::make_shared<ToyFamily>());
+}
+
+}  // namespace fairtrain::toy
