@@ -14,10 +14,20 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
 
-.PHONY: programs configure install package demo test test-gpu count-launches test-speech bench lint format clean
+.PHONY: programs everything configure checkers install package demo test test-gpu count-launches \
+  test-speech bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
+
+# The programs, and those of the tests.
+everything: configure
+	cmake --build --preset default -j $(JOBS)
+
+# What `test` and `lint` would install.
+checkers:
+	@$(SETUP) test
+	@$(SETUP) lint
 
 configure:
 	@$(SETUP) build
@@ -43,15 +53,13 @@ demo: programs
 	@build/bin/fairtrain-transcribe outputs/demo/checkpoints/checkpoint_best.pt sample/audio/test/*.flac
 	@build/bin/fairtrain-eval outputs/demo/checkpoints/checkpoint_best.pt --data sample --subset test
 
-test: configure
+test: everything
 	@$(SETUP) test
-	cmake --build --preset default -j $(JOBS)
 	ctest --preset default -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest -m "not speech" --numprocesses 2 --dist loadfile
 
-test-gpu: configure
+test-gpu: everything
 	@$(SETUP) test
-	cmake --build --preset default -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest --gpu tests/programs/gpu
 
 count-launches: configure
@@ -60,7 +68,7 @@ count-launches: configure
 
 test-speech: programs
 	@$(SETUP) test
-	"$(VENV)/bin/python" -m pytest -m speech -s
+	OMP_NUM_THREADS=$(JOBS) "$(VENV)/bin/python" -m pytest -m speech -s
 
 bench: programs
 	@$(SETUP) test

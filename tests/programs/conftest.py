@@ -8,6 +8,10 @@ from running import CORPUS, SPEECH, Run
 
 # Tests share the cores, and a thread that spins keeps the one that it waits for from running.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Tiny models gain nothing from a second thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Compiling librosa's functions would take longer than running them as Python.
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 
 def pytest_addoption(parser):
