@@ -6,6 +6,7 @@
 #include "fairtrain/base/machine.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/run/agreement.h"
+#include "fairtrain/run/announce.h"
 #include "fairtrain/run/environment.h"
 #include "fairtrain/train/trainer.h"
 #include "fairtrain/tuning/choice.h"
@@ -47,52 +48,12 @@ int64_t checkpoint_bytes(const Recipe& recipe, const Parameters& parameters,
          int64_t{sizeof(float)};
 }
 
-void announce_updates(const train::Subset& training, const data::Grouping& grouping,
-                      const Group& group) {
-  const int64_t batches = std::ssize(training.microbatches);
-  const int64_t per_update = std::min(grouping.microbatches_per_update(1), batches);
-  log::info("an update takes {} batches on {} ranks, about {:.1f} {} per update", per_update,
-            group.size(), training.work() / batches * per_update, training.dataset->unit().label);
-}
-
 /// The most microbatches that one rank has in an update of the first epoch.
 int64_t microbatches_per_rank(const RunInputs& inputs, const data::Grouping& grouping,
                               const Group& group) {
   const int64_t per_update =
       std::min(grouping.microbatches_per_update(1), std::ssize(inputs.training.microbatches));
   return (per_update + group.size() - 1) / group.size();
-}
-
-void announce_start(const RunInputs& inputs, const train::Progress& progress,
-                    const RunEnvironment& environment) {
-  const std::optional<StartingPoint>& point = inputs.start.point;
-  if (!point) {
-    log::info("no checkpoint to resume from, so this is a new run");
-    if (const auto neighbour = environment.latest_neighbour()) {
-      log::notice(
-          "{0} has a run of this config with other options. To go on with that one instead, "
-          "add hydra.run.dir={0}",
-          neighbour->string());
-    }
-    return;
-  }
-  if (!point->continues) return log::info("starting from the weights in {}", point->file.string());
-  log::info("Loaded checkpoint {} (epoch {} @ {} updates)", point->file.string(),
-            progress.position.epoch, progress.updates);
-  train::list_changed_options(*point, inputs.config);
-}
-
-int announce_end(const train::Agenda& agenda, const train::Progress& progress, int signal,
-                 bool saves) {
-  if (signal == 0) {
-    log::info("Stopping training due to {}", *agenda.reason_to_stop(progress));
-    log::info("done training in {:.1f} seconds", progress.seconds);
-    return 0;
-  }
-  log::notice("stopped by signal {} at update {}; {}", signal, progress.updates,
-              saves ? "to resume, run the same command again"
-                    : "nothing was saved, since checkpoint.no_save is on");
-  return exit_status_after(signal);
 }
 
 }  // namespace
@@ -140,7 +101,7 @@ int run_training(const Recipe& recipe, Group& group) {
   const data::Grouping grouping{.world_size = group.planned_size(),
                                 .update_freq = options.optimization.update_freq,
                                 .skip_remainder = options.optimization.skip_remainder_batch};
-  announce_updates(inputs.training, grouping, group);
+  announce_plan(recipe, inputs, grouping, group);
   budget.announce_merging(microbatches_per_rank(inputs, grouping, group));
 
   const std::unique_ptr<Optimizer> optimizer = recipe.optimizer.build(optimizing);
