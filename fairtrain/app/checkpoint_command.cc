@@ -7,6 +7,7 @@
 #include "fairtrain/app/model_output.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
@@ -28,13 +29,13 @@ struct CheckpointArguments {
   bool overwrite = false;
 };
 
-/// checkpoint_best.pt and checkpoint_last.pt are often further names of a numbered file.
+/// checkpoint_best.pt and checkpoint_last.pt are often copies of a numbered file.
 std::vector<fs::path> distinct_models(const std::vector<std::string>& names) {
   std::vector<fs::path> paths;
   for (const fs::path path : names) {
     const auto same = std::ranges::find_if(paths, [&](const fs::path& earlier) {
       std::error_code absent;
-      return earlier == path || fs::equivalent(earlier, path, absent);
+      return earlier == path || fs::equivalent(earlier, path, absent) || same_bytes(earlier, path);
     });
     if (same == paths.end()) {
       paths.push_back(path);

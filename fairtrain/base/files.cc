@@ -1,8 +1,11 @@
 #include "fairtrain/base/files.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
+#include <iterator>
 #include <memory>
 #include <set>
 #include <utility>
@@ -10,8 +13,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "fairtrain/base/descriptor.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/lines.h"
 #include "fairtrain/base/pulse.h"
@@ -30,6 +36,7 @@ namespace fs = std::filesystem;
 
 /// Makes a file's contents, or a folder's names, survive a power cut.
 void sync(const fs::path& path) {
+  const pulse::LongCall syncing;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail_to_write(path, std::strerror(errno));
   // Some network file systems cannot sync a folder, and say so with EINVAL.
@@ -54,6 +61,26 @@ void read_blocks(const fs::path& file, const std::function<void(std::string_view
     pulse::beat();
   }
   if (std::ferror(stream.get()) != 0) throw fail();
+}
+
+/// Whether the file system could make `to` a reflink, which shares blocks only until one is
+/// written.
+bool make_reflink(const fs::path& from, const fs::path& to) {
+  const pulse::LongCall cloning;
+  const Descriptor source(open(from.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor target(open(to.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  return source && target && ioctl(target.get(), FICLONE, source.get()) == 0;
+}
+
+/// `to` must not exist yet.
+void copy_bytes(const fs::path& from, const fs::path& to) {
+  if (make_reflink(from, to)) return;
+  AppendFile copy(to);
+  try {
+    read_blocks(from, [&](std::string_view block) { copy.append(block); });
+  } catch (const UserError& error) {
+    fail_to_write(to, error.problems().front().what);
+  }
 }
 
 /// The length of the byte-order mark with which a file begins, if any.
@@ -114,6 +141,13 @@ uint64_t digest_of_file(const fs::path& file) {
     digest = digest.child(std::hash<std::string_view>()(block));
   });
   return digest.bits();
+}
+
+bool same_bytes(const fs::path& one, const fs::path& other) {
+  if (!is_file(one) || !is_file(other) || fs::file_size(one) != fs::file_size(other)) return false;
+  std::ifstream first(one, std::ios::binary), second(other, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return first && second && std::equal(Bytes(first), Bytes(), Bytes(second), Bytes());
 }
 
 void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {
@@ -192,12 +226,15 @@ void write_file(const fs::path& file, std::string_view content) {
   write_atomically(file, [&](const fs::path& partial) { AppendFile(partial).append(content); });
 }
 
+void copy_atomically(const fs::path& from, const fs::path& to) {
+  write_atomically(to, [&](const fs::path& partial) { copy_bytes(from, partial); });
+}
+
 void link_or_copy(const fs::path& from, const fs::path& to) {
   write_atomically(to, [&](const fs::path& partial) {
     std::error_code error;
     fs::create_hard_link(from, partial, error);
-    if (error) fs::copy_file(from, partial, error);
-    if (error) fail_to_write(to, error.message());
+    if (error) copy_bytes(from, partial);
   });
 }
 
@@ -211,14 +248,18 @@ AppendFile::AppendFile(AppendFile&& other) noexcept
     : file_(std::move(other.file_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
 AppendFile::~AppendFile() {
+  const pulse::LongCall closing;
   if (descriptor_ >= 0) close(descriptor_);
 }
 
 void AppendFile::append(std::string_view text) {
+  constexpr size_t kMostAtOnce = 1U << 20U;
   while (!text.empty()) {
-    const ssize_t written = write(descriptor_, text.data(), text.size());
+    const ssize_t written = write(descriptor_, text.data(), std::min(text.size(), kMostAtOnce));
     if (written < 0 && errno != EINTR) fail_to_write(file_, std::strerror(errno));
     if (written > 0) text.remove_prefix(written);
+    // A line of the log is no progress, but each block of a long write is.
+    if (!text.empty()) pulse::beat();
   }
 }
 

@@ -22,6 +22,9 @@ std::string read_file(const std::filesystem::path& file);
 /// read.
 uint64_t digest_of_file(const std::filesystem::path& file);
 
+/// Whether both are regular files, and have the same bytes.
+bool same_bytes(const std::filesystem::path& one, const std::filesystem::path& other);
+
 /// Calls `visit(line, number)` for each line of a text file, numbered from 1, without its line
 /// end (LF, CRLF or CR) or a UTF-8 byte-order mark. Throws UserError for an unreadable or UTF-16
 /// file.
@@ -45,6 +48,10 @@ void write_atomically(const std::filesystem::path& file,
 
 /// Atomically replaces `file`. Throws RunError on failure.
 void write_file(const std::filesystem::path& file, std::string_view content);
+
+/// Atomically makes a copy that no later write to `from` changes: a reflink where possible. Throws
+/// RunError.
+void copy_atomically(const std::filesystem::path& from, const std::filesystem::path& to);
 
 /// Atomically gives an existing file a second name: a hard link where possible, else a copy.
 void link_or_copy(const std::filesystem::path& from, const std::filesystem::path& to);

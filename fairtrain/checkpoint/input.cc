@@ -1,13 +1,24 @@
 #include "fairtrain/checkpoint/input.h"
 
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <utility>
 #include <vector>
+
+#include "fairtrain/base/pulse.h"
 
 namespace fairtrain::checkpoint {
 
 void fail_damaged(std::string_view reason) {
   throw UserError({.what = fmt::format("the checkpoint is damaged: {}", reason),
                    .fix = "copy or download it again, or use an earlier checkpoint"});
+}
+
+void fail_to_read(int error_number) {
+  throw RunError(
+      {.what = fmt::format("cannot read the checkpoint: {}", std::strerror(error_number)),
+       .fix = "the file itself may be sound; check the disk or the network, and try again"});
 }
 
 void fail_unsupported(std::string_view thing) {
@@ -32,8 +43,14 @@ void Input::require(uint64_t count) const {
 
 void Input::read(void* destination, uint64_t count) {
   require(count);
-  if (!stream_.read(static_cast<char*>(destination), static_cast<std::streamsize>(count))) {
-    fail_damaged("reading it failed part way");
+  constexpr uint64_t kMostAtOnce = 1U << 20U;
+  for (uint64_t done = 0; done < count; done += kMostAtOnce) {
+    const auto block = static_cast<std::streamsize>(std::min(kMostAtOnce, count - done));
+    if (!stream_.read(static_cast<char*>(destination) + done, block)) {
+      if (stream_.bad()) fail_to_read(errno);
+      fail_damaged("reading it failed part way");
+    }
+    pulse::beat();
   }
   left_ -= count;
 }

@@ -18,6 +18,9 @@ static_assert(std::endian::native == std::endian::little, "checkpoints are littl
 /// Throws the UserError for a corrupt checkpoint.
 [[noreturn]] void fail_damaged(std::string_view reason);
 
+/// Throws the RunError for a read that the system refused, which says nothing of the file's bytes.
+[[noreturn]] void fail_to_read(int error_number);
+
 /// Throws the UserError for a valid file with something in it that we cannot represent.
 [[noreturn]] void fail_unsupported(std::string_view thing);
 

@@ -11,6 +11,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/checkpoint/input.h"
 
 namespace fairtrain::checkpoint {
 namespace {
@@ -42,6 +43,7 @@ std::string read_head(const std::filesystem::path& file) {
   }
   std::string head(kHeadBytes, '\0');
   stream.read(head.data(), kHeadBytes);
+  if (stream.bad()) fail_to_read(errno);
   head.resize(stream.gcount());
   return head;
 }

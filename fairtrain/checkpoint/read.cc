@@ -104,6 +104,10 @@ Node read_any(const std::filesystem::path& file, int64_t largest_storage) {
     return layout == Layout::kLegacy ? read_legacy(input) : read_safetensors(input);
   } catch (const UserError& error) {
     throw placed_at(error, file);
+  } catch (const RunError& error) {
+    Problem problem = error.problems().front();
+    problem.where = file.string();
+    throw RunError(std::move(problem));
   }
 }
 

@@ -33,6 +33,25 @@ std::optional<T> option(const Node& content, std::string_view group, std::string
                                fmt::format("cfg.{}.{}", group, key), fmt::format("args.{}", key)});
 }
 
+std::string meaning_of_scores(const RunSummary& run, const Node& content) {
+  std::string meaning = fmt::format("the {} {} on '{}'", run.maximize ? "highest" : "lowest",
+                                    run.metric, run.valid_subset);
+  if (run.metric.ends_with("loss") &&
+      option<bool>(content, "optimization", "sentence_avg").value_or(false)) {
+    meaning += ", per utterance";
+  }
+  if (run.metric.ends_with("wer") || run.metric.ends_with("cer")) {
+    const std::string joining =
+        option<std::string>(content, "criterion", "post_process").value_or("letter");
+    if (joining != "letter") meaning += fmt::format(", with post_process={}", joining);
+    if (!run.metric.starts_with("raw_") &&
+        option<std::string>(content, "criterion", "wer_kenlm_model")) {
+      meaning += ", with a language model";
+    }
+  }
+  return meaning;
+}
+
 struct Candidate {
   fs::path file;
   RunSummary run;
@@ -92,6 +111,7 @@ RunSummary RunSummary::of(const Node& content) {
           first_of<double>(content, {"fairtrain.progress.best_saved", "extra_state.best"}),
       .score = first_of<double>(content, {"extra_state.val_loss"}),
       .valid_subset = subsets.substr(0, subsets.find(','))};
+  run.score_meaning = meaning_of_scores(run, content);
   if (!run.model_name) run.model_name = option<std::string>(content, "model", "arch");
   const Node* history = content.find("optimizer_history");
   const auto* stages = history != nullptr ? history->get<Node::List>() : nullptr;
@@ -116,7 +136,13 @@ std::vector<fs::path> choose_checkpoints(const fs::path& folder, Choice choice, 
     const std::optional<double>& score = entry->second.run.score;
     if (!best || (score && !std::isnan(*score))) ranked.push_back(&entry->second);
   }
-  if (best) {
+  if (best && !ranked.empty()) {
+    const std::string latest = ranked.front()->run.score_meaning;
+    const size_t unlike = std::erase_if(
+        ranked, [&](const Candidate* candidate) { return candidate->run.score_meaning != latest; });
+    if (unlike > 0) {
+      log::notice("{} checkpoints are left out, since they were not ranked by {}", unlike, latest);
+    }
     std::ranges::stable_sort(ranked, {}, [](const Candidate* candidate) {
       return candidate->run.maximize ? -*candidate->run.score : *candidate->run.score;
     });

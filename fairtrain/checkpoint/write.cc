@@ -8,6 +8,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/pulse.h"
 #include "fairtrain/checkpoint/element_type.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/foreign.h"
@@ -127,6 +128,7 @@ class ZipWriter {
     } catch (const RunError& error) {
       failure_ = error.problems().front();
     }
+    pulse::beat();
     return size;
   }
 
@@ -158,24 +160,36 @@ void write_archive(const std::filesystem::path& file, const Node& content,
   zip.finish();
 }
 
+/// write_atomically(), with errors that name `file`: the temporary file is gone by then.
+void write_as(const std::filesystem::path& file,
+              const std::function<void(const std::filesystem::path&)>& fill) {
+  try {
+    write_atomically(file, fill);
+  } catch (const RunError& error) {
+    Problem problem = error.problems().front();
+    problem.where = file.string();
+    throw RunError(std::move(problem));
+  }
+}
+
 }  // namespace
 
 void write(const std::filesystem::path& file, const Node& content) {
   write_with_objects(file, content, {});
 }
 
+void write(const std::filesystem::path& file, const Node& content,
+           const std::function<void(const std::filesystem::path&)>& before_naming) {
+  write_as(file, [&](const std::filesystem::path& partial) {
+    write_archive(partial, content, {});
+    before_naming(partial);
+  });
+}
+
 void write_with_objects(const std::filesystem::path& file, const Node& content,
                         const std::map<std::string, PythonClass>& classes) {
-  try {
-    write_atomically(file, [&](const std::filesystem::path& partial) {
-      write_archive(partial, content, classes);
-    });
-  } catch (const RunError& error) {
-    // The temporary file that the error names is gone.
-    Problem problem = error.problems().front();
-    problem.where = file.string();
-    throw RunError(std::move(problem));
-  }
+  write_as(file,
+           [&](const std::filesystem::path& partial) { write_archive(partial, content, classes); });
 }
 
 }  // namespace fairtrain::checkpoint

@@ -1,10 +1,12 @@
 #include "fairtrain/checkpoint/zip_archive.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <string_view>
 
 #include <zip.h>
 
+#include "fairtrain/base/pulse.h"
 #include "fairtrain/checkpoint/input.h"
 
 namespace fairtrain::checkpoint {
@@ -17,7 +19,27 @@ constexpr uint64_t kExpansionSlackBytes = 16U << 20U;
 // Small enough that the checksum finds each block still in the processor's cache.
 constexpr uint64_t kBlockBytes = 256U << 10U;
 
+/// Throws if it was the system that failed. An offset from a damaged index gives EINVAL.
+void rule_out_read_error(int zip_code, int error_number) {
+  const bool by_system =
+      zip_code == ZIP_ER_OPEN || zip_code == ZIP_ER_READ || zip_code == ZIP_ER_SEEK;
+  if (by_system && error_number != 0 && error_number != EINVAL && error_number != EOVERFLOW &&
+      error_number != EFBIG) {
+    fail_to_read(error_number);
+  }
+}
+
+zip_t* open_archive(const std::filesystem::path& file) {
+  int code = ZIP_ER_OK;
+  errno = 0;
+  zip_t* archive = zip_open(file.c_str(), ZIP_RDONLY, &code);
+  if (archive != nullptr) return archive;
+  rule_out_read_error(code, errno);
+  fail_damaged("it is cut short, or the index at its end is broken");
+}
+
 [[noreturn]] void fail_record(std::string_view record, zip_error_t* error) {
+  rule_out_read_error(zip_error_code_zip(error), zip_error_code_system(error));
   fail_damaged(
       zip_error_code_zip(error) == ZIP_ER_CRC
           ? fmt::format("its record '{}' fails its checksum", record)
@@ -27,9 +49,7 @@ constexpr uint64_t kBlockBytes = 256U << 10U;
 }  // namespace
 
 ZipArchive::ZipArchive(const std::filesystem::path& file)
-    : archive_(zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
-  if (!archive_) fail_damaged("it is cut short, or the index at its end is broken");
-
+    : archive_(open_archive(file), zip_discard) {
   uint64_t allowance = std::filesystem::file_size(file) * kMaxExpansion + kExpansionSlackBytes;
   const int64_t count = zip_get_num_entries(archive_.get(), 0);
   for (int64_t index = 0; index < count; ++index) {
@@ -80,6 +100,7 @@ void ZipArchive::read(const std::string& record, void* destination) const {
         read_some(static_cast<char*>(destination) + done, std::min(kBlockBytes, total - done));
     if (received == 0) fail_damaged(fmt::format("its record '{}' is cut short", record));
     done += received;
+    pulse::beat();
   }
   // libzip compares the checksum only when a read meets the record's end.
   char extra = 0;

@@ -10,7 +10,8 @@ struct zip;
 namespace fairtrain::checkpoint {
 
 /// The records of a zip file that torch.save wrote, named without their common top folder.
-/// LibTorch's own reader is not used, since it skips the checksums. Throws UserError.
+/// LibTorch's own reader is not used, since it skips the checksums. Throws UserError, or
+/// RunError if the system fails to read.
 class ZipArchive {
  public:
   explicit ZipArchive(const std::filesystem::path& file);

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/pulse.h"
 
 #ifdef FAIRTRAIN_WITH_KENLM
 #include <lm/enumerate_vocab.hh>
@@ -120,6 +121,7 @@ std::unique_ptr<LanguageModel> LanguageModel::read(const std::filesystem::path& 
                      .where = file.string(),
                      .fix = "check the path and its permissions"});
   }
+  const pulse::LongCall loading;
   return read_with_kenlm(file);
 }
 
