@@ -26,13 +26,27 @@ void on_stop_signal(int signal, siginfo_t* origin, void* /*context*/) {
   }
 }
 
+bool is_heeded(int signal) {
+  struct sigaction present{};
+  sigaction(signal, nullptr, &present);
+  return signal != SIGHUP || present.sa_handler != SIG_IGN;
+}
+
 }  // namespace
 
 void catch_stop_signals() {
   struct sigaction action{};
   action.sa_sigaction = on_stop_signal;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
-  for (const int signal : kStopSignals) sigaction(signal, &action, nullptr);
+  for (const int signal : kStopSignals) {
+    if (is_heeded(signal)) sigaction(signal, &action, nullptr);
+  }
+}
+
+void release_stop_signals() {
+  for (const int signal : kStopSignals) {
+    if (is_heeded(signal)) std::signal(signal, SIG_DFL);
+  }
 }
 
 int requested_stop() { return requested.load(); }

@@ -178,7 +178,7 @@ class Sweep {
               devices.empty() ? "" : " on GPU " + devices,
               (job.recipe.run_folder / "hydra_train.log").string());
     running_.emplace_back(number, *places, [&](const Channel& /*sweep*/) {
-      for (const int signal : kStopSignals) std::signal(signal, SIG_DFL);
+      release_stop_signals();
       run::Recipe recipe = job.recipe;
       if (!devices.empty()) {
         setenv(kVisibleDevices, devices.c_str(), 1);
