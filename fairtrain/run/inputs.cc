@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/machine.h"
 
 namespace fairtrain::run {
 namespace {
@@ -24,8 +25,10 @@ RunInputs RunInputs::read(const Recipe& recipe, const Runtime& runtime,
   const RunOptions& options = recipe.options;
   RunInputs inputs{.task = recipe.task(), .config = recipe.config};
 
+  const int64_t host_bytes = free_host_bytes() / group.local_size();
+  group.barrier("the count of free memory");
   group.advance("reading the model", 0);
-  inputs.start = train::find_start(options.restore, folder, recipe.config);
+  inputs.start = train::find_start(options.restore, folder, recipe.config, host_bytes);
   const StartingPoint* point = inputs.start.point ? &*inputs.start.point : nullptr;
   if (point != nullptr && point->continues) train::require_same_dictionary(*point, *inputs.task);
   inputs.model =

@@ -48,6 +48,39 @@ int64_t checkpoint_bytes(const Recipe& recipe, const Parameters& parameters,
          int64_t{sizeof(float)};
 }
 
+/// On a CPU the memory budget allows for this copy. A GPU's budget knows nothing of the host.
+void require_host_memory_to_save(int64_t saved_bytes, int64_t free_bytes) {
+  if (saved_bytes <= free_bytes) return;
+  throw UserError({.what = fmt::format("saving takes {} of host memory, and {} are free",
+                                       describe_bytes(saved_bytes), describe_bytes(free_bytes)),
+                   .fix = "give the job more host memory; checkpoint.no_save_optimizer_state=true "
+                          "makes a save smaller"});
+}
+
+/// Says what a changed manifest means for the run. Throws if nothing would be trained on it.
+void explain_changed_rows(const train::RunState::Restored& restored, const train::Agenda& agenda,
+                          const std::filesystem::path& file) {
+  const train::Progress& progress = restored.progress;
+  const std::optional<std::string> finished = agenda.reason_to_stop(progress);
+  if (!finished) {
+    log::notice("the training manifest has changed since the checkpoint, so epoch {} {}",
+                progress.position.epoch,
+                restored.epoch_restarts ? "begins again" : "has the new rows");
+    return;
+  }
+  const Problem problem{
+      .what = fmt::format("the training manifest has changed since the checkpoint, but that run "
+                          "has finished ({}), so nothing is trained on the new rows",
+                          *finished),
+      .where = file.string(),
+      .fix =
+          "to start afresh, add checkpoint.save_dir=NEW_FOLDER, and leave out any "
+          "checkpoint.restore_file or continue_once; to train on, raise that limit"};
+  if (progress.settled) throw UserError(problem);
+  // The last update still awaits its validation and its save.
+  log::notice("{}; {}", problem.what, problem.fix);
+}
+
 /// The most microbatches that one rank has in an update of the first epoch.
 int64_t microbatches_per_rank(const RunInputs& inputs, const data::Grouping& grouping,
                               const Group& group) {
@@ -72,6 +105,7 @@ int run_training(const Recipe& recipe, Group& group) {
   RunEnvironment environment(recipe, group);
   const train::CheckpointFolder& folder = environment.checkpoints();
   const RandomKey key(options.common.seed);
+  const int64_t host_bytes = free_host_bytes();
   RunInputs inputs = RunInputs::read(recipe, environment.runtime(), folder, group);
   require_same_inputs(inputs, group);
   Model& model = *inputs.model;
@@ -90,6 +124,9 @@ int run_training(const Recipe& recipe, Group& group) {
                                     }};
   const int64_t saved_bytes = checkpoint_bytes(recipe, model.parameters(), *replicas, group);
   if (group.leads()) folder.require_room(saved_bytes);
+  if (group.leads() && options.save.enabled && !group.device().is_cpu()) {
+    require_host_memory_to_save(saved_bytes, host_bytes);
+  }
   train::MemoryBudget budget(
       environment.memory(),
       {.limit = environment.memory_limit(saved_bytes),
@@ -119,25 +156,36 @@ int run_training(const Recipe& recipe, Group& group) {
                          *inputs.task,
                          optimizer_state,
                          data_state,
+                         inputs.validation,
                          reporter,
                          {{"loss_scaler", scaler}, {"meters", monitor, /*is_meter=*/true}}});
 
-  const auto [progress, metrics_lines] = state.restore(inputs.start, key.child("rebatching"));
+  const train::RunState::Restored restored = state.restore(inputs.start, key.child("rebatching"));
+  const train::Progress& progress = restored.progress;
   data::UpdatePlanner planner([&](int64_t epoch) { return inputs.training.plan(epoch); }, grouping,
                               progress.position);
   announce_start(inputs, progress, environment);
+  const train::Agenda agenda(options.agenda, *recipe.schedule);
+  if (restored.rows_changed && inputs.start.point) {
+    explain_changed_rows(restored, agenda, inputs.start.point->file);
+  }
   inputs.start.point.reset();
   group.barrier("reading the checkpoint");
   std::vector<std::filesystem::path> abandoned;
   if (group.leads()) {
     train::set_aside_damaged(inputs.start);
     if (inputs.start.replaces_run) abandoned = folder.ahead_of(progress.epoch, progress.updates);
-    reporter.open_metrics(folder.path(), metrics_lines);
+    if (restored.ranks_anew) {
+      for (const std::filesystem::path& file : folder.ranked()) {
+        if (std::ranges::count(abandoned, file) == 0) abandoned.push_back(file);
+      }
+    }
+    reporter.open_metrics(folder.path(), restored.metrics_lines);
     reporter.open_events(environment.run_folder(), progress.updates);
   }
   environment.record(inputs.config);
 
-  train::Signals signals(group.leads());
+  train::Signals signals(group);
   train::Loader loader(options.dataset.threads, options.dataset.prefetch, group.device());
   train::Feed feed(inputs.training, std::move(planner), loader, group);
   train::Learner learner({model, *inputs.criterion, dataset, group, *replicas, *optimizer, scaler,
@@ -146,8 +194,8 @@ int run_training(const Recipe& recipe, Group& group) {
   train::Validator validator(
       {inputs.validation, *inputs.scoring, group, *replicas, loader, budget, signals, kernels},
       key.child("validation"));
-  const train::Agenda agenda(options.agenda, *recipe.schedule);
-  train::Saver saver(state, folder, agenda, options.ranking, group, progress.seconds,
+  validator.require_fit(progress.updates);
+  train::Saver saver(state, folder, agenda, options.ranking, group, signals, progress.seconds,
                      std::move(abandoned));
   train::Tracer tracer(environment.trace_file(), group.device());
   train::Trainer trainer(

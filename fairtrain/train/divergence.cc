@@ -47,6 +47,15 @@ std::string Learner::first_fault(const Batch& utterance, int64_t updates_done, i
   return fault.empty() ? "" : "the gradient of " + fault;
 }
 
+bool Learner::weights_are_sound(int64_t updates_done) {
+  std::string answer;
+  if (last_learned_.valid() && last_learned_.get().size() > 0) {
+    answer = first_fault(last_learned_.get().piece(0, 1), updates_done, 0).empty() ? "yes" : "no";
+  }
+  const auto answers = parts_.group.gather_text("the trial of the weights", answer);
+  return std::ranges::count(answers, "yes") > 0 && std::ranges::count(answers, "no") == 0;
+}
+
 void Learner::explain_divergence(const Update& update, int64_t updates_done) {
   constexpr size_t kListedPerRank = 3;
   std::vector<std::string> findings;
@@ -64,6 +73,7 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
       "{}", fmt::join(parts_.group.gather_text("the diagnosis of non-finite gradients",
                                                fmt::format("{}", fmt::join(findings, ""))),
                       ""));
+  const bool sound = !where.empty() && weights_are_sound(updates_done);
   if (where.empty()) {
     where = fmt::format("; no utterance shows it alone, only their sum, which begins with {}",
                         parts_.dataset.describe(update.plan.microbatches.front().front()));
@@ -75,15 +85,20 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
   }
 
   const bool scaled = parts_.scaler.dynamic();
-  throw RunError(
-      {.what = scaled
-                   ? fmt::format("the gradients are not finite even at the minimum loss scale, {}",
-                                 parts_.scaler.scale())
-                   : "the loss or its gradients are not finite",
-       .where = fmt::format("update {}{}", updates_done + 1, where),
-       .fix = fmt::format("the checkpoints are unharmed. Check those utterances, lower "
-                          "optimization.lr or set optimization.clip_norm{}",
-                          scaled ? "; common.bf16 has a wider range than common.fp16" : "")});
+  const Problem problem{
+      .what = scaled
+                  ? fmt::format("the gradients are not finite even at the minimum loss scale, {}",
+                                parts_.scaler.scale())
+                  : "the loss or its gradients are not finite",
+      .where = fmt::format("update {}{}", updates_done + 1, where),
+      .fix = fmt::format("the checkpoints are unharmed. Check those utterances, lower "
+                         "optimization.lr or set optimization.clip_norm{}",
+                         scaled ? "; common.bf16 has a wider range than common.fp16" : "")};
+  if (!sound) throw RunError(problem);
+  // Resuming at the minimum scale would lose small gradients for thousands of updates.
+  parts_.scaler = scaler_when_learned_;
+  parts_.signals.guard([&] { throw RunError(problem); });
+  parts_.signals.count_errors();
 }
 
 }  // namespace fairtrain::train

@@ -8,10 +8,14 @@
 
 namespace fairtrain::train {
 
-Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) {
+std::optional<Outcome> Learner::learn(const Update& update, int64_t updates_done, double rate) {
   const distributed::Gradients gradients = compute_gradients(update, updates_done);
-  if (nothing_was_usable(update, gradients.totals)) return {.totals = gradients.totals};
-  if (!parts_.scaler.observe(gradients.overflowed)) explain_divergence(update, updates_done);
+  if (parts_.signals.failed()) return std::nullopt;
+  if (nothing_was_usable(update, gradients.totals)) return Outcome{.totals = gradients.totals};
+  if (!parts_.scaler.observe(gradients.overflowed)) {
+    explain_divergence(update, updates_done);
+    return std::nullopt;
+  }
   if (gradients.overflowed) {
     log::info("NOTE: gradient overflow detected, ignoring gradient, setting loss scale to: {}",
               parts_.scaler.scale());
@@ -26,20 +30,26 @@ Outcome Learner::learn(const Update& update, int64_t updates_done, double rate) 
     parts_.replicas.finish_update(updates_done);
     parts_.model.parameters().buffers().finish_update(
         [this](const at::Tensor& sums) { parts_.group.all_reduce(sums); });
+    if (!update.microbatches.empty()) last_learned_ = update.microbatches.front().batch;
+    scaler_when_learned_ = parts_.scaler;
   }
-  return {.totals = gradients.totals,
-          .applied = applied,
-          .gradient_norm = gradients.reported_norm,
-          .clipped = clip_norm_ > 0 && gradients.reported_norm > clip_norm_};
+  return Outcome{.totals = gradients.totals,
+                 .applied = applied,
+                 .gradient_norm = gradients.reported_norm,
+                 .clipped = clip_norm_ > 0 && gradients.reported_norm > clip_norm_};
 }
 
 bool Learner::nothing_was_usable(const Update& update, const report::Totals& totals) {
   constexpr int64_t kMostInARow = 100;
   empty_in_a_row_ = totals[kUsed] == 0 ? empty_in_a_row_ + 1 : 0;
   if (empty_in_a_row_ < kMostInARow) return empty_in_a_row_ > 0;
-  throw UserError({.what = fmt::format("{} updates in a row had no usable utterance", kMostInARow),
-                   .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
-                   .fix = "check that the data is still there, with fairtrain-prepare --check"});
+  parts_.signals.guard([&] {
+    throw UserError(
+        {.what = fmt::format("{} updates in a row had no usable utterance", kMostInARow),
+         .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
+         .fix = "check that the data is still there, with fairtrain-prepare --check"});
+  });
+  return true;
 }
 
 distributed::Gradients Learner::compute_gradients(const Update& update, int64_t updates_done) {
@@ -47,7 +57,11 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
     parts_.replicas.begin_update(updates_done);
     Tally tally = new_tally();
     Effort effort{WorkTimer(parts_.group.device())};
-    if (!accumulate(update, updates_done, tally, effort)) tally.add(kOutOfMemory, 1);
+    if (!parts_.signals.failed_here()) {
+      parts_.signals.guard([&] {
+        if (!accumulate(update, updates_done, tally, effort)) tally.add(kOutOfMemory, 1);
+      });
+    }
     parts_.signals.vote(tally);
 
     parts_.group.advance("exchanging gradients", updates_done);
@@ -57,7 +71,7 @@ distributed::Gradients Learner::compute_gradients(const Update& update, int64_t 
       const double seconds = effort.reading_seconds + effort.forward.seconds();
       parts_.group.note_work(seconds / effort.work);
     }
-    if (gradients.totals[kOutOfMemory] == 0) return gradients;
+    if (gradients.totals[kOutOfMemory] == 0 || parts_.signals.failed()) return gradients;
     log::notice("memory ran out on {} of {} ranks; update {} is made again, in smaller pieces",
                 gradients.totals[kOutOfMemory], parts_.group.size(), updates_done + 1);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "fairtrain/core/criterion.h"
 #include "fairtrain/core/model.h"
@@ -41,9 +42,9 @@ class Learner {
   Learner(Parts parts, double clip_norm, RandomKey key)
       : parts_(parts), unit_(parts.dataset.unit()), clip_norm_(clip_norm), key_(key) {}
 
-  /// Collective: attempts one update. Throws RunError, with a diagnosis, if the gradients are not
-  /// finite and no lower loss scale can help.
-  Outcome learn(const Update& update, int64_t updates_done, double rate);
+  /// Collective: attempts one update. Nothing if a rank failed, whose error `signals` then holds;
+  /// the weights are as before. Throws RunError, with a diagnosis, if the weights have diverged.
+  std::optional<Outcome> learn(const Update& update, int64_t updates_done, double rate);
 
  private:
   /// The time that this rank spent on an update, and the work that it did. The backward pass may
@@ -54,7 +55,7 @@ class Learner {
     double work = 0;  ///< In the dataset's unit.
   };
 
-  /// Whether every rank had to skip all of its utterances. Throws UserError if that goes on.
+  /// Whether every rank had to skip all of its utterances. It is an error if that goes on.
   bool nothing_was_usable(const Update& update, const report::Totals& totals);
   distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
   /// Returns false if memory ran out.
@@ -66,7 +67,12 @@ class Learner {
   Step training_step(int64_t updates_done) const;
   Tally new_tally() const;
 
-  [[noreturn]] void explain_divergence(const Update& update, int64_t updates_done);
+  /// Collective. Throws the diagnosis of gradients that are not finite; or hands it to `signals`,
+  /// if the fault lies with some utterances and the weights are sound.
+  void explain_divergence(const Update& update, int64_t updates_done);
+  /// Collective: whether the weights still give finite gradients for utterances that they did
+  /// before.
+  bool weights_are_sound(int64_t updates_done);
   /// Where a NaN or an infinity first appears for one utterance; empty if none does.
   std::string first_fault(const Batch& utterance, int64_t updates_done, int64_t place);
 
@@ -75,6 +81,8 @@ class Learner {
   double clip_norm_;
   RandomKey key_;
   int64_t empty_in_a_row_ = 0;
+  std::shared_future<Batch> last_learned_;  ///< A batch of an update that was applied.
+  optim::LossScaler scaler_when_learned_;
 };
 
 }  // namespace fairtrain::train

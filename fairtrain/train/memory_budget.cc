@@ -179,6 +179,36 @@ bool MemoryBudget::recomputes(const Pass& pass) const {
   return !splits_ && estimate(pass.parts) > budget_;
 }
 
+std::optional<data::Microbatch> MemoryBudget::doubtful_batch(const Subset& subset) const {
+  std::optional<data::Microbatch> largest;
+  int64_t most = room_;
+  for (data::Microbatch ids : subset.microbatches) {
+    if (splits_) {
+      ids = {std::ranges::max(ids, {}, [&](int64_t id) { return subset.dataset->sizes()[id]; })};
+    }
+    const int64_t bytes =
+        model_.activation_bytes(subset.dataset->shape(ids), kernels_).as_configured;
+    if (bytes <= most) continue;
+    most = bytes;
+    largest = std::move(ids);
+  }
+  return largest;
+}
+
+void MemoryBudget::refuse_validation(const Subset& subset, const data::Microbatch& ids) const {
+  const int64_t fits = longest_that_fits(model_, kernels_, subset, room_);
+  throw UserError(
+      {.what = fmt::format("validation on '{}' runs out of memory for {}, with {} to spare",
+                           subset.name, ids.size() == 1 ? "one utterance alone" : "a whole batch",
+                           describe_bytes(room_)),
+       .where = subset.dataset->describe(ids.front()),
+       .fix = fits == 0 ? "cut the utterances shorter, or give each rank more memory"
+                        : fmt::format("cut long utterances shorter; or skip them, with "
+                                      "dataset.max_tokens_valid={} "
+                                      "dataset.skip_invalid_size_inputs_valid_test=true",
+                                      fits)});
+}
+
 bool MemoryBudget::attempt(const Pass& pass, const Dataset& dataset,
                            const std::function<void()>& run) {
   try {

@@ -50,6 +50,12 @@ class MemoryBudget {
   /// Whether `pass` fits only with Step::recompute.
   bool recomputes(const Pass& pass) const;
 
+  /// The largest batch of a validation subset that cannot be split, unless it surely fits. The
+  /// estimate is for training, which takes more, so only a trial can tell.
+  std::optional<data::Microbatch> doubtful_batch(const Subset& subset) const;
+  /// The error for a doubtful_batch() that did not fit.
+  [[noreturn]] void refuse_validation(const Subset& subset, const data::Microbatch& ids) const;
+
   /// Calls `run`, which makes `pass`. If memory runs out, returns false, and later passes take
   /// less. Throws RunError if this pass cannot be made smaller.
   bool attempt(const Pass& pass, const Dataset& dataset, const std::function<void()>& run);

@@ -24,17 +24,19 @@ class Trainer {
     Saver& saver;
     Tracer& tracer;
     const Agenda& agenda;
-    const Signals& signals;
+    Signals& signals;
   };
 
   Trainer(Parts parts, Ranking ranking, Progress start);
 
-  /// Collective. Trains to the end, or until a signal; the checkpoints are on disk when it returns.
+  /// Collective. Trains to the end, or until a signal or an error. Sound weights are on disk when
+  /// it returns or throws.
   void run();
 
   const Progress& progress() const { return progress_; }
 
  private:
+  void loop();
   void update();
   void validate_and_save();
   void note_score(double score);
@@ -43,6 +45,7 @@ class Trainer {
   Ranking ranking_;
   Progress progress_;
   double earlier_seconds_;
+  bool learned_ = false;  ///< Whether an update was applied since the start.
 };
 
 }  // namespace fairtrain::train

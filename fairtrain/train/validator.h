@@ -38,14 +38,19 @@ class Validator {
 
   Validator(Parts parts, RandomKey key) : parts_(parts), key_(key) {}
 
-  /// Collective: validates on every subset. A stop signal interrupts it, and the result is then
-  /// incomplete.
+  /// Tries the batches that may not fit in memory. Throws UserError if one does not.
+  void require_fit(int64_t updates_done);
+
+  /// Collective: validates on every subset. A stop signal or an error interrupts it, and the result
+  /// is then incomplete.
   std::vector<Validation> validate(int64_t updates_done);
 
  private:
   Validation validate(const Subset& subset, int64_t updates_done);
   /// Returns false if memory ran out.
   bool accumulate(const Subset& subset, int64_t updates_done, Tally& tally);
+  /// Returns false if memory ran out.
+  bool score(const Pass& pass, const Subset& subset, Tally& tally);
 
   Parts parts_;
   RandomKey key_;

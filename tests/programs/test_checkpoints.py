@@ -3,12 +3,15 @@
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 
 import pytest
 import torch
+from launching import compile_library
 from running import MODELS, load_checkpoint, read_until
+from running import run as run_program
 
 EPOCH_FILES = "checkpoint.no_epoch_checkpoints=false"
 TWO_UPDATES_AN_EPOCH = "optimization.update_freq=4"
@@ -34,13 +37,121 @@ def test_names_and_how_many_are_kept(new_run):
         *("checkpoint_4_14.pt", "checkpoint_4_15.pt", "checkpoint_best.pt", "checkpoint_last.pt"),
     ]
     assert updates_in(run.checkpoints / "checkpoint_best.pt") == scores[0][1]
-    assert (run.checkpoints / "checkpoint_last.pt").samefile(run.checkpoints / "checkpoint_4_15.pt")
+    assert updates_in(run.checkpoints / "checkpoint_last.pt") == 15
 
 
-def test_a_best_save_is_written_once(new_run):
+def updates_by_name(run):
+    files = run.checkpoints.rglob("*.pt")
+    return {str(file.relative_to(run.checkpoints)): updates_in(file) for file in files}
+
+
+def test_writing_to_one_name_changes_no_other(new_run):
+    run = new_run(EPOCH_FILES, TWO_UPDATES_AN_EPOCH, "checkpoint.keep_best_checkpoints=2")
+    run.train()
+    before = updates_by_name(run)
+    assert len({(run.checkpoints / name).stat().st_ino for name in before}) == len(before) == 8
+    shutil.copyfile(run.checkpoints / "checkpoint1.pt", run.checkpoints / "checkpoint_last.pt")
+    assert updates_by_name(run) == before | {"checkpoint_last.pt": 2}
+
+
+def test_the_save_before_the_last_is_there_to_fall_back_to(new_run):
+    run = new_run(TWO_UPDATES_AN_EPOCH, "dataset.disable_validation=true")
+    run.train()
+    results = run.results()
+    os.truncate(run.checkpoints / "checkpoint_last.pt", 1000)
+    assert (
+        "previous/checkpoint_last.pt, the newest whole checkpoint, at update 4" in run.train().out
+    )
+    assert run.results() == results
+
+    for file in run.checkpoints.glob("checkpoint*"):
+        file.unlink()
+    assert "this is a new run" in run.train("optimization.max_update=1").out
+    assert updates_by_name(run) == {"checkpoint_last.pt": 1}
+
+
+@pytest.fixture(scope="module")
+def faulty_disk(tmp_path_factory):
+    """Makes an environment with the given variables of faulty_disk.c."""
+    library = compile_library("faulty_disk.c", tmp_path_factory.mktemp("disk") / "faulty_disk.so")
+    return lambda **faults: os.environ | {"LD_PRELOAD": str(library)} | faults
+
+
+@pytest.mark.parametrize("name", ["/checkpoint_best.pt", "checkpoints/checkpoint_last.pt"])
+def test_a_kill_within_a_save_leaves_the_same_best(name, faulty_disk, new_run):
+    options = [TWO_UPDATES_AN_EPOCH, "checkpoint.best_checkpoint_metric=loss"]
+    straight, killed = (new_run(*options, "checkpoint.keep_best_checkpoints=2") for _ in range(2))
+    straight.train()
+    killed.train("optimization.max_update=4")
+    assert killed.train(status=None, env=faulty_disk(KILL_RENAMING=name)).status != 0
+    assert updates_in(killed.checkpoints / "checkpoint_last.pt") == 4
+    killed.train()
+    assert updates_by_name(killed) == updates_by_name(straight)
+
+
+def test_a_read_error_is_not_damage(faulty_disk, new_run):
     run = new_run()
     run.train("optimization.max_update=1")
-    assert (run.checkpoints / "checkpoint_best.pt").samefile(run.checkpoints / "checkpoint_last.pt")
+    error = run.train(status=1, env=faulty_disk(FAIL_READS="99")).err
+    assert "Is a directory" in error and "may be sound" in error
+    text = run.train(env=faulty_disk(FAIL_READS="1")).out
+    assert f"Loaded checkpoint {run.checkpoints / 'checkpoint_last.pt'}" in text
+    assert run.files() == ["checkpoint_best.pt", "checkpoint_last.pt"]
+
+
+def test_a_slow_disk_is_no_hang(faulty_disk, new_run):
+    run = new_run()
+    run.train("optimization.max_update=1")
+    run.train("distributed_training.heartbeat_timeout=2", env=faulty_disk(SLOW_DISK="1"))
+    assert updates_in(run.checkpoints / "checkpoint_last.pt") == 6
+
+
+def test_a_checkpoint_larger_than_the_hosts_memory_is_not_read(new_run):
+    run = new_run()
+    run.checkpoints.mkdir(parents=True)
+    last = run.checkpoints / "checkpoint_last.pt"
+    last.touch()
+    os.truncate(last, 8 << 40)
+    error = run.train(status=1).err
+    last.unlink()
+    assert "give the job more host memory" in error
+
+
+@pytest.mark.parametrize(
+    "change", ["optimization.sentence_avg=true", "dataset.valid_subset=train", "rows"]
+)
+def test_a_best_score_is_compared_only_with_its_like(change, new_run, corpus, tmp_path):
+    run = new_run(
+        *(f"task.data={corpus}", TWO_UPDATES_AN_EPOCH, EPOCH_FILES),
+        *("checkpoint.best_checkpoint_metric=loss", "checkpoint.keep_best_checkpoints=2"),
+    )
+    run.train("optimization.max_update=4")
+    if change == "rows":
+        drop_last_row(corpus, "valid")
+    changes = [] if change == "rows" else [change]
+    assert "the best score starts again" in run.train(*changes).out
+    assert [updates_in(file) for file in run.checkpoints.glob("checkpoint*best*")] == [6, 6]
+    assert sorted(map(updates_in, run.checkpoints.glob("superseded/*.best_*"))) == [2, 4]
+    if changes:
+        average = ["average", run.checkpoints, "--best", 2, "--out", tmp_path / "mean.pt"]
+        assert "has 1 different one" in run_program("checkpoint", *average, status=2).err
+    assert "starts again" not in run.train(*changes).out
+
+
+def drop_last_row(corpus, subset):
+    for file in (corpus / f"{subset}.tsv", corpus / f"{subset}.ltr"):
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+
+
+@pytest.mark.parametrize(("updates", "then"), [(1, "1 begins again"), (2, "2 has the new rows")])
+def test_a_finished_run_whose_data_changed_says_so(updates, then, new_run, corpus):
+    run = new_run(f"task.data={corpus}", TWO_UPDATES_AN_EPOCH, f"optimization.max_update={updates}")
+    run.train()
+    drop_last_row(corpus, "train")
+    result = run.train(status=2)
+    assert "that run has finished" in result.err and "begins again" not in result.text
+    assert "this is a new run" in run.train(re.search(r"\S+=NEW_FOLDER", result.err)[0]).out
+    assert f"so epoch {then}" in run.train("optimization.max_update=3").out
 
 
 def test_a_higher_score_may_be_the_better(new_run):
@@ -145,7 +256,7 @@ def test_a_damaged_checkpoint_is_kept_and_an_older_one_used(spoil, new_run):
 
 
 def test_with_no_whole_checkpoint_it_stops_every_time(new_run):
-    run = new_run()
+    run = new_run("dataset.disable_validation=true")
     run.train("optimization.max_update=1")
     last = run.checkpoints / "checkpoint_last.pt"
     last.write_bytes(flip_a_bit(last.read_bytes()))

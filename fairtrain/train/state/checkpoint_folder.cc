@@ -46,6 +46,15 @@ bool lock(int descriptor) {
   return true;
 }
 
+/// Nothing for a file that is absent or damaged.
+std::optional<int64_t> updates_in(const fs::path& file) {
+  try {
+    return checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates;
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 CheckpointFolder::CheckpointFolder(fs::path folder, SaveOptions options, Ranking ranking)
@@ -99,7 +108,7 @@ void CheckpointFolder::claim() {
 void CheckpointFolder::require_room(int64_t bytes) const {
   std::error_code unknown;
   const auto room = static_cast<int64_t>(fs::space(folder_, unknown).available);
-  if (!options_.enabled || unknown || room >= 3 * bytes) return;
+  if (!options_.enabled || unknown || room >= 5 * bytes) return;
   const std::string what = fmt::format("a checkpoint takes {}, and the disk has {} free",
                                        describe_bytes(bytes), describe_bytes(room));
   if (room < bytes) {
@@ -107,8 +116,9 @@ void CheckpointFolder::require_room(int64_t bytes) const {
                      .where = folder_.string(),
                      .fix = "make room, or put checkpoint.save_dir on another disk"});
   }
-  log::notice("{}: {}. The last, the best and the one being written can take three times that",
-              folder_.string(), what);
+  log::notice(
+      "{}: {}. The last, the one before, the best and a save under way can take five times that",
+      folder_.string(), what);
 }
 
 std::vector<fs::path> CheckpointFolder::names(const Occasion& occasion) const {
@@ -121,16 +131,61 @@ std::vector<fs::path> CheckpointFolder::names(const Occasion& occasion) const {
   }
   if (occasion.best) files.push_back(named("_best"));
   if (occasion.score && options_.keep_best > 0) {
-    // A further digit, as in fairseq, keeps equal scores apart.
-    for (int64_t tie = 0;; ++tie) {
-      const fs::path file =
-          named(fmt::format(".best_{}_{:.3f}{}", ranking_.metric, *occasion.score, tie));
-      if (fs::exists(file) && tie < 9) continue;
-      files.push_back(file);
-      break;
-    }
+    files.push_back(named_by_score(*occasion.score, occasion.updates));
   }
   if (options_.last_file || occasion.stopped) files.push_back(last());
+  return files;
+}
+
+fs::path CheckpointFolder::named_by_score(double score, int64_t updates) const {
+  // A further digit, as in fairseq, keeps equal scores apart.
+  const auto with_digit = [&](int digit) {
+    return named(fmt::format(".best_{}_{:.3f}{}", ranking_.metric, score, digit));
+  };
+  int unused = 9;
+  for (int digit = 9; digit >= 0; --digit) {
+    if (!fs::exists(with_digit(digit))) {
+      unused = digit;
+    } else if (updates_in(with_digit(digit)) == updates) {
+      return with_digit(digit);  // No tie, but this very save, which a kill cut short.
+    }
+  }
+  return with_digit(unused);
+}
+
+fs::path CheckpointFolder::previous_place() const {
+  return folder_ / "previous" / last().filename();
+}
+
+std::optional<fs::path> CheckpointFolder::previous() const {
+  const bool wanted =
+      fs::exists(fs::symlink_status(last())) || fs::exists(last().string() + ".damaged");
+  return wanted && is_file(previous_place()) ? std::optional(previous_place()) : std::nullopt;
+}
+
+void CheckpointFolder::keep_previous(bool of_this_run) const {
+  if (of_this_run && is_file(last())) {
+    make_folders(previous_place().parent_path());
+    // The two names share their bytes only until checkpoint_last is replaced.
+    link_or_copy(fs::canonical(last()), previous_place());
+  } else if (!of_this_run || !previous()) {
+    fs::remove(previous_place());
+  }
+}
+
+void CheckpointFolder::make_room(int64_t checkpoints) const {
+  std::error_code unknown;
+  const auto room = static_cast<int64_t>(fs::space(folder_, unknown).available);
+  if (unknown || !is_file(last()) || !is_file(previous_place())) return;
+  if (room >= checkpoints * static_cast<int64_t>(fs::file_size(last()))) return;
+  log::notice("the disk is nearly full, so {} makes way for this save", previous_place().string());
+  fs::remove(previous_place());
+}
+
+std::vector<fs::path> CheckpointFolder::ranked() const {
+  std::vector<fs::path> files;
+  for (const Numbered& entry : best_first()) files.push_back(entry.file);
+  if (fs::exists(named("_best"))) files.push_back(named("_best"));
   return files;
 }
 
@@ -185,8 +240,7 @@ std::vector<std::vector<fs::path>> CheckpointFolder::series() const {
     for (const Numbered& entry : files) all.back().push_back(entry.file);
   }
   // A score says nothing of age, so each of these is a series of its own.
-  for (const Numbered& entry : best_first()) all.push_back({entry.file});
-  if (fs::exists(named("_best"))) all.push_back({named("_best")});
+  for (const fs::path& file : ranked()) all.push_back({file});
   return all;
 }
 
@@ -198,12 +252,7 @@ std::vector<fs::path> CheckpointFolder::ahead_of(int64_t epoch, int64_t updates)
   std::vector<std::vector<fs::path>> all = series();
   all.push_back({last()});
   for (const fs::path& file : std::views::join(all)) {
-    try {
-      if (checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates > updates)
-        ahead.insert(file);
-    } catch (const UserError&) {
-      continue;  // An unreadable file cannot be mistaken for this run's.
-    }
+    if (updates_in(file) > updates) ahead.insert(file);
   }
   return {ahead.begin(), ahead.end()};
 }

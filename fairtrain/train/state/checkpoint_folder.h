@@ -17,7 +17,7 @@ struct Occasion {
   bool by_epoch = false;
   bool by_update = false;
   bool best = false;
-  bool stopped = false;  ///< A signal is stopping the run.
+  bool stopped = false;  ///< A signal or an error is stopping the run.
   std::optional<double> score;
 };
 
@@ -43,6 +43,20 @@ class CheckpointFolder {
   /// The names that a checkpoint gets, with checkpoint_last at the end. May be none.
   std::vector<std::filesystem::path> names(const Occasion& occasion) const;
 
+  /// The save before checkpoint_last, for when that is damaged. Nothing if checkpoint_last was
+  /// removed, which is how a user starts afresh.
+  std::optional<std::filesystem::path> previous() const;
+
+  /// Call just before checkpoint_last is replaced: the present one becomes previous(). If it is not
+  /// `of_this_run`, there is then none.
+  void keep_previous(bool of_this_run) const;
+
+  /// Removes previous() if the disk has no room for so many more checkpoints beside it.
+  void make_room(int64_t checkpoints) const;
+
+  /// The checkpoints that are kept for their score.
+  std::vector<std::filesystem::path> ranked() const;
+
   /// Removes the files that the keep_* options no longer want.
   void prune() const;
 
@@ -63,6 +77,8 @@ class CheckpointFolder {
   };
 
   std::filesystem::path named(const std::string& stem) const;
+  std::filesystem::path named_by_score(double score, int64_t updates) const;
+  std::filesystem::path previous_place() const;
   /// The files called checkpoint, `prefix` and then a number, highest first. With `two_numbers` the
   /// number has the form EPOCH_UPDATE, and they are sorted by the update.
   std::vector<Numbered> numbered(const std::string& prefix, bool two_numbers) const;

@@ -69,10 +69,9 @@ DataState::DataState(const Subset& subset, int64_t most_listed)
       lengths_digest_(static_cast<int64_t>(digest(RandomKey(0), subset.dataset->sizes()).bits())) {}
 
 Node DataState::save(const data::Position& position) const {
-  Node state = Node::Dict{{"epoch", position.epoch}};
+  Node state = Node::Dict{{"epoch", position.epoch}, {"lengths_digest", lengths_digest_}};
   if (!position.order) return state;
   state.set("batches_done", position.done);
-  state.set("lengths_digest", lengths_digest_);
 
   const auto left = std::span(*position.order).subspan(position.done);
   std::vector<int64_t> ids, counts;
@@ -101,16 +100,17 @@ bool DataState::keep_usable(std::vector<int64_t>& ids) const {
   return std::erase_if(ids, unusable) == 0;
 }
 
+bool DataState::rows_changed(const Node& state) const {
+  const Node* stored = state.find("lengths_digest");
+  return stored != nullptr && stored->as<int64_t>() != lengths_digest_;
+}
+
 data::Position DataState::restore(const Node& state, RandomKey key) const {
   data::Position position{.epoch = state.at("epoch").as<int64_t>()};
   if (position.epoch < 1) throw UserError({.what = "the stored epoch is below 1"});
   const Node* bitmap = state.find("rows_left_bitmap");
   if (bitmap == nullptr && state.find("rows_left") == nullptr) return position;
-  if (state.at("lengths_digest").as<int64_t>() != lengths_digest_) {
-    log::notice("the training manifest has changed since the checkpoint, so epoch {} begins again",
-                position.epoch);
-    return position;
-  }
+  if (rows_changed(state)) return position;
   position.done = std::clamp<int64_t>(state.at("batches_done").as<int64_t>(), 0,
                                       std::ssize(subset_.dataset->sizes()));
   if (bitmap != nullptr) {

@@ -21,6 +21,9 @@ class DataState {
   /// If the batches' limits have changed, the utterances that are left are batched anew.
   data::Position restore(const checkpoint::Node& state, RandomKey key) const;
 
+  /// Whether the manifest's rows differ from those of `state`. Its epoch then starts over.
+  bool rows_changed(const checkpoint::Node& state) const;
+
  private:
   /// Removes the ids that are not in use now. Returns true if it removed none.
   bool keep_usable(std::vector<int64_t>& ids) const;

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/format.h"
+#include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/train/state/stored_run.h"
 
 namespace fairtrain::train {
@@ -35,19 +36,34 @@ Node to_node(const Dictionaries& dictionaries) {
   return all;
 }
 
-/// Whether the stored run ranked its checkpoints as this one does, so that its scores compare.
-bool ranked_alike(const StartingPoint& start, const config::Value& config) {
-  const Node* stored = checkpoint::stored_config(start.content, start.file);
-  if (stored == nullptr) return true;
-  const config::Value then = checkpoint::to_config(*stored, "");
-  for (const char* key :
-       {"checkpoint.best_checkpoint_metric", "checkpoint.maximize_best_checkpoint_metric"}) {
-    if (then.find(key) != nullptr && *then.find(key) != *config.find(key)) return false;
-  }
-  return true;
+}  // namespace
+
+RunState::RunState(Parts parts) : parts_(std::move(parts)) {
+  if (parts_.validation.empty()) return;
+  const Subset& scored = parts_.validation.front();
+  // A sum, since the order of the rows does not change a score.
+  uint64_t sum = 0;
+  for (const int64_t id : scored.ids) sum += RandomKey(0).child(scored.dataset->sizes()[id]).bits();
+  valid_digest_ = static_cast<int64_t>(sum);
 }
 
-}  // namespace
+bool RunState::scores_compare(const StartingPoint& start, const Node& run) const {
+  const Node& progress = run.at("progress");
+  if (progress.find("best_saved") == nullptr && progress.find("best_seen") == nullptr) return true;
+  Node ours, content;
+  ours.set("config", checkpoint::from_config(parts_.config));
+  content.set("fairtrain", std::move(ours));
+  const std::string then = checkpoint::RunSummary::of(start.content).score_meaning;
+  const std::string now = checkpoint::RunSummary::of(content).score_meaning;
+  if (then != now) {
+    log::notice("the best score starts again: it was {}, and is now {}", then, now);
+    return false;
+  }
+  const Node* digest = run.find("valid_digest");
+  if (digest == nullptr || digest->as<int64_t>() == valid_digest_) return true;
+  log::notice("the best score starts again: the utterances that are validated have changed");
+  return false;
+}
 
 Node RunState::capture(const Progress& progress, bool with_optimizer) const {
   Node weights = parts_.optimizer.save_weights();
@@ -58,6 +74,7 @@ Node RunState::capture(const Progress& progress, bool with_optimizer) const {
                         {"data", parts_.data.save(progress.position)},
                         {"metrics_lines", parts_.reporter.metrics_lines()}};
   for (const Named& other : parts_.others) run.set(other.name, other.part.save());
+  if (valid_digest_) run.set("valid_digest", *valid_digest_);
   if (with_optimizer) run.set("optimizer", parts_.optimizer.save());
   return Node::Dict{{"model", std::move(weights)}, {"fairtrain", std::move(run)}};
 }
@@ -85,6 +102,8 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
 
   if (const Node* data = run.find("data"); data != nullptr && !resets.data) {
     progress.position = parts_.data.restore(*data, key);
+    restored.rows_changed = parts_.data.rows_changed(*data);
+    restored.epoch_restarts = restored.rows_changed && data->find("batches_done") != nullptr;
   }
   progress.epoch = progress.position.epoch;
   if (resets.optimizer) return restored;
@@ -107,9 +126,11 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
     log::notice("{} has no optimizer state, so {} starts afresh", start.point->file.string(),
                 parts_.optimizer.optimizer_name());
   }
-  if (resets.meters) return restored;
 
-  if (ranked_alike(*start.point, parts_.config)) {
+  // A run that does not validate hands the best score on, with what it was measured on.
+  if (!valid_digest_) read_entry<int64_t>(run, "valid_digest", valid_digest_);
+  restored.ranks_anew = !scores_compare(*start.point, run);
+  if (!restored.ranks_anew && !resets.meters) {
     read_entry<double>(stored, "best_saved", progress.best_saved);
     read_entry<double>(stored, "best_seen", progress.best_seen);
     read_entry<int64_t>(stored, "validations_since_best", progress.validations_since_best);

@@ -25,6 +25,7 @@ class RunState {
     const Task& task;
     OptimizerState& optimizer;
     const DataState& data;
+    const std::vector<Subset>& validation;
     const report::Reporter& reporter;
     std::vector<Named> others;
   };
@@ -33,9 +34,12 @@ class RunState {
   struct Restored {
     Progress progress;
     int64_t metrics_lines = 0;
+    bool rows_changed = false;    ///< The training manifest is not the checkpoint's.
+    bool epoch_restarts = false;  ///< For that reason, an epoch that had begun starts over.
+    bool ranks_anew = false;      ///< The checkpoint's scores do not compare with this run's.
   };
 
-  explicit RunState(Parts parts) : parts_(std::move(parts)) {}
+  explicit RunState(Parts parts);
 
   /// Collective. On the first rank, a checkpoint's content, which shares no memory with the run.
   checkpoint::Node capture(const Progress& progress, bool with_optimizer) const;
@@ -46,8 +50,11 @@ class RunState {
 
  private:
   Restored restore_parts(const Start& start, RandomKey key);
+  /// Whether the best score in `start` compares with this run's scores. If not, logs why.
+  bool scores_compare(const StartingPoint& start, const checkpoint::Node& run) const;
 
   Parts parts_;
+  std::optional<int64_t> valid_digest_;  ///< Identifies the utterances that are scored.
 };
 
 }  // namespace fairtrain::train

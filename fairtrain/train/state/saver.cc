@@ -1,6 +1,7 @@
 #include "fairtrain/train/state/saver.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -9,11 +10,23 @@
 namespace fairtrain::train {
 namespace {
 
+namespace fs = std::filesystem;
+
+/// Gives `name` bytes of its own if it can. A hard link is still better than a run that stops.
+void copy_or_link(const fs::path& written, const fs::path& name) {
+  try {
+    copy_atomically(written, name);
+  } catch (const RunError& error) {
+    link_or_copy(written, name);
+    log::notice("{} is a hard link, which shares its bytes, since no copy could be made: {}",
+                name.string(), error.problems().front().what);
+  }
+}
+
 void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
-                      const checkpoint::Node& content,
-                      std::vector<std::filesystem::path>& abandoned) {
+                      const checkpoint::Node& content, std::vector<fs::path>& abandoned) {
   const Stopwatch stopwatch;
-  const std::vector<std::filesystem::path> files = folder.names(occasion);
+  const std::vector<fs::path> files = folder.names(occasion);
   if (files.empty()) return;
   // The replaced run's checkpoints stay in place until this run has a checkpoint, so that its
   // command can start again.
@@ -21,10 +34,20 @@ void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
     log::notice("the {} checkpoints that this run supersedes are kept in {}", abandoned.size(),
                 folder.keep_aside(abandoned).string());
   }
-  checkpoint::write(files.front(), content);
-  for (size_t i = 1; i < files.size(); ++i) link_or_copy(files.front(), files[i]);
-  for (const std::filesystem::path& file : std::exchange(abandoned, {})) {
-    if (std::ranges::count(files, file) == 0) std::filesystem::remove(file);
+  folder.make_room(std::ssize(files));
+
+  // The name that a run resumes from comes after all else, so a save that is cut short is repeated.
+  const bool has_last = files.back() == folder.last();
+  const fs::path& resumed = has_last ? files.back() : files.front();
+  checkpoint::write(resumed, content, [&](const fs::path& written) {
+    for (const fs::path& file : std::views::reverse(files)) {
+      if (file != resumed) copy_or_link(written, file);
+    }
+    if (abandoned.empty()) folder.prune();
+    if (has_last) folder.keep_previous(std::ranges::count(abandoned, resumed) == 0);
+  });
+  for (const fs::path& file : std::exchange(abandoned, {})) {
+    if (std::ranges::count(files, file) == 0) fs::remove(file);
   }
   folder.prune();
   log::info("Saved checkpoint {} (epoch {} @ {} updates, score {}) (writing took {:.2f} seconds)",
@@ -72,7 +95,7 @@ void Saver::save(const Progress& progress, const Occasion& occasion) {
 }
 
 void Saver::finish_writing() {
-  if (writing_.valid()) writing_.get();
+  if (writing_.valid()) signals_.guard([&] { writing_.get(); });
 }
 
 void Saver::wait() {

@@ -1,10 +1,13 @@
 #include "fairtrain/train/state/start.h"
 
 #include <algorithm>
+#include <thread>
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/machine.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/train/state/stored_run.h"
@@ -16,17 +19,48 @@ namespace fs = std::filesystem;
 using checkpoint::Node;
 using config::Value;
 
-StartingPoint read_point(const fs::path& file) {
+StartingPoint read_point(const fs::path& file, int64_t host_bytes) {
+  const int64_t bytes = is_file(file) ? static_cast<int64_t>(fs::file_size(file)) : 0;
+  if (bytes > host_bytes) {
+    throw RunError({.what = fmt::format("each rank reads the whole checkpoint, {}, but has only {} "
+                                        "of this machine's free memory",
+                                        describe_bytes(bytes), describe_bytes(host_bytes)),
+                    .where = file.string(),
+                    .fix = "give the job more host memory, or start fewer ranks on each machine"});
+  }
   return {.file = file, .content = checkpoint::read(file), .continues = true};
 }
 
+/// As read_point(), but a UserError means that the file's own bytes are at fault.
+StartingPoint read_point_patiently(const fs::path& file, int64_t host_bytes) {
+  try {
+    return read_point(file, host_bytes);
+  } catch (const Error&) {
+    // A network file system's error often passes, and may look like a file that is cut short.
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+  try {
+    return read_point(file, host_bytes);
+  } catch (const UserError&) {
+    try {
+      if (is_file(file)) digest_of_file(file);
+    } catch (const UserError& unreadable) {
+      throw RunError({.what = unreadable.problems().front().what,
+                      .where = file.string(),
+                      .fix = "the checkpoint itself may be sound; check its permissions, the disk "
+                             "and the network, and run the same command again"});
+    }
+    throw;
+  }
+}
+
 /// The folder's newest undamaged checkpoint.
-std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder,
+std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder, int64_t host_bytes,
                                           std::vector<fs::path>& damaged) {
   std::vector<Problem> problems;
   const auto attempt = [&](const fs::path& file) -> std::optional<StartingPoint> {
     try {
-      return read_point(file);
+      return read_point_patiently(file, host_bytes);
     } catch (const UserError& error) {
       log::notice("CANNOT USE {}: {}", file.string(), error.problems().front().what);
       damaged.push_back(file);
@@ -40,7 +74,9 @@ std::optional<StartingPoint> newest_whole(const CheckpointFolder& folder,
   if (fs::exists(fs::symlink_status(folder.last()))) newest = attempt(folder.last());
   // Where checkpoint_last is written at every save, nothing is newer.
   if (newest && folder.options().last_file) return newest;
-  for (const std::vector<fs::path>& files : folder.series()) {
+  std::vector<std::vector<fs::path>> series = folder.series();
+  if (const auto previous = folder.previous(); previous && !newest) series.push_back({*previous});
+  for (const std::vector<fs::path>& files : series) {
     for (const fs::path& file : files) {
       std::optional<StartingPoint> point = attempt(file);
       if (!point) continue;
@@ -118,11 +154,11 @@ void flatten(const Value& value, const std::string& path, std::map<std::string, 
 
 }  // namespace
 
-Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
-                 const Value& config) {
+Start find_start(const RestoreOptions& options, const CheckpointFolder& folder, const Value& config,
+                 int64_t host_bytes) {
   Start start;
   try {
-    start.point = newest_whole(folder, start.damaged);
+    start.point = newest_whole(folder, host_bytes, start.damaged);
   } catch (const UserError&) {
     if (!options.restore_file) throw;
   }
@@ -137,15 +173,16 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
   } else if (options.restore_file) {
     start.replaces_run = true;
     start.point.reset();
-    start.point = read_point(locate(*options.restore_file, folder, "restore_file"));
+    start.point = read_point(locate(*options.restore_file, folder, "restore_file"), host_bytes);
     start.resets = resets;
   } else if (start.point) {
     start.resets = resets;
   } else if (options.continue_once) {
-    start.point = read_point(locate(*options.continue_once, folder, "continue_once"));
+    start.point = read_point(locate(*options.continue_once, folder, "continue_once"), host_bytes);
     start.resets = resets;
   } else if (options.finetune_from) {
-    start.point = read_point(locate(*options.finetune_from, folder, "finetune_from_model"));
+    start.point =
+        read_point(locate(*options.finetune_from, folder, "finetune_from_model"), host_bytes);
     start.resets = {.optimizer = true, .data = true, .meters = true};
   }
 
@@ -154,6 +191,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
     start.replaces_run = start.replaces_run || start.resets.optimizer || start.resets.data;
     std::error_code absent;
     start.from_own_folder =
+        start.point->file == folder.previous() ||
         fs::equivalent(fs::absolute(start.point->file).parent_path(), folder.path(), absent);
   }
   return start;
