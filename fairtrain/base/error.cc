@@ -4,6 +4,11 @@
 #include <new>
 #include <string_view>
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "fairtrain/base/log.h"
+
 namespace fairtrain {
 namespace {
 
@@ -23,6 +28,14 @@ std::string_view without_stack(std::string_view message) {
   return message.substr(0, message.find("\nException raised from"));
 }
 
+/// Otherwise the next file or socket would become stdin, stdout or stderr. Writing to a stream that
+/// was closed still fails, so a lost result is still an error.
+void occupy_closed_standard_streams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 }  // namespace
 
 Error::Error(std::vector<Problem> problems)
@@ -39,8 +52,10 @@ Failure describe_failure(const std::exception& error) {
 }
 
 int run_main(const std::function<int()>& body) {
+  occupy_closed_standard_streams();
   try {
     const int status = body();
+    log::flush();
     if (status == 0 && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
       throw RunError({.what = "cannot write to the standard output",
                       .fix = "if it goes to a file, make room on that disk"});
@@ -49,7 +64,8 @@ int run_main(const std::function<int()>& body) {
   } catch (const std::exception& error) {
     const Failure failure = describe_failure(error);
     std::fflush(stdout);
-    fmt::print(stderr, "{}\n", failure.message);
+    log::print_error(failure.message);
+    log::flush();
     return failure.status;
   }
 }

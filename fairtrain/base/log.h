@@ -7,7 +7,8 @@
 #include <fmt/format.h>
 
 /// The process's log. Lines look like fairseq's: `[2026-01-31 12:00:00,123][NAME][INFO] - text`.
-/// Every function may be called from any thread.
+/// Every function may be called from any thread. None throws because of a full disk or a closed
+/// pipe, and a reader that stops reading does not stop a run.
 namespace fairtrain::log {
 
 enum class Level { kInfo, kWarning };
@@ -22,6 +23,16 @@ void set_console(Console console);
 void add_file(const std::filesystem::path& file);
 
 void write(Level level, std::string_view name, std::string_view text);
+
+/// Writes `text` to stdout as it is, in order with the log's lines.
+void print(std::string_view text);
+
+/// Writes `text` and a newline to stderr, even if the console is silent.
+void print_error(std::string_view text);
+
+/// Gives a reader that fell behind the lines that were kept for it, unless it takes nothing for
+/// some seconds. Forking and the end of run_main() do this.
+void flush();
 
 /// Keeps `text`, such as a progress bar, on the terminal's last line, under whatever is logged.
 /// An empty text removes it.

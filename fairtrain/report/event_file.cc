@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "fairtrain/base/log.h"
+
 namespace fairtrain::report {
 namespace {
 
@@ -96,21 +98,18 @@ std::string examples_value(const std::vector<Example>& examples) {
 }  // namespace
 
 EventFiles::EventFiles(fs::path folder, int64_t first_update)
-    : folder_(std::move(folder)), first_update_(first_update) {
-  make_folders(folder_);
-}
+    : folder_(std::move(folder)), first_update_(first_update) {}
 
-AppendFile& EventFiles::file_of(const std::string& split, int64_t update) {
-  if (const auto found = files_.find(split); found != files_.end()) return found->second;
-  make_folders(folder_ / split);
+EventFiles::Split& EventFiles::split_of(const Record& record) {
+  if (const auto found = splits_.find(record.split); found != splits_.end()) return found->second;
   // TensorBoard reads a folder's files in the order of their names.
   const std::string name =
       fmt::format("events.out.tfevents.{:.6f}.fairtrain", seconds_since_1970());
-  AppendFile& file = files_.emplace(split, folder_ / split / name).first->second;
   // A run that stopped before a validation that was due makes it when it resumes.
-  const int64_t first_new = std::min(first_update_ + 1, update);
-  file.append(event(0, bytes_field(kEventVersion, "brain.Event:2")) + session_start(first_new));
-  return file;
+  const int64_t first_new = std::min(first_update_ + 1, record.updates);
+  Split split{ReportFile(folder_ / record.split / name),
+              event(0, bytes_field(kEventVersion, "brain.Event:2")) + session_start(first_new)};
+  return splits_.emplace(record.split, std::move(split)).first->second;
 }
 
 void EventFiles::append(const Record& record) {
@@ -121,8 +120,11 @@ void EventFiles::append(const Record& record) {
     }
   }
   if (!record.examples.empty()) summary += examples_value(record.examples);
-  file_of(record.split, record.updates)
-      .append(event(record.updates, bytes_field(kEventSummary, summary)));
+  auto& [file, header] = split_of(record);
+  if (file.append(header + event(record.updates, bytes_field(kEventSummary, summary)))) {
+    header.clear();
+  }
+  if (const std::string warning = file.take_warning(); !warning.empty()) log::notice("{}", warning);
 }
 
 }  // namespace fairtrain::report

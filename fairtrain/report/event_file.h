@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "fairtrain/base/files.h"
+#include "fairtrain/base/report_file.h"
 #include "fairtrain/report/record.h"
 
 namespace fairtrain::report {
@@ -18,14 +18,20 @@ class EventFiles {
   /// starts logged beyond it, since those updates will be made again.
   EventFiles(std::filesystem::path folder, int64_t first_update);
 
+  /// A failure to write costs one warning for each file.
   void append(const Record& record);
 
  private:
-  AppendFile& file_of(const std::string& split, int64_t update);
+  struct Split {
+    ReportFile file;
+    std::string header;  ///< The events that open the file, until they are written.
+  };
+
+  Split& split_of(const Record& record);
 
   std::filesystem::path folder_;
   int64_t first_update_;
-  std::map<std::string, AppendFile> files_;
+  std::map<std::string, Split> splits_;
 };
 
 }  // namespace fairtrain::report

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "fairtrain/config/value.h"
+#include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::report {
 namespace {
@@ -33,6 +34,8 @@ std::string json_line(const Record& record) {
   for (const Field& field : record.fields) {
     line += fmt::format(R"(, {}: "{}")", json_string(prefix + field.name), rounded(field));
   }
+  if (record.seconds_left)
+    line += fmt::format(R"(, "seconds_left": "{:.0f}")", *record.seconds_left);
   return line + "}";
 }
 
@@ -45,6 +48,7 @@ std::string simple_line(const Record& record) {
       line += fmt::format("{}{}={}", separator, field.name, rounded(field));
       separator = ", ";
     }
+    if (record.seconds_left) line += ", time_left=" + clock_time(*record.seconds_left);
     return line;
   }
   if (record.kind == Record::Kind::kValidation) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "fairtrain/base/files.h"
+#include "fairtrain/base/report_file.h"
 #include "fairtrain/report/record.h"
 
 namespace fairtrain::report {
@@ -15,13 +15,14 @@ class MetricsFile {
   /// Later ones describe updates that will be made again, and move to metrics.superseded.jsonl.
   MetricsFile(const std::filesystem::path& folder, int64_t lines);
 
+  /// A failure to write costs one warning, and the line.
   void append(const Record& record);
 
   int64_t lines() const { return lines_; }
 
  private:
   int64_t lines_;
-  AppendFile file_;
+  ReportFile file_;
 };
 
 }  // namespace fairtrain::report

@@ -33,17 +33,15 @@ ProgressBar::~ProgressBar() { log::set_status_line(""); }
 
 void ProgressBar::show(const std::string& label, double done, const std::string& note) {
   const Clock::time_point now = Clock::now();
-  if (!first_ || done < first_->done) first_ = {now, done};
+  time_left_.note(done, now);
   if (!on_terminal_ || (now - drawn_ < kRedrawInterval && done < 1)) return;
   drawn_ = now;
 
   const int filled = std::clamp(static_cast<int>(done * kBarCells), 0, kBarCells);
   std::string line = fmt::format("{} [{:#<{}}{:.<{}}] {:3.0f}%", label, "", filled, "",
                                  kBarCells - filled, 100 * done);
-  if (done > first_->done) {
-    const double spent = std::chrono::duration<double>(now - first_->time).count();
-    line += fmt::format(", {} left", clock_time(spent * (1 - done) / (done - first_->done)));
-  }
+  if (const auto left = time_left_.seconds(now))
+    line += fmt::format(", {} left", clock_time(*left));
   if (!note.empty()) line += ", " + note;
   // A line that wrapped could not be erased.
   line.resize(std::min(line.size(), terminal_columns() - 1));

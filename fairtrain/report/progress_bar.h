@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
 #include <string>
+
+#include "fairtrain/report/time_left.h"
 
 namespace fairtrain::report {
 
@@ -18,20 +18,12 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  /// `done` is the finished share of the work, from 0 to 1. The time left comes from its rate since
-  /// the first call, so it is right for resumed work too.
+  /// `done` is the finished share of the work, from 0 to 1.
   void show(const std::string& label, double done, const std::string& note = "");
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  struct Mark {
-    Clock::time_point time;
-    double done;
-  };
-
   bool on_terminal_;
-  std::optional<Mark> first_;
+  TimeLeft time_left_;
   Clock::time_point drawn_;
 };
 

@@ -38,6 +38,7 @@ struct Record {
   /// Fields that fairseq does not log. On the console these get lines of their own.
   std::vector<Field> details;
   std::vector<Example> examples;
+  std::optional<double> seconds_left;  ///< Until the run ends. Only the console shows it.
 
   void add(std::string name, double value, std::optional<int> decimals = std::nullopt) {
     fields.push_back({std::move(name), value, decimals});

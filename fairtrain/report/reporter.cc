@@ -62,6 +62,7 @@ void Reporter::print(const Record& record) {
 }
 
 void Reporter::show_progress(int64_t epoch, int64_t updates, double done) {
+  if (options_.run_has_end) time_left_.note(done);
   if (!options_.progress_bar) return;
   bar_.show(fmt::format("epoch {}, update {}", epoch, updates), done, latest_loss_);
 }

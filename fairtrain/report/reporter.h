@@ -20,6 +20,7 @@ struct ReportOptions {
   bool progress_bar;
   std::optional<std::string> log_file;
   std::optional<std::string> tensorboard_folder;
+  bool run_has_end = false;  ///< Whether a limit on updates, epochs or time is set.
 
   static ReportOptions declare(config::Section& common);
 };
@@ -43,14 +44,18 @@ class Reporter {
   /// Prints a record to the console only.
   void print(const Record& record);
 
-  /// Updates the progress bar. `done` is the finished fraction of the run.
+  /// Updates the progress bar and the time left. `done` is the finished fraction of the run.
   void show_progress(int64_t epoch, int64_t updates, double done);
+
+  /// The estimated time until the run ends, if it has an end.
+  std::optional<double> seconds_left() const { return time_left_.seconds(); }
 
  private:
   ReportOptions options_;
   std::optional<MetricsFile> metrics_;
   std::optional<EventFiles> events_;
   ProgressBar bar_;
+  TimeLeft time_left_;
   std::string latest_loss_;
 };
 

@@ -126,6 +126,9 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
                             "the same experiment."),
   };
   options.agenda = train::AgendaOptions::declare(reader, options.dataset);
+  const train::AgendaOptions& agenda = options.agenda;
+  options.report.run_has_end =
+      agenda.max_update > 0 || agenda.max_epoch > 0 || agenda.max_seconds > 0;
   return options;
 }
 

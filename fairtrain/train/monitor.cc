@@ -72,6 +72,7 @@ void Monitor::report_interval(const Progress& progress, const data::PlannedUpdat
   record.split = "train_inner";
   record.update_in_epoch = update.number_in_epoch;
   record.updates_per_epoch = update.updates_in_epoch;
+  record.seconds_left = parts_.reporter.seconds_left();
   parts_.reporter.report(record);
   watch_for_collapse(totals, progress.updates);
 }
@@ -121,6 +122,7 @@ std::optional<double> Monitor::report_validations(const Progress& progress,
           parts_.scoring.criterion().collapse_warning(totals, progress.updates);
       if (!collapse.empty()) {
         log::notice("the model of update {} is not ranked, since {}", progress.updates, collapse);
+        record.details.push_back({"collapsed", 1});
       } else if (score && std::isfinite(*score)) {
         first_score = score;
       } else {

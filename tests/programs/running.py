@@ -23,7 +23,7 @@ DROPOUTS = ["dropout", "dropout_input", "attention_dropout", "activation_dropout
 NO_DROPOUT = [f"model.{name}=0" for name in DROPOUTS]
 # The logged keys that depend on the clock.
 TIMED = {"wps", "ups", "train_wall", "wall", "data_wait_percent"}
-TIMED |= {"audio_seconds_per_second", "tokens_per_second"}
+TIMED |= {"audio_seconds_per_second", "tokens_per_second", "seconds_left"}
 
 
 @dataclass

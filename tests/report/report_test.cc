@@ -1,8 +1,10 @@
 #include <cmath>
 
+#include "fairtrain/base/files.h"
 #include "fairtrain/report/formats.h"
 #include "fairtrain/report/metrics_file.h"
 #include "fairtrain/report/progress_bar.h"
+#include "fairtrain/report/time_left.h"
 #include "tests/support/files.h"
 
 namespace fairtrain::report {
@@ -43,6 +45,18 @@ TEST(MetricsFile, SetsAsideWhatCameAfterTheCheckpoint) {
   EXPECT_EQ(read_file(file), "a\nb\n");
   EXPECT_EQ(read_file(folder.path() / "metrics.superseded.jsonl"), "c\n");
   EXPECT_EQ(MetricsFile(folder.path(), 5).lines(), 2);
+}
+
+TEST(TimeLeft, FollowsThePaceSinceTheRunResumed) {
+  using std::chrono::seconds;
+  const Clock::time_point start;
+  TimeLeft left;
+  left.note(0.5, start);
+  EXPECT_EQ(left.seconds(start), std::nullopt);
+  left.note(0.625, start + seconds(10));
+  EXPECT_EQ(left.seconds(start + seconds(10)), 30);
+  EXPECT_EQ(left.seconds(start + seconds(14)), 26);
+  EXPECT_EQ(left.seconds(start + seconds(99)), 0);
 }
 
 TEST(ClockTime, ShowsHoursOnlyIfThereAreAny) {
