@@ -1,5 +1,6 @@
 #include "fairtrain/run/environment.h"
 
+#include <csignal>
 #include <map>
 
 #include "fairtrain/base/files.h"
@@ -18,14 +19,13 @@ RunEnvironment::RunEnvironment(const Recipe& recipe, distributed::Group& group)
       run_folder_(group.gather_text("the run's folder", recipe.run_folder.string()).front()),
       checkpoints_(run_folder_ / recipe.options.save.folder, recipe.options.save,
                    recipe.options.ranking) {
+  // A write to a pipe without a reader, or beyond `ulimit -f`, must fail and not kill the run.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  if (runtime_.device.is_cpu()) spin_limiter_.emplace();
   if (group.leads()) {
     checkpoints_.claim();
-    make_folders(run_folder_);
     log::add_file(run_folder_ / "hydra_train.log");
-    if (const auto& file = recipe.options.report.log_file) {
-      make_folders((run_folder_ / *file).parent_path());
-      log::add_file(run_folder_ / *file);
-    }
+    if (const auto& file = recipe.options.report.log_file) log::add_file(run_folder_ / *file);
   }
   group.barrier("the claim on checkpoint.save_dir");
 
@@ -34,8 +34,8 @@ RunEnvironment::RunEnvironment(const Recipe& recipe, distributed::Group& group)
   for (const std::string& notice : recipe.notices) log::notice("{}", notice);
   if (runtime_.dtype != at::kFloat && runtime_.device.is_cpu() &&
       !recipe.options.common.half_on_cpu) {
-    log::notice("common.{} is for GPUs; on this CPU the run uses fp32",
-                runtime_.dtype == at::kHalf ? "fp16" : "bf16");
+    log::info("common.{} is for GPUs; on this CPU the run uses fp32",
+              runtime_.dtype == at::kHalf ? "fp16" : "bf16");
     runtime_.dtype = at::kFloat;
   }
   if (recipe.options.common.kernels.asked == tuning::Policy::kFused && runtime_.device.is_cpu()) {
@@ -79,11 +79,16 @@ std::optional<std::filesystem::path> RunEnvironment::latest_neighbour() const {
 void RunEnvironment::record(const config::Value& config) const {
   if (!group_.leads()) return;
   const std::filesystem::path folder = run_folder_ / ".hydra";
-  make_folders(folder);
   config::Value::List overrides;
   for (const std::string& text : recipe_.overrides) overrides.emplace_back(text);
-  write_file(folder / "config.yaml", recipe_.to_config_file(config));
-  write_file(folder / "overrides.yaml", to_yaml(config::Value(std::move(overrides))));
+  try {
+    make_folders(folder);
+    write_file(folder / "config.yaml", recipe_.to_config_file(config));
+    write_file(folder / "overrides.yaml", to_yaml(config::Value(std::move(overrides))));
+  } catch (const Error& error) {
+    log::notice("the run goes on without a copy of its config in {}: {}", folder.string(),
+                error.problems().front().what);
+  }
 }
 
 }  // namespace fairtrain::run

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "fairtrain/core/memory.h"
+#include "fairtrain/core/spin_limiter.h"
 #include "fairtrain/run/recipe.h"
 #include "fairtrain/train/state/checkpoint_folder.h"
 
@@ -41,6 +42,7 @@ class RunEnvironment {
   int64_t free_at_start_;
   std::filesystem::path run_folder_;
   train::CheckpointFolder checkpoints_;
+  std::optional<SpinLimiter> spin_limiter_;
 };
 
 }  // namespace fairtrain::run
