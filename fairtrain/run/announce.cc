@@ -1,19 +1,115 @@
 #include "fairtrain/run/announce.h"
 
 #include <algorithm>
+#include <map>
+
+#include <c10/util/accumulate.h>
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
+#include "fairtrain/run/forecast.h"
 
 namespace fairtrain::run {
+namespace {
 
-void announce_plan(const Recipe& /*recipe*/, const RunInputs& inputs,
-                   const data::Grouping& grouping, const distributed::Group& group) {
+void announce_length(const train::AgendaOptions& limits, const Forecast& forecast) {
+  std::string length = "no limit on updates or epochs";
+  if (forecast.updates) {
+    length = fmt::format("{} updates, which is {:.1f} epochs", *forecast.updates, forecast.epochs);
+  }
+  if (limits.max_seconds > 0)
+    length += fmt::format(", in {:g} hours at most", limits.max_seconds / 3600);
+  log::info("plan: {}; an epoch has {} updates", length, forecast.updates_per_epoch);
+
+  constexpr double kManyEpochs = 1000;
+  if (forecast.epochs < kManyEpochs) return;
+  log::notice(
+      "this run goes over its data {:.0f} times, so the recipe may be meant for more data. For 100 "
+      "epochs, set optimization.max_update={}",
+      forecast.epochs, 100 * forecast.updates_per_epoch);
+}
+
+/// The weights that start to train at the same update.
+struct FrozenPart {
+  int64_t weights = 0;
+  std::string module;  ///< The longest prefix of their names that ends in a dot.
+};
+
+std::map<int64_t, FrozenPart> frozen_parts(const Parameters& parameters) {
+  std::map<int64_t, FrozenPart> parts;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (entry.kind == Parameters::Kind::kBuffer || !entry.tied_to.empty()) continue;
+    const int64_t until =
+        entry.optimized() ? parameters.leaves()[entry.index].first_update : Parameters::kNever;
+    if (until == 0) continue;
+    FrozenPart& part = parts.try_emplace(until, FrozenPart{.module = entry.name}).first->second;
+    part.weights += c10::multiply_integers(entry.shape);
+    part.module.erase(std::ranges::mismatch(part.module, entry.name).in1, part.module.end());
+    part.module.resize(part.module.rfind('.') + 1);
+  }
+  return parts;
+}
+
+void announce_frozen(const RunInputs& inputs, const Forecast& forecast) {
+  for (const auto& [until, part] : frozen_parts(inputs.model->parameters())) {
+    const std::string weights = fmt::format("{} weights{}", fmt::group_digits(part.weights),
+                                            part.module.empty() ? "" : " in " + part.module + "*");
+    if (until == Parameters::kNever) {
+      log::info("plan: {} are frozen throughout", weights);
+      continue;
+    }
+    log::info("plan: {} are frozen for the first {} updates", weights, until);
+    if (!forecast.updates || *forecast.updates > until) continue;
+    constexpr std::string_view kOption = "model.freeze_finetune_updates";
+    log::notice("the encoder never unfreezes: it is frozen for {} updates, and the run has {}{}",
+                until, *forecast.updates,
+                inputs.config.find(kOption) == nullptr
+                    ? ""
+                    : fmt::format(". To train it, set {}={}", kOption, *forecast.updates / 2));
+  }
+}
+
+void announce_first_events(const RunOptions& options, const Forecast& forecast) {
+  const train::AgendaOptions& agenda = options.agenda;
+  const bool sees_end = forecast.updates && *forecast.updates <= Forecast::kHorizon;
+  const auto first = [&](std::string_view event, std::optional<int64_t> update, bool enabled) {
+    if (update) return fmt::format("first {} at update {}", event, *update);
+    if (!enabled || sees_end) return fmt::format("no {}", event);
+    return fmt::format("no {} in the first {} updates", event, Forecast::kHorizon);
+  };
+  log::info("plan: {}; {}{}", first("validation", forecast.first_validation, agenda.validates),
+            first("save", forecast.first_save, options.save.enabled),
+            options.save.enabled && options.save.last_file && agenda.save_seconds > 0
+                ? fmt::format(", or after {:g} minutes if that is sooner", agenda.save_seconds / 60)
+                : "");
+
+  if (!agenda.validates || forecast.first_validation) return;
+  if (forecast.updates && *forecast.updates < agenda.validate_after) {
+    log::notice(
+        "validation never happens, so no checkpoint will be the best: it waits for update {}, and "
+        "the run has {}. To validate, set dataset.validate_after_updates=0",
+        agenda.validate_after, *forecast.updates);
+  } else if (!options.report.run_has_end && agenda.validate_epochs == 0 &&
+             agenda.validate_updates == 0 && agenda.save_updates == 0) {
+    log::notice(
+        "validation never happens, so no checkpoint will be the best: it has no interval, and the "
+        "run has no end. To validate, set dataset.validate_interval=1");
+  }
+}
+
+}  // namespace
+
+void announce_plan(const Recipe& recipe, const RunInputs& inputs, const data::Grouping& grouping,
+                   const distributed::Group& group) {
   const train::Subset& training = inputs.training;
   const int64_t batches = std::ssize(training.microbatches);
   const int64_t per_update = std::min(grouping.microbatches_per_update(1), batches);
   log::info("an update takes {} batches on {} ranks, about {:.1f} {} per update", per_update,
             group.size(), training.work() / batches * per_update, training.dataset->unit().label);
+  const Forecast forecast = Forecast::of(recipe, grouping, batches);
+  announce_length(recipe.options.agenda, forecast);
+  announce_frozen(inputs, forecast);
+  announce_first_events(recipe.options, forecast);
 }
 
 void announce_start(const RunInputs& inputs, const train::Progress& progress,

@@ -7,6 +7,7 @@
 /// The lines with which a run's log opens and closes.
 namespace fairtrain::run {
 
+/// Logs what the run will do, and warns where that is unlikely to be what the user meant.
 void announce_plan(const Recipe& recipe, const RunInputs& inputs, const data::Grouping& grouping,
                    const distributed::Group& group);
 
