@@ -60,6 +60,16 @@ std::string advice(const OptionInfo& info) {
   return fmt::format("correct the value{}. {}", fallback, info.help);
 }
 
+std::optional<Value> joined_by_commas(const Value& list) {
+  const std::optional<Value> names = convert(list, {Scalar::kText, true});
+  if (!names) return std::nullopt;
+  std::string text;
+  for (const Value& name : *names->get<Value::List>()) {
+    text.append(text.empty() ? "" : ",").append(to_text(name));
+  }
+  return Value(text);
+}
+
 /// The user's value for the option, checked and converted, or nothing if the default applies.
 std::optional<Value> users_value(ReaderState& state, const OptionInfo& info, OptionType type) {
   const std::optional<Value> given = state.resolver.get(info.key);
@@ -92,6 +102,7 @@ std::optional<Value> users_value(ReaderState& state, const OptionInfo& info, Opt
     });
   };
   std::optional<Value> value = convert(*given, type);
+  if (info.is_comma_separated && !value) value = joined_by_commas(*given);
   if (!info.choices.empty()) {
     // YAML makes booleans of `true` and `false`, which may be among the names.
     if (const bool* flag = given->get<bool>()) value = Value(std::string(*flag ? "true" : "false"));
@@ -145,7 +156,8 @@ OptionInfo Section::describe_option(std::string_view key, Value fallback, std::s
           .range = range,
           .incidental = incidental_,
           .is_pacing = pacing_,
-          .is_path = paths_};
+          .is_path = paths_,
+          .is_comma_separated = comma_separated_};
 }
 
 template <class T>
@@ -211,6 +223,12 @@ Section Section::pacing() const {
 Section Section::paths() const {
   Section section = *this;
   section.paths_ = true;
+  return section;
+}
+
+Section Section::comma_separated() const {
+  Section section = *this;
+  section.comma_separated_ = true;
   return section;
 }
 

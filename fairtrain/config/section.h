@@ -36,6 +36,7 @@ struct OptionInfo {
   bool incidental = false;
   bool is_pacing = false;
   bool is_path = false;
+  bool is_comma_separated = false;
 };
 
 struct ReaderState;
@@ -92,6 +93,10 @@ class Section {
   /// home folder, and in Reader::digest `data`, `data/` and `./data` are equal.
   Section paths() const;
 
+  /// A view of this group, for declaring text options that hold names separated by commas. The
+  /// user may write such an option as a list too.
+  Section comma_separated() const;
+
   /// Whether the user gave `key` a value other than null.
   bool is_set(std::string_view key) const;
 
@@ -112,6 +117,7 @@ class Section {
   bool incidental_ = false;
   bool pacing_ = false;
   bool paths_ = false;
+  bool comma_separated_ = false;
 };
 
 /// Reads a composed config against the declared options.

@@ -23,7 +23,7 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
   DatasetOptions options{
       .train_subset =
           dataset.option<std::string>("train_subset", "train", "The training manifest."),
-      .valid_subsets = split_at_commas(dataset.option<std::string>(
+      .valid_subsets = split_at_commas(dataset.comma_separated().option<std::string>(
           "valid_subset", "valid",
           "Validation manifests, separated by commas. The first ranks the checkpoints.")),
       .train_limits = {.max_samples = dataset.optional<int64_t>(

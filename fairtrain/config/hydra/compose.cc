@@ -60,17 +60,32 @@ std::string override_dirname(const Value& config, const std::vector<Override>& o
                      separator("kv_sep"));
 }
 
-void refuse_sweeps(const std::vector<Override>& overrides) {
+/// Whether the option `key` holds several values, to judge by `config` and by fairseq's defaults.
+bool takes_a_list(const std::string& key, const Value& config) {
+  const auto is_list = [](const Value* value) {
+    if (value == nullptr) return false;
+    // fairseq writes some lists as text, such as "(0.9, 0.98)".
+    const std::string* text = value->get<std::string>();
+    return value->get<Value::List>() != nullptr || (text != nullptr && text->starts_with('('));
+  };
+  const Value defaults = fairseq_defaults(config);
+  return key == "dataset.valid_subset" || is_list(config.find(key)) || is_list(defaults.find(key));
+}
+
+/// `shared` is the config without the sweeps.
+void refuse_sweeps(const std::vector<Override>& overrides, const Value& shared, Dialect dialect) {
   for (const Override& change : overrides) {
     if (!change.sweep) continue;
     const std::string values = change.text.substr(change.head().size() + 1);
-    change.refuse(
-        fmt::format("'{}' is given several values", change.key),
-        change.sweep->bare
-            ? fmt::format("add --multirun for a job with each; for a list write {0}=[{1}],"
-                          " and for text \"{0}='{1}'\"",
-                          change.head(), values)
-            : "add --multirun for a job with each");
+    std::string fix = "add --multirun for a job with each";
+    if (change.sweep->bare && dialect == Dialect::kHydra) {
+      fix += fmt::format("; for a list write {0}=[{1}], and for text \"{0}='{1}'\"", change.head(),
+                         values);
+    } else if (change.sweep->bare && values.find('[') == std::string::npos &&
+               takes_a_list(change.key, shared)) {
+      fix += fmt::format("; for a list write '{}=[{}]'", change.head(), values);
+    }
+    change.refuse(fmt::format("'{}' is given several values", change.key), fix);
   }
 }
 
@@ -85,8 +100,8 @@ class Composer {
     extend_search_path();
   }
 
-  Value single() {
-    refuse_sweeps(overrides_);
+  Value single(const Value& shared, Dialect dialect) {
+    refuse_sweeps(overrides_, shared, dialect);
     return compose(overrides_, Unchosen::kRefuse);
   }
 
@@ -240,7 +255,7 @@ Jobs compose_jobs(const Request& request, bool multirun, Dialect dialect) {
   Composer composer(request, dialect);
   const Value shared = composer.shared();
   if (asks_for_multirun(shared) || multirun) return {true, composer.sweep(shared)};
-  return {false, {{request.overrides, composer.single()}}};
+  return {false, {{request.overrides, composer.single(shared, dialect)}}};
 }
 
 Value printable_job(const Value& config, bool resolve, Dialect dialect) {
