@@ -7,6 +7,7 @@
 #include "fairtrain/base/random.h"
 #include "fairtrain/config/hydra/interpolation.h"
 #include "fairtrain/config/hydra/override.h"
+#include "fairtrain/sweep/earlier_jobs.h"
 
 namespace fairtrain::sweep {
 namespace {
@@ -106,6 +107,32 @@ void set_sweep_folder(std::vector<Job>& jobs, const std::string& folder) {
   for (Job& job : jobs) job.config.set(kSweepFolder, Value(config::escape_interpolations(folder)));
 }
 
+bool names_sweep_folder(const Job& job) {
+  const Value* given = job.config.find(kSweepFolder);
+  return given != nullptr && !given->origin().empty() && !given->is_null();
+}
+
+/// Points the jobs that ran before at their folders. Returns whether any job's folder changed.
+bool move_to_earlier_folders(const std::vector<run::Recipe>& recipes,
+                             const std::vector<std::string>& keys, bool is_default,
+                             std::vector<Job>& jobs) {
+  std::vector<JobPlace> planned;
+  planned.reserve(jobs.size());
+  for (const Job& job : jobs) {
+    const SweepOptions options = SweepOptions::declare(config::Reader(job.config));
+    planned.push_back({options.folder.value_or(""), options.subfolder});
+  }
+  const std::vector<JobPlace> places = reuse_earlier_jobs(planned, recipes, keys, is_default);
+  for (size_t number = 0; number < jobs.size(); ++number) {
+    if (places[number] == planned[number]) continue;
+    Value& config = jobs[number].config;
+    config.set(kSweepFolder, Value(config::escape_interpolations(places[number].folder.string())));
+    config.set("hydra.sweep.subdir",
+               Value(config::escape_interpolations(places[number].subfolder)));
+  }
+  return places != planned;
+}
+
 }  // namespace
 
 SweepOptions SweepOptions::declare(const config::Reader& reader) {
@@ -125,8 +152,7 @@ std::string short_digest(std::string_view text) {
 
 std::vector<Job> with_sweep_folder(std::vector<Job> jobs, const std::string& config_name,
                                    const Catalog& catalog) {
-  const Value* given = jobs.front().config.find(kSweepFolder);
-  if (given != nullptr && !given->origin().empty() && !given->is_null()) return jobs;
+  if (names_sweep_folder(jobs.front())) return jobs;
 
   // A job is known by the folder that it would have as a run of its own, and by its swept values.
   set_sweep_folder(jobs, run::default_folder("multirun", config_name, "DIGEST"));
@@ -147,15 +173,19 @@ SweepPlan plan_sweep(const std::vector<Job>& composed, const std::string& config
   std::vector<Job> jobs = with_sweep_folder(composed, config_name, catalog);
   std::vector<run::Recipe> recipes = read_all(jobs, config_name, catalog);
   require_own_run_folders(recipes);
-  const bool moved_saves = separate("checkpoint.save_dir", recipes, jobs);
-  const bool moved_events = separate("common.tensorboard_logdir", recipes, jobs);
-  if (moved_saves || moved_events) recipes = read_all(jobs, config_name, catalog);
 
   SweepPlan plan{.folder = *SweepOptions::declare(config::Reader(jobs.front().config)).folder};
   const std::vector<size_t> places = swept_places(jobs);
   for (const size_t place : places) {
     plan.keys.push_back(config::parse_override(jobs.front().overrides[place]).target());
   }
+  if (move_to_earlier_folders(recipes, plan.keys, !names_sweep_folder(composed.front()), jobs)) {
+    recipes = read_all(jobs, config_name, catalog);
+  }
+  const bool moved_saves = separate("checkpoint.save_dir", recipes, jobs);
+  const bool moved_events = separate("common.tensorboard_logdir", recipes, jobs);
+  if (moved_saves || moved_events) recipes = read_all(jobs, config_name, catalog);
+
   for (run::Recipe& recipe : recipes) {
     SweepJob& job = plan.jobs.emplace_back(SweepJob{std::move(recipe)});
     for (const size_t place : places) {

@@ -30,8 +30,8 @@ struct SweepPlan {
   std::vector<SweepJob> jobs;
 };
 
-/// Checks a sweep's jobs and plans their folders, opening no file. Throws one UserError with what
-/// is wrong in any job.
+/// Checks a sweep's jobs and plans their folders; a job that ran before gets its folder again.
+/// Throws one UserError with what is wrong in any job.
 SweepPlan plan_sweep(const std::vector<config::Job>& composed, const std::string& config_name,
                      const Catalog& catalog);
 

@@ -1,6 +1,8 @@
 #include "fairtrain/sweep/results.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <set>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -30,6 +32,21 @@ std::optional<BestScore> score_in(std::string_view line, const std::string& metr
   }
 }
 
+/// The updates whose models the log calls collapsed. Release 0.1.0 recorded that nowhere else.
+std::set<int64_t> collapses_in_log(const std::filesystem::path& file) {
+  constexpr std::string_view kWarning = "[WARNING] - the model of update ";
+  std::set<int64_t> updates;
+  if (!is_file(file)) return updates;
+  for_each_line(file, [&](std::string_view line, int64_t /*number*/) {
+    const size_t at = line.find(kWarning);
+    if (at == std::string_view::npos || line.find(" is not ranked") == std::string_view::npos)
+      return;
+    updates.insert(
+        std::strtoll(std::string(line.substr(at + kWarning.size())).c_str(), nullptr, 10));
+  });
+  return updates;
+}
+
 bool is_better(const BestScore& a, const BestScore& b, bool maximize) {
   return maximize ? a.value > b.value : a.value < b.value;
 }
@@ -55,18 +72,23 @@ size_t width_of(std::string_view text) {
 
 }  // namespace
 
-std::optional<BestScore> read_best_score(const std::filesystem::path& folder,
-                                         const std::string& subset, const std::string& metric,
-                                         bool maximize) {
-  const std::filesystem::path file = folder / "metrics.jsonl";
-  std::optional<BestScore> best;
-  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return best;
-  const std::string start = fmt::format(R"({{"split": {},)", to_json(Value(subset)));
+Standing read_standing(const run::Recipe& job, const train::Ranking& ranking) {
+  const std::filesystem::path file = job.save_folder() / "metrics.jsonl";
+  const std::vector<std::string>& subsets = job.options.dataset.valid_subsets;
+  Standing standing;
+  if (subsets.empty() || !is_file(file)) return standing;
+  const std::set<int64_t> logged = collapses_in_log(job.run_folder / "hydra_train.log");
+  const std::string start = fmt::format(R"({{"split": {},)", to_json(Value(subsets.front())));
   for_each_line(file, [&](std::string_view line, int64_t /*number*/) {
-    const auto score = line.starts_with(start) ? score_in(line, metric) : std::nullopt;
-    if (score && (!best || is_better(*score, *best, maximize))) best = score;
+    if (!line.starts_with(start)) return;
+    const auto score = score_in(line, ranking.metric);
+    standing.collapsed = score_in(line, "collapsed") || (score && logged.contains(score->update));
+    if (!score || standing.collapsed) return;
+    if (!standing.best || is_better(*score, *standing.best, ranking.maximize))
+      standing.best = score;
   });
-  return best;
+  if (standing.collapsed) standing.best.reset();
+  return standing;
 }
 
 ResultTable::ResultTable(std::vector<JobResult> jobs, const std::vector<std::string>& keys,

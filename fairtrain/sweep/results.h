@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "fairtrain/config/value.h"
+#include "fairtrain/run/recipe.h"
 
 /// The table with which a sweep ends.
 namespace fairtrain::sweep {
@@ -16,10 +15,14 @@ struct BestScore {
   int64_t update;
 };
 
-/// The best `metric` on `subset` in a folder's metrics.jsonl, if it has any.
-std::optional<BestScore> read_best_score(const std::filesystem::path& folder,
-                                         const std::string& subset, const std::string& metric,
-                                         bool maximize);
+struct Standing {
+  /// The best score on the first validation subset. A collapsed job has none.
+  std::optional<BestScore> best;
+  bool collapsed = false;  ///< Whether its latest validation found the model collapsed.
+};
+
+/// Reads a job's metrics.jsonl, if it has one.
+Standing read_standing(const run::Recipe& job, const train::Ranking& ranking);
 
 struct JobResult {
   int64_t number;

@@ -14,58 +14,15 @@
 #include "fairtrain/distributed/launch/plan.h"
 #include "fairtrain/sweep/gpu_slots.h"
 #include "fairtrain/sweep/input_check.h"
+#include "fairtrain/sweep/job_note.h"
 #include "fairtrain/sweep/results.h"
 
 namespace fairtrain::sweep {
 namespace {
 
 namespace fs = std::filesystem;
-using config::Value;
 
 constexpr const char* kVisibleDevices = "CUDA_VISIBLE_DEVICES";
-
-/// The note beside a job's checkpoints that says which experiment they belong to, and with which
-/// config it ran to its end.
-class JobNote {
- public:
-  explicit JobNote(const SweepJob& job)
-      : job_(job), file_(job.recipe.save_folder() / "sweep_job.yaml") {}
-
-  /// Throws if the folder holds the progress of another experiment, which this job would resume.
-  bool says_finished() const {
-    if (std::error_code ignored; !fs::is_regular_file(file_, ignored)) return false;
-    const Value note = config::parse_yaml(read_file(file_), file_.string());
-    const auto says = [&note](std::string_view key, const std::string& text) {
-      return note.child(key) != nullptr && *note.child(key) == Value(text);
-    };
-    if (says("experiment", job_.recipe.digest)) return says("finished", config_digest());
-    if (!fs::exists(job_.recipe.save_folder() / "metrics.jsonl")) return false;
-    throw UserError({.what = "a job's folder holds the run of a job with other options",
-                     .where = job_.recipe.save_folder().string(),
-                     .fix = "delete that folder, or give this sweep its own hydra.sweep.dir and "
-                            "checkpoint.save_dir"});
-  }
-
-  void write(bool finished) const {
-    make_folders(job_.recipe.save_folder());
-    write_file(
-        file_,
-        to_yaml(Value(Value::Map{{"experiment", Value(job_.recipe.digest)},
-                                 {"finished", finished ? Value(config_digest()) : Value()}})));
-  }
-
- private:
-  /// A hash of the config that includes the stopping options, so that a finished job can be
-  /// extended.
-  std::string config_digest() const {
-    Value config = job_.recipe.config;
-    config.erase("hydra");
-    return short_digest(to_json(config));
-  }
-
-  const SweepJob& job_;
-  fs::path file_;
-};
 
 int usable_gpus(const SweepPlan& plan) {
   const auto on_cpu = [](const SweepJob& job) { return job.recipe.options.common.force_cpu; };
@@ -93,6 +50,16 @@ void make_room_for_others(run::Recipe& recipe) {
   if (std::freopen("/dev/null", "w", stdout) == nullptr) log::set_console(log::Console::kSilent);
 }
 
+/// The sweep's own files are reports, so a full disk under them does not end it.
+void warn_on_failure(std::string_view action, const std::function<void()>& attempt) {
+  try {
+    attempt();
+  } catch (const Error& error) {
+    const Problem& problem = error.problems().front();
+    log::notice("cannot {} ({}: {})", action, problem.where, problem.what);
+  }
+}
+
 class Sweep {
  public:
   Sweep(const SweepPlan& plan, const Train& train, std::vector<GpuSlots::Need> needs, int gpus)
@@ -102,7 +69,7 @@ class Sweep {
         slots_(gpus, std::getenv(kVisibleDevices)),
         statuses_(plan.jobs.size(), "not run") {
     for (size_t number = 0; number < plan.jobs.size(); ++number) {
-      if (JobNote(plan.jobs[number]).says_finished()) {
+      if (JobNote(plan.jobs[number].recipe).says_finished()) {
         statuses_[number] = "finished";
       } else {
         waiting_.push_back(number);
@@ -185,7 +152,7 @@ class Sweep {
         recipe.options.launch.device_id = 0;
       }
       if (side_by_side_) make_room_for_others(recipe);
-      JobNote(job).write(false);
+      JobNote(job.recipe).write(false);
       return train_(recipe);
     });
     return true;
@@ -201,7 +168,8 @@ class Sweep {
     }
     slots_.release(job.places);
     if (exit->signal == 0 && exit->status == 0) {
-      JobNote(plan_.jobs[job.number]).write(true);
+      warn_on_failure("record that the job has finished",
+                      [&] { JobNote(plan_.jobs[job.number].recipe).write(true); });
       statuses_[job.number] = "finished";
       log::info("{} finished", describe(job.number));
     } else if (const int signal = requested_stop();
@@ -219,27 +187,26 @@ class Sweep {
     std::vector<JobResult> results;
     for (size_t number = 0; number < plan_.jobs.size(); ++number) {
       const SweepJob& job = plan_.jobs[number];
-      const std::vector<std::string>& subsets = job.recipe.options.dataset.valid_subsets;
+      const Standing standing = read_standing(job.recipe, ranking);
+      const bool marked = standing.collapsed && statuses_[number] == "finished";
       results.push_back({.number = static_cast<int64_t>(number),
-                         .status = statuses_[number],
-                         .best = subsets.empty()
-                                     ? std::nullopt
-                                     : read_best_score(job.recipe.save_folder(), subsets.front(),
-                                                       ranking.metric, ranking.maximize),
+                         .status = marked ? "collapsed" : statuses_[number],
+                         .best = standing.best,
                          .values = job.values,
                          .folder = job.recipe.save_folder().string()});
     }
     const ResultTable table(std::move(results), plan_.keys, ranking.metric, ranking.maximize);
     const fs::path file = plan_.folder / "results.csv";
-    fmt::print("\n{}\n", table.text());
-    write_file(file, table.csv());
-    log::info("this table is in {}", file.string());
+    log::print(fmt::format("\n{}\n", table.text()));
+    warn_on_failure("save this table", [&] {
+      write_file(file, table.csv());
+      log::info("this table is in {}", file.string());
+    });
     if (status_ == 0) return;
-    std::fflush(stdout);
-    fmt::print(stderr,
-               "error: {} of {} jobs failed\n  fix: see their errors above; the same command "
-               "again runs only the jobs that have not finished\n",
-               std::ranges::count(statuses_, "failed"), statuses_.size());
+    log::print_error(
+        fmt::format("error: {} of {} jobs failed\n  fix: see their errors above; the same command "
+                    "again runs only the jobs that have not finished",
+                    std::ranges::count(statuses_, "failed"), statuses_.size()));
   }
 
   const SweepPlan& plan_;

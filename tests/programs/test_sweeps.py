@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 from launching import compile_library
-from running import BIN, CORPUS, DEADLINE_SECONDS, Run, read_metrics, read_until, run
+from running import BIN, CORPUS, DEADLINE_SECONDS, PreTraining, Run, read_metrics, read_until, run
 
 
 class Sweep(Run):
@@ -114,6 +114,45 @@ def test_the_same_command_runs_only_what_failed(tmp_path):
 
     result = run("train", *arguments, "optimization.max_update=3", cwd=tmp_path)
     assert result.out.count("@ 2 updates") == 2
+
+
+@pytest.mark.parametrize("folders", [[], ["hydra.sweep.dir=mine", "checkpoint.save_dir={}/saves"]])
+def test_a_value_added_to_a_finished_sweep_runs_only_the_new_jobs(folders, tmp_path):
+    arguments = [word for word in Sweep("").arguments() if not word.startswith("hydra.")]
+    arguments += [word.format(tmp_path) for word in folders]
+
+    def sweep(seeds):
+        out = run("train", *arguments, f"common.seed={seeds}", cwd=tmp_path).out
+        table = Sweep((tmp_path / re.search(r"this table is in (.*)", out)[1]).parent).table()
+        scores = {row["common.seed"]: (row["folder"], float(row["best_wer"])) for row in table}
+        return re.findall(r"seed=(\d) starts", out), scores
+
+    _, before = sweep("2,3")
+    started, after = sweep("1,2,3")
+    assert started == ["1"]
+    assert after.items() > before.items()
+    assert len({folder for folder, _ in after.values()}) == 3
+    assert sweep("3,1,2") == ([], after)
+
+
+def test_a_collapsed_job_is_not_ranked(tmp_path):
+    single = PreTraining(tmp_path, "wav2vec2_base", "model.latent_vars=1,8").arguments()
+    arguments = ["-m", *(str(word).replace(".run.dir=", ".sweep.dir=") for word in single)]
+
+    def ranks():
+        run("train", *arguments)
+        return [(row["rank"], row["job"], row["status"]) for row in Sweep(tmp_path).table()]
+
+    assert ranks() == [("1", "1", "finished"), ("", "0", "collapsed")]
+
+    # Either the metrics or the log is enough. Release 0.1.0 wrote it only in the log.
+    log, metrics = tmp_path / "0/hydra_train.log", tmp_path / "0/checkpoints/metrics.jsonl"
+    text = log.read_text()
+    log.unlink()
+    assert ranks()[1] == ("", "0", "collapsed")
+    log.write_text(text)
+    metrics.write_text(metrics.read_text().replace('"collapsed"', '"other"'))
+    assert ranks()[1] == ("", "0", "collapsed")
 
 
 @pytest.mark.parametrize(
