@@ -1,11 +1,16 @@
 #include "fairtrain/hub/cache.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <charconv>
 #include <chrono>
+#include <climits>
+#include <csignal>
 #include <cstring>
 #include <fstream>
 #include <thread>
+#include <vector>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -23,6 +28,8 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto kLongestIdleLock = 15min;
+constexpr const char* kUnfinished = ".incomplete";
+constexpr const char* kOwnerTag = ".fairtrain-";
 
 [[noreturn]] void fail_to_write(const fs::path& path, std::string_view reason) {
   throw UserError({.what = fmt::format("cannot write to the Hugging Face cache: {}", reason),
@@ -46,7 +53,71 @@ uintmax_t bytes_in(const fs::path& folder) {
   return total;
 }
 
-/// A file lock, held until it is destroyed or the process dies.
+/// How the names of this machine's unfinished files go on after the finished file's name.
+std::string tag_of_host() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}{}-", kOwnerTag, host.data());
+}
+
+/// A name beside `file` that no other process uses, on any machine.
+fs::path own_name_for(const fs::path& file) {
+  return fmt::format("{}{}{}{}", file.string(), tag_of_host(), getpid(), kUnfinished);
+}
+
+void move_into_place(const fs::path& own, const fs::path& file) {
+  std::error_code error;
+  fs::rename(own, file, error);
+  if (error) fail_to_write(file, error.message());
+}
+
+/// The unfinished downloads of `blob` that no process works on.
+std::vector<fs::path> abandoned_parts(const fs::path& blob) {
+  const std::string etag = blob.filename(), from_here = etag + tag_of_host();
+  std::vector<fs::path> parts;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(blob.parent_path(), error)) {
+    const std::string name = entry.path().filename();
+    pid_t owner = 0;
+    if (name.starts_with(from_here)) {
+      std::from_chars(name.data() + from_here.size(), name.data() + name.size(), owner);
+    }
+    const bool owner_died = owner > 0 && kill(owner, 0) != 0 && errno == ESRCH;
+    const bool idle =
+        name.starts_with(etag + kOwnerTag) &&
+        entry.last_write_time(error) < fs::file_time_type::clock::now() - kLongestIdleLock;
+    if (name == etag + kUnfinished || owner_died || idle) parts.push_back(entry.path());
+  }
+  return parts;
+}
+
+/// Downloads under a name of this process's own, because on Lustre, GPFS and some NFS mounts a lock
+/// does not keep other machines out. Only one process can rename a part, and so go on with it.
+void download_blob(const fs::path& blob, const std::function<void(const fs::path&)>& complete) {
+  make_parent(blob);
+  const fs::path own = own_name_for(blob);
+  std::error_code error;
+  for (const fs::path& part : abandoned_parts(blob)) {
+    if (is_file(own)) break;
+    fs::rename(part, own, error);
+  }
+  try {
+    complete(own);
+  } catch (...) {
+    fs::rename(own, blob.string() + kUnfinished, error);
+    throw;
+  }
+  if (!is_file(blob)) {
+    // This only syncs it.
+    write_atomically(own, [&](const fs::path& partial) { fs::rename(own, partial); });
+    move_into_place(own, blob);
+  }
+  fs::remove(own, error);
+  for (const fs::path& part : abandoned_parts(blob)) fs::remove(part, error);
+}
+
+/// A file lock, held until it is destroyed or the process dies. It only saves work: where the file
+/// system has no locks, every process does that work itself.
 class FileLock {
  public:
   /// Waits for as long as the holder keeps writing into `watched`.
@@ -80,10 +151,9 @@ class FileLock {
     descriptor_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664);
     if (descriptor_ < 0) fail_to_write(file, std::strerror(errno));
     if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
-    const int failure = errno;
+    if (errno != EWOULDBLOCK && errno != EINTR) return true;
     close(descriptor_);
-    if (failure == EWOULDBLOCK || failure == EINTR) return false;
-    fail_to_write(file, fmt::format("its file system has no locks ({})", std::strerror(failure)));
+    return false;
   }
 
   int descriptor_ = -1;
@@ -124,7 +194,9 @@ void RepositoryCache::record_commit(const std::string& revision, const std::stri
   if (commit_of(revision) == commit) return;
   const FileLock lock(locks_ / "refs.lock", folder_ / "refs");
   make_parent(folder_ / "refs" / revision);
-  write_file(folder_ / "refs" / revision, commit);
+  const fs::path own = own_name_for(folder_ / "ref");
+  write_file(own, commit);
+  move_into_place(own, folder_ / "refs" / revision);
 }
 
 bool RepositoryCache::known_absent(const std::string& commit, const std::string& file) const {
@@ -144,17 +216,16 @@ void RepositoryCache::add(const std::string& commit, const std::string& file,
   const fs::path blob = folder_ / "blobs" / etag, link = snapshot(commit) / file;
   const FileLock lock(locks_ / (etag + ".lock"), blob.parent_path());
   if (is_file(link)) return;
-  std::error_code error;
-  if (!is_file(blob)) {
-    const fs::path incomplete = blob.string() + ".incomplete";
-    make_parent(blob);
-    complete(incomplete);
-    write_atomically(blob, [&](const fs::path& partial) { fs::rename(incomplete, partial); });
-  }
+  if (!is_file(blob)) download_blob(blob, complete);
   make_parent(link);
-  fs::remove(link, error);  // A link whose blob was deleted.
-  fs::create_symlink(fs::path("../../blobs") / etag, link, error);
-  if (error) link_or_copy(blob, link);
+  const fs::path own = own_name_for(link);
+  std::error_code error;
+  fs::remove(own, error);
+  fs::create_symlink(fs::path("../../blobs") / etag, own, error);
+  if (error) fs::create_hard_link(blob, own, error);
+  if (error) fs::copy_file(blob, own, error);
+  if (error) fail_to_write(link, error.message());
+  move_into_place(own, link);
 }
 
 }  // namespace fairtrain::hub

@@ -32,7 +32,7 @@ class RepositoryCache {
 
   /// Puts a file into a snapshot. Unless its content is there already, `complete` must append the
   /// rest of it to the path that it is given, which keeps what earlier attempts left. One process
-  /// at a time does so, under the lock that huggingface_hub takes.
+  /// at a time does so, where the lock that huggingface_hub takes works.
   void add(const std::string& commit, const std::string& file, const std::string& etag,
            const std::function<void(const std::filesystem::path&)>& complete) const;
 

@@ -93,13 +93,12 @@ class RemoteSnapshot : public CachedSnapshot {
     if (CachedSnapshot::fetch(file)) return true;
     if (cache_.known_absent(commit_, file)) return false;
     const std::string path = address().url_path(commit_, file);
-    const std::optional<RemoteFile> remote = look_up(client_, path, kAttempts);
-    if (!remote) {
-      cache_.record_absent(commit_, file);
-      return false;
-    }
-    cache_.add(commit_, file, remote->etag, [&](const fs::path& partial) {
-      complete_download(client_, path, *remote, partial,
+    const Lookup lookup = look_up(client_, path, kAttempts);
+    if (lookup.surely_absent) cache_.record_absent(commit_, file);
+    if (!lookup.file) return false;
+    const RemoteFile& remote = *lookup.file;
+    cache_.add(commit_, file, remote.etag, [&](const fs::path& partial) {
+      complete_download(client_, path, remote, partial,
                         fmt::format("{}/{}", address().repository, file));
     });
     return true;
@@ -125,7 +124,7 @@ fs::path from_hub(const Address& address, const Client& client, const Repository
   // A machine without a network should not wait long for a model that it has.
   const std::optional<std::string> known = cache.commit_of(address.revision);
   const int attempts = known && fs::exists(cache.snapshot(*known)) ? 1 : kAttempts;
-  const auto first = look_up(client, address.url_path(address.revision, kFirstFile), attempts);
+  const auto first = look_up(client, address.url_path(address.revision, kFirstFile), attempts).file;
   if (!first) {
     throw HubFailure{{.what = fmt::format("{} has no such model or revision, or it has no {}",
                                           client.origin(), kFirstFile),

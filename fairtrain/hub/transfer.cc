@@ -28,6 +28,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kQuietBytes = 1 << 20;
+constexpr long kTooManyRequests = 429;
+/// The hub counts requests over five minutes.
+constexpr int64_t kLongestPauseSeconds = 300;
 
 /// `text` as a count; negative if it is not one.
 int64_t count_in(const std::string& text) {
@@ -44,6 +47,13 @@ int64_t count_in(const std::string& text) {
 }
 
 [[noreturn]] void fail(const Client& client, const Response& response) {
+  if (response.status == kTooManyRequests) {
+    throw HubFailure{
+        {.what = fmt::format("{} limits your requests ({})", client.origin(), response.describe()),
+         .fix = "set HF_TOKEN, which raises the limit, or try again in five minutes. For a large "
+                "job, download the model once and set HF_HUB_OFFLINE=1"},
+        /*refused=*/false};
+  }
   if (response.transient() || (response.status != 401 && response.status != 403)) {
     fail(client, response.describe());
   }
@@ -55,9 +65,22 @@ int64_t count_in(const std::string& text) {
       /*refused=*/true};
 }
 
+/// How long the server asks to be left alone. The hub says it as `RateLimit: "resolvers";r=0;t=20`.
+std::chrono::seconds pause_asked_by(const Response& response) {
+  int64_t seconds = count_in(response.header("retry-after"));
+  const std::string limit = response.header("ratelimit");
+  const size_t at = limit.rfind("t=");
+  if (response.status == kTooManyRequests && at != std::string::npos) {
+    seconds = std::max(seconds, count_in(limit.substr(at + 2)));
+  }
+  return std::chrono::seconds(std::clamp<int64_t>(seconds, 0, kLongestPauseSeconds));
+}
+
 /// Waits twice as long after each failure, or as long as the server asks.
-void pause_after(int failures, const Response& response) {
-  const std::chrono::seconds asked(std::min<int64_t>(count_in(response.header("retry-after")), 60));
+void pause_after(int failures, const Response& response, const std::string& label) {
+  const std::chrono::seconds asked = pause_asked_by(response);
+  log::notice("{}: {}; trying again{}", label, response.describe(),
+              asked > 0s ? fmt::format(" in {} s, as it asks", asked.count()) : "");
   const auto end = Clock::now() + std::max<Clock::duration>(
                                       250ms * (1U << static_cast<unsigned>(failures)), asked);
   while (Clock::now() < end) {
@@ -151,16 +174,18 @@ Response append_rest(const Client& client, const std::string& path, const Remote
 
 }  // namespace
 
-std::optional<RemoteFile> look_up(const Client& client, const std::string& path, int attempts) {
+Lookup look_up(const Client& client, const std::string& path, int attempts) {
   for (int attempt = 1;; ++attempt) {
     const Response response = client.head(path);
     if (!response.transient()) {
-      if (response.status == 404) return std::nullopt;
-      if (response.status < 400) return described_by(client, response);
+      if (response.status == 404) {
+        return {.surely_absent = response.header("x-error-code") == "EntryNotFound" &&
+                                 is_commit(response.header("x-repo-commit"))};
+      }
+      if (response.status < 400) return {.file = described_by(client, response)};
     }
     if (!response.transient() || attempt == attempts) fail(client, response);
-    log::notice("{}: {}; trying again", client.origin(), response.describe());
-    pause_after(attempt, response);
+    pause_after(attempt, response, client.origin());
   }
 }
 
@@ -185,8 +210,7 @@ void complete_download(const Client& client, const std::string& path, const Remo
     failures = size > furthest ? 1 : failures + 1;
     furthest = std::max(furthest, size);
     if (!response.transient() || failures == kAttempts) fail(client, response);
-    log::notice("{}: {}; trying again", label, response.describe());
-    pause_after(failures, response);
+    pause_after(failures, response, label);
   }
 }
 

@@ -24,8 +24,14 @@ struct RemoteFile {
 
 inline constexpr int kAttempts = 5;
 
-/// What the hub says of the file at `path`; nothing if it has none. Throws HubFailure.
-std::optional<RemoteFile> look_up(const Client& client, const std::string& path, int attempts);
+struct Lookup {
+  std::optional<RemoteFile> file;
+  /// The hub itself says that the commit has no such file. Another 404 may be a proxy's, and pass.
+  bool surely_absent = false;
+};
+
+/// What the hub says of the file at `path`. Throws HubFailure.
+Lookup look_up(const Client& client, const std::string& path, int attempts);
 
 /// Appends to `partial` until it is the whole of `file`, with the right checksum. The count of
 /// failed attempts restarts whenever the download advances. Progress is logged under `label`.

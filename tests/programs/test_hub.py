@@ -1,15 +1,18 @@
 """hf://ORG/NAME, against a hub on loopback that can be made to fail."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
 import pytest
+from launching import compile_library, eventually
 from running import DEADLINE_SECONDS, command, run
 from tiny_transformers import VALID, save_model
 
@@ -34,6 +37,8 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append((self.command, name, self.headers))
         if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             return self.reply(401)
+        if hub.refusals.get(name):
+            return self.reply(*hub.refusals[name].pop(0))
         if self.path.startswith("/acme/old-name/"):
             return self.reply(307, {"Location": self.path.replace("acme/old-name", NAME)})
         if not self.path.startswith((f"/{NAME}/resolve/main/", f"/{NAME}/resolve/{hub.commit}/")):
@@ -78,6 +83,7 @@ class Hub(ThreadingHTTPServer):
         self.files |= {"README.md": b"# Tiny", "pytorch_model.bin": b"not needed"}
         self.commit = "a" * 40
         self.requests, self.faults, self.headers = [], [], {}
+        self.refusals = {}  # By file name, the next replies: (status, headers).
         self.token = self.storage = None
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -236,6 +242,54 @@ def test_processes_that_ask_at_once_download_once(hub, transcript):
         transcript
     ] * 3
     assert len(hub.downloads()) == len(set(hub.downloads()))
+
+
+@pytest.mark.parametrize("error", [0, errno.ENOSYS])
+def test_locks_that_keep_nobody_out_do_no_harm(hub, transcript, tmp_path, error):
+    library = compile_library("odd_system.c", tmp_path / "odd_system.so")
+    environment = os.environ | {"LD_PRELOAD": str(library), "FLOCK_ERROR": str(error)}
+    hub.faults = ["wait"] * 2
+    arguments = command("transcribe", ADDRESS, VALID[0])
+    processes = [
+        subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment)
+        for _ in range(2)
+    ]
+    while hub.faults:
+        assert all(process.poll() is None for process in processes)
+        time.sleep(0.02)
+    hub.released.set()
+    for process in processes:
+        assert process.communicate(timeout=DEADLINE_SECONDS)[0] == transcript
+    assert hub.ranges() == [None, None]
+    assert not list(hub.cache.rglob("*.incomplete"))
+
+
+def test_a_killed_download_is_resumed_by_the_next(hub, transcript):
+    hub.faults = ["stall"]
+    process = subprocess.Popen(command("transcribe", ADDRESS, VALID[0]))
+    parts = f"*/blobs/{hashlib.sha256(hub.files[WEIGHTS]).hexdigest()}*"
+    eventually(lambda: any(part.stat().st_size for part in hub.cache.glob(parts)), hub.downloads)
+    process.kill()
+    process.wait()
+    assert transcribe().out == transcript
+    assert hub.ranges() == [None, "bytes=1000-"]
+
+
+def test_a_rate_limit_is_waited_out(hub, transcript):
+    hub.refusals[WEIGHTS] = [(429, {"RateLimit": '"resolvers";r=0;t=1'})]
+    result = transcribe()
+    assert "trying again in 1 s" in result.err
+    assert result.out == transcript
+
+    hub.refusals["config.json"] = [(429, {})]
+    assert "limits your requests" in transcribe().err
+
+
+def test_only_the_hubs_own_404_is_remembered(hub, transcript):
+    hub.refusals[WEIGHTS] = [(404, {})]
+    del hub.files["pytorch_model.bin"]
+    assert "lacks the model's weights" in transcribe(status=2).err
+    assert transcribe().out == transcript
 
 
 def test_the_token_reaches_the_hub_and_nothing_else(hub, model, new_run, monkeypatch):
