@@ -1,6 +1,6 @@
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/train_arguments.h"
-#include "fairtrain/run/training.h"
+#include "fairtrain/run/ranks.h"
 #include "fairtrain/sweep/sweep.h"
 #include "fairtrain/tuning/examiner.h"
 #include "fairtrain/tuning/op_table.h"
@@ -31,13 +31,7 @@ int train_command(const std::vector<std::string>& argv, const Catalog& catalog) 
   }
 
   const auto train = [&](const run::Recipe& recipe) {
-    const distributed::Process process{
-        .force_cpu = recipe.options.common.force_cpu,
-        .uses_bf16 = recipe.options.common.precision == at::kBFloat16,
-        .local_rank = arguments->local_rank};
-    return distributed::launch(recipe.options.launch, process, [&](distributed::Group& group) {
-      return run::run_training(recipe, group);
-    });
+    return run::start_ranks(recipe, arguments->local_rank);
   };
   if (composed.multirun)
     return sweep::run_sweep(sweep::plan_sweep(composed.jobs, name, catalog), train);

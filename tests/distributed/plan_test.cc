@@ -47,6 +47,34 @@ TEST(Plan, AccumulatesWhereGpusAreTooFew) {
   EXPECT_THAT(plan.notices, ElementsAre(HasSubstr("this machine has 2 GPUs")));
 }
 
+TEST(Plan, AccumulatesWhereCoresOrMemoryAreTooFew) {
+  constexpr int64_t kGib = int64_t{1} << 30U;
+  const auto ranks = [&](int cores, int64_t free_gib, bool insisted) {
+    const Plan plan = make_plan({.world_size = 64}, std::nullopt, 0,
+                                limit_for_cpu(cores, free_gib * kGib, kGib, insisted));
+    EXPECT_EQ(plan.planned_size, 64);
+    return plan.size;
+  };
+  EXPECT_EQ(ranks(2, 100, false), 2);
+  EXPECT_EQ(ranks(32, 9, false), 4);
+  EXPECT_EQ(ranks(32, 1, false), 1);
+  EXPECT_EQ(ranks(2, 100, true), 64);
+  EXPECT_EQ(ranks(2, 9, true), 8);
+}
+
+TEST(Plan, VariablesThatOnlyRepeatSlurmsLeaveNoGpuIdle) {
+  Environment environment = slurm_step(2, 2, 1);
+  environment.insert({{"RANK", "1"}, {"WORLD_SIZE", "2"}, {"LOCAL_RANK", "0"}});
+  environment.insert({{"MASTER_ADDR", "head"}, {"MASTER_PORT", "29500"}});
+  EXPECT_THAT(shape(plan_for({}, 8, environment)), ElementsAre(16, 8, 8));
+  environment.emplace("TORCHELASTIC_RUN_ID", "none");
+  EXPECT_THAT(shape(plan_for({}, 8, environment)), ElementsAre(2, 1, 1));
+}
+
+TEST(Plan, NotesTheGpusThatALauncherLeavesIdle) {
+  EXPECT_THAT(plan_for({}, 8, slurm_step(1, 2, 0)).notices, ElementsAre(HasSubstr("stay idle")));
+}
+
 TEST(Plan, SharesGpusOnPurpose) {
   EXPECT_THAT(shape(plan_for({.world_size = 2, .share_gpus = true}, 1)), ElementsAre(2, 0, 2));
 }

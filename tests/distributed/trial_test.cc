@@ -65,6 +65,31 @@ TEST(Trial, ACollectiveThatHangsOnOneRankTurnsPeerToPeerOffOnAll) {
                        HasSubstr("rank 1 has P2P off and SHM on")));
 }
 
+TEST(Trial, AFailureThatPassesChangesNothing) {
+  const auto trial = [](const ConnectionInfo& info, const auto& /*connected*/) {
+    if (info.store.prefix.ends_with("trial/1/")) throw RunError({.what = "cold caches"});
+  };
+  expect_outcome(search(trial), 0,
+                 AllOf(HasSubstr("cold caches"), Not(HasSubstr("NCCL works with")),
+                       HasSubstr("rank 0 has P2P on"), HasSubstr("rank 1 has P2P on")));
+}
+
+TEST(Trial, AnErrorOnAnotherThreadIsReportedWithItsCause) {
+  const auto trial = [](const ConnectionInfo& /*info*/, const auto& /*connected*/) {
+    if (is_on("NCCL_P2P_DISABLE")) return;
+    std::thread([] { throw RunError({.what = "the link is down"}); }).join();
+  };
+  expect_outcome(search(trial), 0,
+                 AllOf(HasSubstr("it failed: the link is down"), Not(HasSubstr("SIGABRT"))));
+}
+
+TEST(Trial, AFallbackComesWithItsCostAndWithSlurmsRemedy) {
+  const Settings fallback{{"NCCL_P2P_DISABLE", "1"}};
+  EXPECT_THAT(advise_on(fallback, false), AllOf(HasSubstr("no NVLink"), HasSubstr("export")));
+  EXPECT_THAT(advise_on(fallback, true),
+              AllOf(HasSubstr("--gpus-per-node"), Not(HasSubstr("export"))));
+}
+
 TEST(Trial, ACrashOnOneRankEndsTheOthersWaitAndLeadsToSaferSettings) {
   const auto trial = [](const ConnectionInfo& info, const auto& /*connected*/) {
     if (is_on("NCCL_SHM_DISABLE")) return;

@@ -60,6 +60,11 @@ def start_pair(start, new_run, address):
     return start_both
 
 
+@pytest.fixture(scope="module")
+def odd_system(tmp_path_factory):
+    return compile_library("odd_system.c", tmp_path_factory.mktemp("odd") / "odd_system.so")
+
+
 def assert_none_left(pids):
     eventually(lambda: not any(map(is_alive, pids.values())), lambda: f"some of {pids} still run")
 
@@ -112,6 +117,16 @@ def test_a_port_held_by_another_job_which_carries_on(start, new_run, address):
     )
     running.process.terminate()
     assert "error" not in running.finish(128 + signal.SIGTERM)
+
+
+def test_a_silent_name_server_only_delays_the_start(start, new_run, odd_system):
+    job = start(train(new_run(f"{WORLD}=2")), LD_PRELOAD=odd_system, NAME_DELAY=6)
+    assert "done training" in job.finish()
+
+
+def test_a_low_limit_on_open_files_is_raised(start, new_run):
+    job = start(["sh", "-c", 'ulimit -Sn 20 && exec "$@"', "sh", *train(new_run(f"{WORLD}=4"))])
+    assert "done training" in job.finish()
 
 
 def test_a_rank_outside_the_world(start, new_run, address):
@@ -263,7 +278,9 @@ def test_one_ranks_own_error_ends_all_with_its_status(start_pair, corpus):
 
 def test_bad_data_on_every_rank_is_reported_once(start, new_run, corpus):
     (corpus / "train.ltr").unlink()
-    assert "train.ltr" in start(train(new_run(f"{WORLD}=4", f"task.data={corpus}"))).error(2)
+    job = start(train(new_run(f"{WORLD}=4", f"task.data={corpus}")))
+    assert "train.ltr" in job.error(2)
+    assert "launcher:" not in job.text, "no rank should start"
 
 
 # Hangs
@@ -276,6 +293,9 @@ def test_a_frozen_rank(victim, start, new_run):
     os.kill(pids[victim], signal.SIGSTOP)
     error = job.error()
     assert error.startswith(f"error: no heartbeat from rank {victim} on ")
+    warning = rf"WARNING.* no heartbeat from rank {victim} on \S+ for 2.5 s"
+    assert len(re.findall(warning, job.text)) == 1
+    assert "the job stops if this lasts for 5 s" in job.text
     assert re.search(r"\n  ranks? 0[-\d, ]* on \S+: [a-z ]+, update \d+", error)
     assert_none_left(pids)
 
@@ -289,6 +309,7 @@ def test_a_rank_stuck_reading_data_is_named_even_when_alone(start, start_pair, n
 
     stuck = r"error: rank {} on \S+ is stuck: no progress for 5 s in reading data, update \d+\n"
     assert re.match(stuck.format(0), alone.error())
+    assert re.search(r"WARNING.* is stuck: no progress for 2.5 s in reading data", alone.text)
     for rank in ranks:
         assert re.match(stuck.format(1) + r"  rank 0 on \S+: exchanging gradients", rank.error())
 
@@ -356,7 +377,14 @@ def test_a_killed_parent_leaves_no_rank(start, new_run):
 
 @pytest.mark.parametrize(
     ("number", "target"),
-    [(signal.SIGINT, "group"), (signal.SIGTERM, "parent"), (signal.SIGUSR1, "rank")],
+    [
+        (signal.SIGINT, "group"),
+        (signal.SIGTERM, "parent"),
+        (signal.SIGUSR1, "rank"),
+        (signal.SIGHUP, "parent"),
+        (signal.SIGUSR2, "parent"),
+        (signal.SIGXCPU, "rank"),
+    ],
 )
 def test_a_stop_signal_saves_and_becomes_the_status(number, target, start, new_run):
     stopped = new_run(f"{WORLD}=2", "checkpoint.save_interval=1000000", *ENDLESS)
@@ -366,6 +394,15 @@ def test_a_stop_signal_saves_and_becomes_the_status(number, target, start, new_r
     assert "error" not in job.finish(128 + number)
     assert stopped.files() == ["checkpoint_last.pt"]
     assert_none_left(pids)
+
+
+def test_under_nohup_a_hang_up_stops_no_rank(start, new_run):
+    job = start(["nohup", *train(new_run(f"{WORLD}=2", *ENDLESS))])
+    job.wait_for(TRAINING)
+    job.signal_group(signal.SIGHUP)
+    job.wait_for(rf'"num_updates": "?{job.text.count(TRAINING) + 10}\b')
+    job.process.terminate()
+    job.finish(128 + signal.SIGTERM)
 
 
 def test_a_second_ctrl_c_stops_at_once(start, new_run):
@@ -434,6 +471,17 @@ def test_a_card_or_driver_that_cannot_work(machine, message, start, new_run, dri
     result = run("transcribe", MODELS / "wav2vec_ctc_base.pt", audio, env=environment)
     assert re.search("using the CPU, because .*" + message.split("(")[0], result.err)
     assert result.out.startswith(f"{audio}\t")
+
+
+def test_an_nccl_header_older_than_libtorchs_is_refused(start, new_run, driver, odd_system):
+    machine = {"FAKE_GPUS": 2, "LD_PRELOAD": odd_system, "LIBTORCH_NCCL": 99, **driver}
+    assert "older than LibTorch's NCCL 2.99" in start(train(new_run(ON_GPUS)), **machine).error()
+
+
+def test_missing_data_starts_no_rank_on_gpus(start, new_run, driver, tmp_path):
+    job = start(train(new_run(ON_GPUS, f"task.data={tmp_path}/absent")), FAKE_GPUS=2, **driver)
+    assert "absent" in job.error(2)
+    assert "launcher:" not in job.text
 
 
 def test_two_ranks_claim_one_gpu(start, address, driver):

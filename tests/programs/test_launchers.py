@@ -22,7 +22,7 @@ from launching import (
     train,
     two_machines,
 )
-from running import BIN, Run, command
+from running import BIN, ROOT, Run, command
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 TWICE = "optimization.update_freq=2"
@@ -89,6 +89,22 @@ def test_fewer_ranks_than_asked_for_make_the_same_updates(start, new_run, losses
     run = new_run(f"{WORLD}=4", "distributed_training.nprocs_per_node=3")
     assert "running on 3 and accumulating more" in start(train(run)).finish()
     assert run.losses() == losses
+
+
+def test_a_configs_world_size_starts_no_more_ranks_than_cores(start, new_run, losses, tmp_path):
+    recipe = (ROOT / "tests/programs/tiny.yaml").read_text()
+    (tmp_path / "tiny.yaml").write_text(
+        recipe + "distributed_training: {distributed_world_size: 4}\n"
+    )
+    run = new_run()
+    arguments = train(run)
+    arguments[arguments.index("--config-dir") + 1] = tmp_path
+    on_one_core = [need("taskset"), "-c", min(os.sched_getaffinity(0)), *arguments]
+    assert "has 1 core: running on 1 and accumulating more" in start(on_one_core).finish()
+    assert run.losses() == losses
+
+    typed = ["--distributed-world-size", 2, f"hydra.run.dir={tmp_path / 'typed'}"]
+    assert_introduced(start([*on_one_core, *typed]).finish(), "none", 2)
 
 
 def test_nprocs_per_node_is_capped_at_the_world_size(start, new_run):

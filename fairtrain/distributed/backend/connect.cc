@@ -22,7 +22,8 @@ namespace {
 
 using c10d::ProcessGroupGloo;
 
-c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const ConnectionInfo& info) {
+c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const ConnectionInfo& info,
+                                                    const c10::intrusive_ptr<c10d::Store>& store) {
   c10::intrusive_ptr<ProcessGroupGloo::Options> options;
   if (const char* chosen = std::getenv("GLOO_SOCKET_IFNAME"); chosen && *chosen != '\0') {
     try {
@@ -37,8 +38,7 @@ c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const ConnectionInfo& info) 
     options = ProcessGroupGloo::Options::create(kC10dTimeout);
     options->devices.push_back(ProcessGroupGloo::createDeviceForHostname(info.address));
   }
-  return c10::make_intrusive<ProcessGroupGloo>(connect_c10d_store(info.store), info.rank, info.size,
-                                               options);
+  return c10::make_intrusive<ProcessGroupGloo>(store, info.rank, info.size, options);
 }
 
 class C10dGroup final : public Group {
@@ -49,10 +49,10 @@ class C10dGroup final : public Group {
     if (size() == 1) return;
 
     const Activity::Wait wait(activity_, "connecting");
-    backend_ = uses_nccl() ? make_nccl_backend(wiring_) : make_gloo_backend(wiring_);
+    const auto store = connect_c10d_store(wiring_.store);
+    backend_ = uses_nccl() ? make_nccl_backend(wiring_, store) : make_gloo_backend(wiring_, store);
     const auto type = uses_nccl() ? c10d::ProcessGroup::NCCL : c10d::ProcessGroup::GLOO;
-    process_group_ =
-        c10::make_intrusive<c10d::ProcessGroup>(connect_c10d_store(wiring_.store), rank(), size());
+    process_group_ = c10::make_intrusive<c10d::ProcessGroup>(store, rank(), size());
     process_group_->setDefaultBackend(type);
     process_group_->setBackend(device().type(), type, backend_);
     if (!uses_nccl()) process_group_->setBackend(at::kCPU, type, backend_);

@@ -20,6 +20,9 @@ std::string nccl_version();
 /// Whether fairtrain was built with its NCCL code.
 bool built_with_nccl();
 
+/// Throws RunError if that code was built with an older nccl.h than LibTorch was.
+void require_matching_nccl_header();
+
 /// Turns LibTorch's own log off, unless TORCH_CPP_LOG_LEVEL asks for it. When one rank fails, the
 /// others would fill the screen with stack traces of the consequences.
 void quiet_libtorch();

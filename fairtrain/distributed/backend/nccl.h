@@ -6,12 +6,14 @@
 
 namespace c10d {
 class Backend;
-}
+class Store;
+}  // namespace c10d
 
 namespace fairtrain::distributed {
 
 /// Creates the NCCL back end. Its communicator is made by the first collective. Needs
 /// built_with_nccl().
-c10::intrusive_ptr<c10d::Backend> make_nccl_backend(const ConnectionInfo& info);
+c10::intrusive_ptr<c10d::Backend> make_nccl_backend(const ConnectionInfo& info,
+                                                    const c10::intrusive_ptr<c10d::Store>& store);
 
 }  // namespace fairtrain::distributed

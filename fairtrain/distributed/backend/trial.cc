@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/pulse.h"
@@ -52,6 +53,22 @@ std::string summarise(const std::exception& error) {
          (account == std::string::npos ? "" : "; " + line_at(account + kAccount.size()));
 }
 
+/// A trial's channel to its rank.
+const Channel* trial_channel = nullptr;
+
+/// c10d throws NCCL's errors on a thread of its own, where nothing catches them.
+[[noreturn]] void report_uncaught_error() {
+  try {
+    if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+  } catch (const std::exception& error) {
+    trial_channel->send(summarise(error));
+    for (;;) pause();
+  } catch (...) {
+    std::abort();
+  }
+  std::abort();
+}
+
 int run_trial(const TrialRunner::Trial& trial, Request request, const Channel& rank) {
   for (const auto& [name, value] : record::decode_all<Variable>(request.variables)) {
     apply_defaults({{name, value}});
@@ -62,6 +79,8 @@ int run_trial(const TrialRunner::Trial& trial, Request request, const Channel& r
     dup2(nowhere.get(), STDERR_FILENO);
   }
   request.backend = Backend::kNccl;
+  trial_channel = &rank;
+  std::set_terminate(report_uncaught_error);
   try {
     trial(request, [&] { rank.send(kConnected); });
     rank.send(kPassed);
@@ -113,6 +132,10 @@ std::vector<Settings> worth_trying(const std::vector<Settings>& fallbacks, const
   return candidates;
 }
 
+constexpr const char* kShowAllGpus =
+    "srun shows each rank only its own GPU, which hides NVLink: use --gpus-per-node in place of "
+    "--gpus-per-task, or add --gres-flags=allow-task-sharing";
+
 }  // namespace
 
 std::vector<Settings> nccl_fallbacks(const std::optional<std::string>& interface) {
@@ -143,25 +166,45 @@ std::string describe(const Settings& settings) {
   return text;
 }
 
+std::string advise_on(const Settings& fallback, bool gpus_hidden) {
+  std::vector<std::string_view> lost;
+  if (fallback.contains("NCCL_P2P_DISABLE")) lost.emplace_back("NVLink or direct PCIe copies");
+  if (fallback.contains("NCCL_IB_DISABLE")) lost.emplace_back("InfiniBand");
+  if (fallback.contains("NCCL_SHM_DISABLE")) lost.emplace_back("shared memory");
+  if (lost.empty()) return "export it to skip the search";
+  return fmt::format(
+      "exchanges are then slower, with no {}; {}", fmt::join(lost, " and no "),
+      gpus_hidden ? kShowAllGpus : "if the cause cannot be mended, export it to skip the search");
+}
+
 TrialRunner::TrialRunner(const Trial& trial)
     : nursery_([&](const Channel& rank) { return serve_trials(trial, rank); }) {}
 
 Settings TrialRunner::settle(const ConnectionInfo& info, const Members& members, Store& store,
                              const Settings& base, const std::vector<Settings>& fallbacks,
-                             TrialLimits limits) {
-  std::string history;
+                             TrialLimits limits, bool gpus_hidden) {
   int number = 0;
-  for (const Settings& fallback : worth_trying(fallbacks, members)) {
+  const auto attempt = [&](const Settings& fallback) {
     Settings settings = base;
     settings.insert(fallback.begin(), fallback.end());
     const std::shared_ptr<Store> keys = store.under(fmt::format("trial/{}", ++number));
-    const std::string failure = run_once(info, members, *keys, settings, limits);
+    return run_once(info, members, *keys, settings, limits);
+  };
+
+  std::string history;
+  for (const Settings& fallback : worth_trying(fallbacks, members)) {
+    const std::string failure = attempt(fallback);
     if (failure.empty()) {
-      apply_defaults(settings);
-      if (!fallback.empty()) {
-        log::notice("NCCL works with {}, so this job uses that; export it to skip the search",
-                    describe(fallback));
+      apply_defaults(base);
+      if (fallback.empty()) return {};
+      // The first failure may have been a passing one, such as a cold file system.
+      if (attempt({}).empty()) {
+        log::info("NCCL passed a second trial with its usual settings, so this job keeps them");
+        return {};
       }
+      apply_defaults(fallback);
+      log::notice("NCCL works with {}, so this job uses that; {}", describe(fallback),
+                  advise_on(fallback, gpus_hidden));
       return fallback;
     }
     if (failure.find(kUnusableGpu) != std::string::npos) {
@@ -174,9 +217,11 @@ Settings TrialRunner::settle(const ConnectionInfo& info, const Members& members,
   }
   throw RunError({
       .what = "NCCL does not work between these ranks, with any settings tried" + history,
-      .fix = "run again with NCCL_DEBUG=INFO to see why; check any NCCL_* variables of your own, "
-             "which were left alone, and the firewall; distributed_training.distributed_backend="
-             "gloo is slower but needs no NCCL",
+      .fix =
+          fmt::format("{}{}run again with NCCL_DEBUG=INFO to see why; check any NCCL_* variables "
+                      "of your own, which were left alone, and the firewall; "
+                      "distributed_training.distributed_backend=gloo is slower but needs no NCCL",
+                      gpus_hidden ? kShowAllGpus : "", gpus_hidden ? "; else " : ""),
   });
 }
 

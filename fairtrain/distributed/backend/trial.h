@@ -24,6 +24,10 @@ std::vector<Settings> nccl_fallbacks(const std::optional<std::string>& interface
 /// Sets those of `settings` that are not set yet, so that the user's own stand.
 void apply_defaults(const Settings& settings);
 
+/// What a fallback costs, and what to do about it. `gpus_hidden` says that Slurm shows the ranks of
+/// a machine one GPU each.
+std::string advise_on(const Settings& fallback, bool gpus_hidden);
+
 struct TrialLimits {
   Seconds to_connect;
   Seconds to_exchange;
@@ -38,10 +42,12 @@ class TrialRunner {
   explicit TrialRunner(const Trial& trial);
 
   /// Collective: runs the trial with `base`, then with each of `fallbacks` added, until it passes
-  /// on every rank. Logs each failure, applies what worked to this process and returns the
-  /// fallback, if any was needed. Throws RunError if nothing works.
+  /// on every rank. A fallback is adopted only if `base` then fails once more. Logs each failure,
+  /// applies what worked to this process and returns the fallback, if any was needed. Throws
+  /// RunError if nothing works. `gpus_hidden` is as for advise_on().
   Settings settle(const ConnectionInfo& info, const Members& members, Store& store,
-                  const Settings& base, const std::vector<Settings>& fallbacks, TrialLimits limits);
+                  const Settings& base, const std::vector<Settings>& fallbacks, TrialLimits limits,
+                  bool gpus_hidden = false);
 
  private:
   std::string run_once(const ConnectionInfo& info, const Members& members, Store& store,

@@ -17,11 +17,12 @@ constexpr Seconds kPollInterval{0.05};
 constexpr Seconds kDialPatience{3};
 
 /// How long whatever holds the port may take to prove itself a store. TCPStore's client looks up
-/// names first, which takes this long where DNS is broken.
-constexpr Seconds kGreetingPatience{30};
+/// names first, which takes up to 30 s where name servers are silent.
+constexpr Seconds kGreetingPatience{90};
 /// Rank 0 knows that the port is taken, and only asks whether by another rank 0.
 constexpr Seconds kTakenPortPatience{3};
-constexpr Seconds kMarkerPatience{5};
+/// Rank 0 marks its store only after look-ups of its own.
+constexpr Seconds kMarkerPatience{45};
 
 /// Lets the other ranks read why the job will not start before the store ends with this process.
 constexpr Seconds kLinger{1};
@@ -55,6 +56,14 @@ Problem port_taken(const Endpoint& meeting, std::string_view holder) {
                              meeting.port)};
 }
 
+/// Something listens, and a timeout cannot tell what.
+Problem no_answer(const Endpoint& meeting) {
+  Problem problem = port_taken(meeting, "another program, or rank 0 or a name server is stuck");
+  problem.what = "what listens does not answer as rank 0 would: either " + problem.what;
+  problem.fix = "read rank 0's output and check /etc/resolv.conf; else " + problem.fix;
+  return problem;
+}
+
 }  // namespace
 
 /// How far a rank has come.
@@ -81,8 +90,10 @@ struct Joiner::Attempt {
       server->set(kMarker, "yes");
     }
     Member introduction = self;
-    introduction.address = dial_until_answered();
-    const std::shared_ptr<Store> store = greet();
+    Dialled answer = dial_until_answered();
+    introduction.address = local_endpoint(answer.socket).host;
+    answer.socket.reset();
+    const std::shared_ptr<Store> store = greet(answer.peer);
     try {
       return arrive(store, introduction);
     } catch (const Error&) {
@@ -96,21 +107,20 @@ struct Joiner::Attempt {
     }
   }
 
-  /// Returns this machine's address on the way there.
-  std::string dial_until_answered() {
+  Dialled dial_until_answered() {
     for (;;) {
-      const Dialled dialled = dial(plan.meeting, kDialPatience);
-      if (dialled.socket) return local_endpoint(dialled.socket).host;
+      Dialled dialled = dial(plan.meeting, kDialPatience);
+      if (dialled.socket) return dialled;
       update([&](JoinProgress& now) { now.dial_failure = dialled.failure; });
       if (const auto problem = snapshot().giving_up) throw RunError(*problem);
       std::this_thread::sleep_for(4 * kPollInterval);
     }
   }
 
-  std::shared_ptr<Store> greet() {
+  std::shared_ptr<Store> greet(const Endpoint& address) {
     enter(JoinProgress::Stage::kGreeting);
     try {
-      std::shared_ptr<Store> store = connect_store(plan.meeting);
+      std::shared_ptr<Store> store = connect_store(address);
       // Another PyTorch job's store would answer too. Nothing is written until it is known as ours.
       if (plan.launcher.keeps_store ||
           wait_until(kMarkerPatience, [&] { return !store->get(kMarker).empty(); })) {
@@ -118,7 +128,7 @@ struct Joiner::Attempt {
         return store;
       }
     } catch (const std::exception&) {
-      throw RunError(port_taken(plan.meeting, "another program"));
+      throw RunError(no_answer(plan.meeting));
     }
     throw RunError(port_taken(plan.meeting, "another program, which looks like a PyTorch job"));
   }
@@ -210,7 +220,7 @@ struct Joiner::Attempt {
     }
     if (unanswered && !serves &&
         (waited > timeout || Clock::now() - now.since > kGreetingPatience)) {
-      return port_taken(plan.meeting, "something that does not answer as rank 0 would");
+      return no_answer(plan.meeting);
     }
     if (waited <= timeout) return std::nullopt;
     return Problem{.what = fmt::format("not every rank joined within {:g} s; {}", timeout.count(),

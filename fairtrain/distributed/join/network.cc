@@ -111,7 +111,7 @@ Dialled dial(const Endpoint& endpoint, Seconds patience) {
   for (const addrinfo* address = resolved.first.get(); address; address = address->ai_next) {
     Descriptor socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     error = socket ? try_connect(socket, *address, patience) : errno;
-    if (error == 0) return {.socket = std::move(socket)};
+    if (error == 0) return {.socket = std::move(socket), .peer = numeric(address->ai_addr)};
   }
   return {.failure = std::strerror(error)};
 }

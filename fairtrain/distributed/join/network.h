@@ -28,6 +28,8 @@ Descriptor listen_on(const Endpoint& endpoint);
 /// A connection, or else why there is none.
 struct Dialled {
   Descriptor socket;
+  /// The numeric address that answered, which needs no name server.
+  Endpoint peer;
   std::string failure;
 };
 

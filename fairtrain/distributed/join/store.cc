@@ -17,9 +17,9 @@ c10::intrusive_ptr<c10d::Store> open_tcp_store(const Endpoint& endpoint,
   options.isServer = listener.has_value();
   options.masterListenFd = listener;
   options.waitWorkers = false;
-  // Callers know that something listens, so this only bounds the retries against a server that is
-  // not a TCPStore.
-  options.timeout = std::chrono::seconds(5);
+  // Connecting includes a reverse look-up, even of 127.0.0.1, which takes 10 s for each name server
+  // that is silent. Callers keep shorter deadlines of their own, on another thread.
+  options.timeout = std::chrono::minutes(5);
   auto store = c10::make_intrusive<c10d::TCPStore>(endpoint.host, options);
   store->setTimeout(kC10dTimeout);
   return store;

@@ -43,7 +43,7 @@ class Store {
 /// Serves a store on a listening socket, for as long as the result lives.
 std::shared_ptr<Store> serve_store(Descriptor listener);
 
-/// Throws if what listens there is not a TCPStore.
+/// Throws, or blocks for minutes, if what listens there is not a TCPStore.
 std::shared_ptr<Store> connect_store(const Endpoint& endpoint);
 
 }  // namespace fairtrain::distributed

@@ -101,8 +101,8 @@ std::string describe_machine(const Gpus& gpus) {
   return text;
 }
 
-/// What to change on this rank's machine, a line each. `before` is the user's environment.
-std::string advise(const Job& job, const Environment& before) {
+/// What to change on this rank's machine, a line each. `on_nccl` is the trial's advice, if any.
+std::string advise(const Job& job, const std::string& on_nccl) {
   std::vector<std::string> advice;
   if (job.gpus.cards.empty()) {
     advice.emplace_back(
@@ -117,15 +117,7 @@ std::string advise(const Job& job, const Environment& before) {
       lockable.rlim_cur != RLIM_INFINITY) {
     advice.emplace_back("InfiniBand needs to lock memory: ulimit -l unlimited.");
   }
-
-  // Whatever the launch added that turns something off was found by the trial.
-  Environment added = current_environment();
-  std::erase_if(added, [&](const auto& entry) { return before.contains(entry.first); });
-  if (job.plan.one_machine) added.erase("NCCL_SOCKET_IFNAME");
-  if (const auto found = network_settings(added); !found.empty() && !job.options.share_gpus) {
-    advice.push_back(fmt::format("NCCL works only with {}. Export that to start sooner.",
-                                 fmt::join(found, " ")));
-  }
+  if (!on_nccl.empty()) advice.push_back(on_nccl);
   return fmt::format("{}", fmt::join(advice, "\n  "));
 }
 
@@ -147,7 +139,6 @@ std::string time_exchange(const Job& job, Group& group) {
 
 int run_doctor(const LaunchOptions& options, const Process& process, const Examination& examine) {
   const Gpus gpus = process.force_cpu ? Gpus{} : find_gpus();
-  const Environment before = current_environment();
   const std::string machine = describe_machine(gpus);
 
   // Printed first, because it is most wanted when the launch fails.
@@ -155,12 +146,14 @@ int run_doctor(const LaunchOptions& options, const Process& process, const Exami
   if (!launcher || launcher->task == 0) fmt::print("{}", machine);
   std::fflush(stdout);
 
-  const Job job = prepare_job(options, process, gpus);
+  Job job = prepare_job(options, process, gpus);
+  std::string on_nccl;
+  job.on_nccl_fallback = [&](std::string advice) { on_nccl = std::move(advice); };
   return run_job(job, [&](Group& group) {
     const std::vector<std::string> hosts = group.gather_text("comparing machines", host_name());
     const std::vector<std::string> machines = group.gather_text("comparing machines", machine);
     const std::string trial = time_exchange(job, group);
-    const std::vector<std::string> advice = group.gather_text("advice", advise(job, before));
+    const std::vector<std::string> advice = group.gather_text("advice", advise(job, on_nccl));
     const std::string examined = examine(group);
     if (requested_stop() != 0) return exit_status_after(requested_stop());
     if (!group.leads()) return 0;

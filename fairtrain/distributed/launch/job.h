@@ -18,6 +18,8 @@ struct Job {
   Backend backend = Backend::kGloo;
   /// See Member::console.
   std::string console;
+  /// If set, each rank calls it with advice when NCCL needs other settings than its own.
+  std::function<void(std::string)> on_nccl_fallback;
 
   /// "NCCL on GPUs", for example.
   std::string backend_name() const;

@@ -69,13 +69,14 @@ Job prepare_job(const LaunchOptions& options, const Process& process, Gpus gpus)
 
   const std::optional<Launcher> launcher = find_launcher();
   Job job{.options = options,
-          .plan = make_plan(options, launcher, static_cast<int>(gpus.cards.size())),
+          .plan = make_plan(options, launcher, static_cast<int>(gpus.cards.size()), process.limit),
           .gpus = std::move(gpus)};
   job.plan.first_local_rank = process.local_rank.value_or(job.plan.first_local_rank);
   job.console = console_of(job.plan.launcher);
 
   if (!job.gpus.cards.empty() && job.plan.size > 1 && options.backend == Backend::kNccl) {
     if (built_with_nccl()) {
+      require_matching_nccl_header();
       job.backend = Backend::kNccl;
     } else {
       notices.emplace_back(

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 
@@ -29,12 +30,20 @@ struct LaunchOptions {
   static LaunchOptions declare(config::Section& distributed_training);
 };
 
+/// The most ranks to start, where one command runs the whole job. They accumulate for the rest.
+struct RankLimit {
+  int64_t ranks = std::numeric_limits<int64_t>::max();
+  /// "this machine has 2 cores", for example.
+  std::string reason;
+};
+
 /// What a launch needs to know beside its own options.
 struct Process {
   bool force_cpu = false;
   bool uses_bf16 = false;
   /// From --local-rank.
   std::optional<int> local_rank;
+  RankLimit limit;
 };
 
 /// What a rank does. Returns its exit status.

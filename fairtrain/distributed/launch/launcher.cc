@@ -103,14 +103,28 @@ Launcher srun(const Variables& variables) {
   };
 }
 
-std::optional<Launcher> recognise(const Variables& variables) {
-  if (variables.has({"RANK"}) && variables.has({"WORLD_SIZE"})) return torchrun(variables);
-  if (variables.has({"OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID"})) return mpirun(variables);
+bool in_slurm_step(const Variables& variables) {
   // A batch script has SLURM_PROCID too, but only srun makes a step.
-  if (variables.has({"SLURM_PROCID"}) &&
-      variables.has({"SLURM_STEP_NUM_TASKS", "SLURM_STEP_NODELIST", "SLURM_STEP_ID"})) {
-    return srun(variables);
+  return variables.has({"SLURM_PROCID"}) &&
+         variables.has({"SLURM_STEP_NUM_TASKS", "SLURM_STEP_NODELIST", "SLURM_STEP_ID"});
+}
+
+/// Whether RANK and WORLD_SIZE only repeat what Slurm says, as a hook of enroot makes them do.
+bool repeats_slurm(const Variables& variables) {
+  return in_slurm_step(variables) &&
+         !variables.has({"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}) &&
+         variables.text({"RANK"}) == variables.text({"SLURM_PROCID"}) &&
+         variables.text({"WORLD_SIZE"}) ==
+             variables.text({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}) &&
+         variables.text({"LOCAL_RANK", "SLURM_LOCALID"}) == variables.text({"SLURM_LOCALID"});
+}
+
+std::optional<Launcher> recognise(const Variables& variables) {
+  if (variables.has({"RANK"}) && variables.has({"WORLD_SIZE"})) {
+    return repeats_slurm(variables) ? srun(variables) : torchrun(variables);
   }
+  if (variables.has({"OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID"})) return mpirun(variables);
+  if (in_slurm_step(variables)) return srun(variables);
   return std::nullopt;
 }
 

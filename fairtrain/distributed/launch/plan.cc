@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/machine.h"
 
 namespace fairtrain::distributed {
 namespace {
@@ -46,7 +47,7 @@ int requested_size(const LaunchOptions& options, int gpus) {
 }
 
 /// The whole job runs here, on as many of the ranks asked for as there is room for.
-Plan plan_lone_machine(const LaunchOptions& options, int gpus) {
+Plan plan_lone_machine(const LaunchOptions& options, int gpus, const RankLimit& limit) {
   Plan plan;
   plan.planned_size = plan.size = requested_size(options, gpus);
   std::string reason;
@@ -62,6 +63,7 @@ Plan plan_lone_machine(const LaunchOptions& options, int gpus) {
   if (gpus > 0 && !options.share_gpus) {
     limit_to(gpus, fmt::format("this machine has {} GPU{}", gpus, gpus == 1 ? "" : "s"));
   }
+  limit_to(limit.ranks, limit.reason);
   if (!reason.empty() && options.world_size) {
     plan.notices.push_back(fmt::format(
         "distributed_world_size is {0}, but {1}: running on {2} and accumulating more, so that "
@@ -94,7 +96,7 @@ Plan plan_one_of_several(const LaunchOptions& options, const Endpoint& address, 
   return plan;
 }
 
-Plan plan_without_launcher(const LaunchOptions& options, int gpus) {
+Plan plan_without_launcher(const LaunchOptions& options, int gpus, const RankLimit& limit) {
   if (options.init_method == "env://") {
     fail_without_address(
         "distributed_init_method is env://, but no launcher has set RANK and WORLD_SIZE");
@@ -109,7 +111,7 @@ Plan plan_without_launcher(const LaunchOptions& options, int gpus) {
       address && (options.no_spawn || (options.nprocs_per_node ? *options.nprocs_per_node < size
                                                                : !is_loopback(address->host)));
   const bool lone = options.rank == 0 && !expects_others;
-  Plan plan = lone ? plan_lone_machine(options, gpus)
+  Plan plan = lone ? plan_lone_machine(options, gpus, limit)
                    : plan_one_of_several(options, address.value_or(Endpoint{}), gpus);
   plan.launcher.name = plan.runs_whole_job() ? "none" : "one command per machine";
   return plan;
@@ -163,6 +165,11 @@ Plan plan_under(const Launcher& launcher, const LaunchOptions& options, int gpus
         "distributed_world_size is {}, but the launcher ({}) makes it {}, and the launcher wins; "
         "scale optimization.update_freq to keep the audio per update",
         *options.world_size, launcher.name, plan.size));
+  } else if (!options.world_size && (plan.size == 1 || plan.one_machine) && plan.size < gpus) {
+    plan.notices.push_back(
+        fmt::format("this machine has {} GPUs, but the launcher ({}) makes only {} rank(s), so the "
+                    "others stay idle",
+                    gpus, launcher.name, plan.size));
   }
   return plan;
 }
@@ -183,11 +190,24 @@ void require_ranks_inside(const Plan& plan, bool launched) {
 
 }  // namespace
 
-Plan make_plan(const LaunchOptions& options, const std::optional<Launcher>& launcher, int gpus) {
+RankLimit limit_for_cpu(int cores, int64_t free_bytes, int64_t state_bytes, bool insisted) {
+  // A rank that is insisted on needs only to exist. Otherwise it should have room to work.
+  constexpr int64_t kMebibyte = 1 << 20;
+  const int64_t each = insisted ? state_bytes + 16 * kMebibyte : 2 * state_bytes + 256 * kMebibyte;
+  const int64_t by_memory = std::max<int64_t>(free_bytes / each, 1);
+  if (!insisted && cores <= by_memory) {
+    return {cores, fmt::format("this machine has {} core{}", cores, cores == 1 ? "" : "s")};
+  }
+  return {by_memory, fmt::format("this machine has {} free, and a rank needs {}",
+                                 describe_bytes(free_bytes), describe_bytes(each))};
+}
+
+Plan make_plan(const LaunchOptions& options, const std::optional<Launcher>& launcher, int gpus,
+               const RankLimit& limit) {
   // srun with a single task, as in an interactive shell, has only provided the machine.
   const bool launched = launcher && !(launcher->task_per_machine && launcher->tasks == 1);
   Plan plan =
-      launched ? plan_under(*launcher, options, gpus) : plan_without_launcher(options, gpus);
+      launched ? plan_under(*launcher, options, gpus) : plan_without_launcher(options, gpus, limit);
   if (launcher && !launched) plan.launcher.name = launcher->name;
   require_ranks_inside(plan, launched);
 

@@ -2,6 +2,8 @@
 #include <cstdio>
 #include <random>
 
+#include <sys/resource.h>
+
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/version.h"
@@ -58,7 +60,7 @@ void announce(const Channel* supervisor, const Verdict& verdict, bool speaks) {
     supervisor->send(
         record::encode(Verdict{{verdict.status, verdict.message.substr(0, kLongestVerdict)}}));
   } else {
-    fmt::print(stderr, "{}\n", verdict.message);
+    std::fprintf(stderr, "%s\n", verdict.message.c_str());
   }
 }
 
@@ -130,9 +132,27 @@ void settle_nccl(const Job& job, const Joined& joined, const ConnectionInfo& inf
   const auto interface =
       job.plan.one_machine ? std::nullopt : std::optional(nccl_interface_with(info.address));
 
-  const TrialLimits limits{.to_connect = Seconds(60 + 0.5 * info.size),
-                           .to_exchange = Seconds(15 + 0.5 * info.size)};
-  trials.settle(info, joined.members, *joined.store, base, nccl_fallbacks(interface), limits);
+  // The first exchange needs as long as connecting: only then does NCCL make its rings and load its
+  // kernels.
+  const Seconds limit(60 + 0.5 * info.size);
+  const bool gpus_hidden = job.plan.launcher.name == "srun" && job.gpus.cards.size() == 1 &&
+                           info.local_size > 1 && !job.options.share_gpus;
+  const Settings fallback =
+      trials.settle(info, joined.members, *joined.store, base, nccl_fallbacks(interface),
+                    {.to_connect = limit, .to_exchange = limit}, gpus_hidden);
+  if (!fallback.empty() && job.on_nccl_fallback) {
+    job.on_nccl_fallback(fmt::format("NCCL works only with {}; {}.", describe(fallback),
+                                     advise_on(fallback, gpus_hidden)));
+  }
+}
+
+/// Rank 0's store has two connections from each rank, and Gloo one between every two ranks.
+void make_room_for_sockets(int ranks) {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  const rlim_t wanted = 1024 + 4 * static_cast<rlim_t>(ranks);
+  files.rlim_cur = std::clamp(wanted, files.rlim_cur, files.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 }  // namespace
@@ -148,6 +168,7 @@ int run_rank(const Job& job, int rank, Descriptor listener, const Channel* super
   if (job.plan.size > 1) {
     // The store's server writes to sockets whose reader may have died.
     std::signal(SIGPIPE, SIG_IGN);
+    make_room_for_sockets(job.plan.size);
     lifeline = listen_on({job.plan.one_machine ? job.plan.meeting.host : "", 0});
     self.lifeline_port = local_endpoint(lifeline).port;
   }

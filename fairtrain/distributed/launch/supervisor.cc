@@ -21,7 +21,12 @@ class HeldSignals {
   HeldSignals() {
     sigemptyset(&held_);
     sigaddset(&held_, SIGCHLD);
-    for (const int signal : kStopSignals) sigaddset(&held_, signal);
+    for (const int signal : kStopSignals) {
+      // Under nohup a hang-up stays ignored, here and in the ranks.
+      struct sigaction inherited{};
+      sigaction(signal, nullptr, &inherited);
+      if (signal != SIGHUP || inherited.sa_handler != SIG_IGN) sigaddset(&held_, signal);
+    }
     sigprocmask(SIG_BLOCK, &held_, &before_);
   }
   HeldSignals(const HeldSignals&) = delete;
@@ -34,7 +39,7 @@ class HeldSignals {
 
   /// In a child: until it catches them, stop signals end it.
   void release() const {
-    for (const int signal : kStopSignals) std::signal(signal, SIG_DFL);
+    release_stop_signals();
     sigprocmask(SIG_UNBLOCK, &held_, nullptr);
   }
 
@@ -140,7 +145,8 @@ int supervise(const Plan& plan, const std::function<int(int, const Channel&)>& r
   const Verdict verdict = supervisor.wait();
   if (!verdict.message.empty()) {
     // A rank that was killed has left its progress bar on the terminal's last line.
-    fmt::print(stderr, "{}{}\n", isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "", verdict.message);
+    std::fprintf(stderr, "%s%s\n", isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "",
+                 verdict.message.c_str());
   }
   return verdict.status;
 }

@@ -59,6 +59,38 @@ struct FixedReducer : c10d::Reducer {
   void keep_buckets() { has_rebuilt_bucket_ = true; }
 };
 
+/// Sends the buckets in 16 bits. c10d's own hook allocates in mid-pass, after the Reducer has
+/// marked a leaf as ready, and running out of memory there cannot be undone. This one allocates up
+/// front.
+class HalfPrecisionHook
+    : public c10d::CppCommHookInterface<c10::intrusive_ptr<c10d::ProcessGroup>> {
+ public:
+  HalfPrecisionHook(Group& group, const variable_list& leaves,
+                    const std::vector<std::vector<size_t>>& buckets)
+      : CppCommHookInterface(group.process_group()) {
+    for (const std::vector<size_t>& bucket : buckets) {
+      int64_t elements = 0;
+      for (const size_t leaf : bucket) elements += leaves[leaf].numel();
+      halves_.push_back(at::empty({elements}, at::TensorOptions(group.device()).dtype(at::kHalf)));
+    }
+  }
+
+  c10::intrusive_ptr<c10::ivalue::Future> runHook(c10d::GradBucket& bucket) override {
+    const at::Tensor& half = halves_.at(bucket.getIndex());
+    // With a hook the Reducer does not divide. Dividing first keeps the sum from overflowing.
+    half.copy_(bucket.getBuffer().div_(state_->getSize()));
+    std::vector tensors{half};
+    const auto widen = [full = bucket.getBuffer(), half](c10::ivalue::Future& sum) {
+      sum.value();  // Throws if the exchange failed.
+      return c10::IValue(full.copy_(half));
+    };
+    return state_->allreduce(tensors)->getFuture()->then(widen, c10::TensorType::get());
+  }
+
+ private:
+  std::vector<at::Tensor> halves_;
+};
+
 class OverlappedExchange : public GradientExchange {
  public:
   OverlappedExchange(const ReplicaOptions& options, Group& group, Parameters& parameters)
@@ -67,7 +99,10 @@ class OverlappedExchange : public GradientExchange {
   OverlappedExchange& operator=(const OverlappedExchange&) = delete;
   ~OverlappedExchange() noexcept override { drop_reducer(); }
 
-  int64_t extra_bytes() const override { return parameters_.weights().nbytes(); }
+  int64_t extra_bytes() const override {
+    const auto buckets = static_cast<int64_t>(parameters_.weights().nbytes());
+    return halves_gradients() ? buckets + buckets / 2 : buckets;
+  }
 
   void prepare() override {
     if (training_ != parameters_.training()) make_reducer();
@@ -91,6 +126,10 @@ class OverlappedExchange : public GradientExchange {
   }
 
  private:
+  bool halves_gradients() const {
+    return options_.half_precision_exchange && parameters_.runtime().dtype == at::kFloat;
+  }
+
   void begin() {
     std::ranges::fill(ready_, 0);
     reducer_->prepare_for_backward({});
@@ -101,9 +140,10 @@ class OverlappedExchange : public GradientExchange {
     drop_reducer();
     training_ = parameters_.training();
     for (const size_t leaf : training_) leaves_.push_back(parameters_.leaves()[leaf].tensor);
+    const auto buckets = assign_buckets(leaves_, options_.bucket_bytes);
     // NOLINTNEXTLINE(modernize-make-unique): it could not deduce the empty braces.
     reducer_.reset(new FixedReducer(
-        leaves_, assign_buckets(leaves_, options_.bucket_bytes), group_.process_group(),
+        leaves_, buckets, group_.process_group(),
         /*expect_sparse_gradients=*/{}, options_.bucket_bytes, /*find_unused_parameters=*/false,
         /*gradient_as_bucket_view=*/false, /*param_names=*/{}, options_.bucket_bytes,
         /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false
@@ -113,8 +153,8 @@ class OverlappedExchange : public GradientExchange {
 #endif
         ));
     reducer_->keep_buckets();
-    if (options_.half_precision_exchange && parameters_.runtime().dtype == at::kFloat) {
-      reducer_->register_builtin_comm_hook(c10d::BuiltinCommHookType::FP16_COMPRESS);
+    if (halves_gradients()) {
+      reducer_->register_comm_hook(std::make_unique<HalfPrecisionHook>(group_, leaves_, buckets));
     }
 
     ready_.assign(leaves_.size(), 0);

@@ -15,6 +15,10 @@ constexpr Seconds kTick{0.1};
 /// most likely with the whole job. That time is nobody's fault.
 constexpr Seconds kLongestTick{1};
 
+/// A job that stands still is reported after this long, or after half the timeout if that is less.
+constexpr Seconds kFirstWarning{30};
+constexpr Seconds kWarningInterval{60};
+
 constexpr Seconds kLifelinePatience{3};
 
 /// A library's exception is often only the echo of a peer's death, which is then reported within
@@ -72,7 +76,8 @@ Watchdog::Watchdog(const Plan& plan, int rank, Joined joined, Seconds timeout,
     board_.emplace(joined_.store, joined_.members[rank_], activity_);
     const Member& next = joined_.members[(rank_ + 1) % plan_.size];
     // A rank that reaches the store over loopback is on the store's machine.
-    const std::string& host = is_loopback(next.address) ? plan_.meeting.host : next.address;
+    const std::string& host =
+        is_loopback(next.address) ? joined_.store->address().endpoint.host : next.address;
     lifeline_ = dial({host, next.lifeline_port}, kLifelinePatience).socket;
   }
   thread_ = std::thread([this] { watch(); });
@@ -145,7 +150,7 @@ std::optional<Verdict> Watchdog::find_death(const StatusBoard::View& view) const
     return run_failed({.what = fmt::format("{}, which started {}, has ended", plan_.launcher.name,
                                            joined_.members[rank_].name())});
   }
-  if (view.lost) return run_failed(lost_store(view, /*silent=*/false));
+  if (view.lost) return run_failed(lost_store(view, /*silence=*/std::nullopt));
 
   const int next = (rank_ + 1) % plan_.size;
   if (lifeline_ && lifeline_.ready(POLLIN, Seconds(0))) {
@@ -157,38 +162,70 @@ std::optional<Verdict> Watchdog::find_death(const StatusBoard::View& view) const
 }
 
 std::optional<Verdict> Watchdog::find_hang(const StatusBoard::View& view, Seconds passed) {
-  if (timeout_ <= Seconds(0)) return std::nullopt;
-  const Seconds limit = board_ ? std::max(timeout_, 5 * board_->period()) : timeout_;
-
   // While any rank advances, the others may rightly be waiting for it, as during a long save.
   uint64_t progress = 0;
-  std::vector<int> silent;
-  bool expired = false;
+  Seconds still{0};
   for (int rank = 0; rank < plan_.size; ++rank) {
     progress += view.statuses[rank].progress;
     heartbeats_[rank].observe(view.statuses[rank].heartbeat, passed);
-    // Work stops when a rank freezes, so either clock may run out first.
-    if (heartbeats_[rank].time > limit / 2) silent.push_back(rank);
-    expired = expired || heartbeats_[rank].time > limit;
+    still = std::max(still, heartbeats_[rank].time);
   }
   work_.observe(progress, passed);
   if (board_) store_.observe(view.readings, passed);
-  if (!expired && work_.time <= limit) return std::nullopt;
+  still = std::max(still, work_.time);
 
-  if (store_.time > limit / 2) return run_failed(lost_store(view, /*silent=*/true));
-  return run_failed(silent.empty()
-                        ? diagnose_stall(joined_.members, view.statuses, limit)
-                        : diagnose_silence(joined_.members, view.statuses, silent, limit));
+  const bool stops = timeout_ > Seconds(0);
+  const Seconds limit = board_ ? std::max(timeout_, 5 * board_->period()) : timeout_;
+  if (stops && still > limit) return run_failed(diagnose_hang(view, limit));
+
+  const Seconds first = stops ? std::min(kFirstWarning, limit / 2) : kFirstWarning;
+  if (still <= first) {
+    next_warning_ = first;
+  } else if (still > next_warning_) {
+    warn_of_hang(view, std::max(first, next_warning_),
+                 stops ? fmt::format("the job stops if this lasts for {:g} s", limit.count())
+                       : "the job waits for ever, since heartbeat_timeout is off");
+    next_warning_ += kWarningInterval;
+  }
+  return std::nullopt;
 }
 
-Problem Watchdog::lost_store(const StatusBoard::View& view, bool silent) const {
+std::vector<int> Watchdog::silent_ranks(Seconds waited) const {
+  std::vector<int> silent;
+  for (int rank = 0; rank < plan_.size; ++rank) {
+    // Work stops when a rank freezes, so either clock may run out first.
+    if (heartbeats_[rank].time > waited / 2) silent.push_back(rank);
+  }
+  return silent;
+}
+
+Problem Watchdog::diagnose_hang(const StatusBoard::View& view, Seconds waited) const {
+  if (store_.time > waited / 2) return lost_store(view, waited);
+  const std::vector<int> silent = silent_ranks(waited);
+  return silent.empty() ? diagnose_stall(joined_.members, view.statuses, waited)
+                        : diagnose_silence(joined_.members, view.statuses, silent, waited);
+}
+
+/// The first rank that is not silent itself gives the warning.
+void Watchdog::warn_of_hang(const StatusBoard::View& view, Seconds waited,
+                            const std::string& outlook) const {
+  const std::vector<int> silent = silent_ranks(waited);
+  const auto silent_before = std::ranges::lower_bound(silent, rank_) - silent.begin();
+  if (store_.time > waited / 2 ? !speaks_without_store() : silent_before < rank_) return;
+  // Only rank 0 has the console, and it may be the one that froze.
+  if (rank_ != 0) log::set_console(log::Console::kStderr);
+  log::notice("{}\n  {}", diagnose_hang(view, waited).what, outlook);
+  if (rank_ != 0) log::set_console(log::Console::kSilent);
+}
+
+Problem Watchdog::lost_store(const StatusBoard::View& view, std::optional<Seconds> silence) const {
   if (plan_.launcher.keeps_store || rank_ == 0) {
     return {.what = fmt::format("{} has lost contact with the job's store, in {}",
                                 joined_.members[rank_].name(), describe(view.statuses[rank_])),
             .where = plan_.meeting.text(),
             .fix = "check the network, and the launcher's output on that machine"};
   }
-  if (silent) return diagnose_silence(joined_.members, view.statuses, {0}, timeout_);
+  if (silence) return diagnose_silence(joined_.members, view.statuses, {0}, *silence);
   Problem problem = diagnose_death(joined_.members.front().name(), std::nullopt);
   problem.where = describe(view.statuses.front());
   return problem;

@@ -23,7 +23,7 @@ class Watchdog {
   /// the one that should print.
   using Announce = std::function<void(const Verdict&, bool speaks)>;
 
-  /// A `timeout` that is not positive turns off the watch for silence and stalls.
+  /// A `timeout` that is not positive makes silence and stalls a matter of warnings only.
   Watchdog(const Plan& plan, int rank, Joined joined, Seconds timeout,
            std::shared_ptr<Activity> activity, Announce announce);
   Watchdog(const Watchdog&) = delete;
@@ -51,8 +51,12 @@ class Watchdog {
   StatusBoard::View look();
   std::optional<Verdict> find_death(const StatusBoard::View& view) const;
   std::optional<Verdict> find_hang(const StatusBoard::View& view, Seconds passed);
+  std::vector<int> silent_ranks(Seconds waited) const;
+  Problem diagnose_hang(const StatusBoard::View& view, Seconds waited) const;
+  void warn_of_hang(const StatusBoard::View& view, Seconds waited,
+                    const std::string& outlook) const;
   void warn_of_slow_ranks(const StatusBoard::View& view);
-  Problem lost_store(const StatusBoard::View& view, bool silent) const;
+  Problem lost_store(const StatusBoard::View& view, std::optional<Seconds> silence) const;
   bool speaks_without_store() const;
   int conclude(const Verdict& own);
 
@@ -72,6 +76,7 @@ class Watchdog {
   Stillness store_;
   Stillness work_;
   std::vector<Stillness> heartbeats_;
+  Seconds next_warning_{0};
   std::set<int> known_slow_;
 
   std::once_flag concluded_;
