@@ -13,10 +13,10 @@ dependencies:
   - fmt
   - gmock
   - gtest
+  - icu
   - libcurl
   - libsentencepiece
   - libsndfile
-  - libutf8proc
   - libzip
   - nlohmann_json
   - openssl

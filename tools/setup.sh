@@ -17,7 +17,7 @@ case $purpose in
   build)
     packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
       libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
-      nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libutf8proc-dev mold
+      nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libicu-dev mold
       zlib1g-dev)
     ;;
   test) packages=(espeak-ng openmpi-bin iproute2 nftables) ;;

@@ -9,6 +9,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/core/catalog.h"
@@ -154,7 +155,8 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& cata
 
   if (info.chosen()) {
     const config::Value facts = inspect_model(given.model, catalog);
-    fmt::print("{}", given.json ? to_json(facts) + "\n" : describe_model(facts));
+    fmt::print("{}", given.json ? printable_json(to_json(facts)) + "\n"
+                                : printable(describe_model(facts), "\n"));
     return 0;
   }
   if (average.chosen()) {

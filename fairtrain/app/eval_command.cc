@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "fairtrain/app/commands.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -9,8 +7,7 @@
 #include "fairtrain/inference/transcriber.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/report/scorecard.h"
-#include "fairtrain/text/fields.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/normalization_flags.h"
 
 namespace fairtrain::app {
 namespace {
@@ -30,7 +27,7 @@ std::vector<std::string> read_references(const fs::path& folder, const std::stri
       std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });
       std::ranges::replace(line, '|', ' ');
     }
-    line = fmt::format("{}", fmt::join(text::split_fields(line), " "));
+    line = text::single_spaced(line);
   }
   if (std::ranges::all_of(references, &std::string::empty)) {
     throw UserError({.what = fmt::format("every transcript of '{}' is empty", subset),
@@ -38,6 +35,21 @@ std::vector<std::string> read_references(const fs::path& folder, const std::stri
                      .fix = "fairtrain-transcribe needs no transcripts"});
   }
   return references;
+}
+
+/// The lines of SUBSET.spk.
+std::vector<std::string> read_speakers(const fs::path& folder, const std::string& subset,
+                                       const data::Manifest& manifest) {
+  const fs::path file = folder / (subset + ".spk");
+  if (!fs::exists(file)) {
+    throw UserError({.what = fmt::format("the speakers of '{}' are not known", subset),
+                     .where = file.string(),
+                     .fix = "write this file, with each utterance's speaker on its line; "
+                            "fairtrain-prepare does if its source names speakers"});
+  }
+  std::vector<std::string> speakers = data::read_labels(file, manifest);
+  std::ranges::replace(speakers, std::string(), std::string("unknown"));
+  return speakers;
 }
 
 void notice_other_case(const text::Dictionary& dictionary,
@@ -50,8 +62,10 @@ void notice_other_case(const text::Dictionary& dictionary,
   const auto symbols = std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials);
   const bool upper = all_in(symbols, kUpper), lower = all_in(symbols, kLower);
   if (upper == lower || all_in(references, upper ? kUpper : kLower)) return;
-  log::notice("the model writes only {} case, so the references' other letters count as errors",
-              upper ? "upper" : "lower");
+  log::notice(
+      "the model writes only {} case, so the references' other letters count as errors; "
+      "--normalize compares them in one case",
+      upper ? "upper" : "lower");
 }
 
 }  // namespace
@@ -61,7 +75,8 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   inference::TranscriberFlags flags;
   std::string folder, subset, labels, out;
   int64_t worst = 3;
-  bool json = false;
+  text::NormalizationFlags text_flags;
+  bool json = false, normalize = false, by_speaker = false;
   CommandLine line("fairtrain-eval", "Scores a fine-tuned model on a subset.",
                    "fairtrain-eval checkpoints/checkpoint_best.pt --data /data/manifests "
                    "--subset dev --lm words.arpa");
@@ -71,19 +86,27 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   line.flag("--json", json, "Print just one JSON object, with rates in percent.");
   line.option("--worst", worst, "Show so many utterances with the most errors. Default 3.");
   line.option("--out", out, "A folder for SUBSET.hyp.trn and SUBSET.ref.trn, which sclite reads.");
+  line.flag("--by-speaker", by_speaker, "Also give each speaker's rates, from SUBSET.spk.");
+  line.flag(
+      "--normalize", normalize,
+      "Apply fairtrain-prepare's rules to both sides. Each of the next five flags implies it.");
+  text_flags.declare(line);
   flags.declare(line);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
   if (worst < 0) throw UserError({fmt::format("--worst is {}", worst), "", "give 0 or more"});
+  normalize = normalize || text_flags.any_given();
+  report::Scorecard card(normalize ? std::optional(text_flags.rules()) : std::nullopt);
 
   data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
   const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
+  const std::vector<std::string> speakers = by_speaker ? read_speakers(folder, subset, manifest)
+                                                       : std::vector<std::string>(manifest.size());
   if (!out.empty()) make_folders(out);
   const inference::Transcriber transcriber(flags, catalog, folder);
-  notice_other_case(transcriber.dictionary(), references);
+  if (!normalize) notice_other_case(transcriber.dictionary(), references);
   manifest.audit(transcriber.sample_rate());
 
-  report::Scorecard card;
   {
     report::ProgressBar bar;
     transcriber.run({
@@ -91,7 +114,7 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
         .file = [&](int64_t row) { return manifest.audio_path(row); },
         .take =
             [&](int64_t row, const decode::Transcript& hypothesis) {
-              card.add(manifest.audio_path(row), hypothesis.text(), references[row]);
+              card.add(manifest.audio_path(row), hypothesis.text(), references[row], speakers[row]);
             },
         .fail = [](const UserError& error) { throw error; },
         .show_progress = [&](double done) { bar.show(subset, done); },

@@ -8,6 +8,7 @@
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/inference/transcriber.h"
 #include "fairtrain/report/progress_bar.h"
 
@@ -79,7 +80,7 @@ std::string render(const std::string& format, const fs::path& file,
   if (format == "json") return decode::to_json(file, transcript);
   if (format == "srt") return decode::to_srt(transcript);
   if (format == "vtt") return decode::to_vtt(transcript);
-  return transcript.text() + '\n';
+  return printable(transcript.text()) + '\n';
 }
 
 }  // namespace
@@ -125,7 +126,7 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
     if (out.empty() && format != "text") {
       fmt::print("{}", content);
     } else {
-      fmt::print("{}\t{}\n", file.string(), transcript.text());
+      fmt::print("{}", decode::to_tab_separated(file, transcript));
     }
     std::fflush(stdout);
   };

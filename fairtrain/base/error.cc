@@ -8,24 +8,32 @@
 #include <unistd.h>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 
 namespace fairtrain {
 namespace {
+
+/// A message quotes users' text, which may be huge or hold control characters.
+std::string for_terminal(std::string_view text) {
+  constexpr size_t kMostBytes = 10'000;
+  return printable(shortened(text, kMostBytes), "\t\n");
+}
 
 std::string render(const std::vector<Problem>& problems) {
   std::string text;
   for (const Problem& problem : problems) {
     if (!text.empty()) text += '\n';
-    text += "error: " + problem.what;
-    if (!problem.where.empty()) text += "\n  at: " + problem.where;
-    if (!problem.fix.empty()) text += "\n  fix: " + problem.fix;
+    text += "error: " + for_terminal(problem.what);
+    if (!problem.where.empty()) text += "\n  at: " + printable(shortened(problem.where, 2000));
+    if (!problem.fix.empty()) text += "\n  fix: " + for_terminal(problem.fix);
   }
   return text;
 }
 
-/// LibTorch appends its call stack to a message, after this line.
+/// LibTorch appends its call stack to a message. Its allocator does so without the heading.
 std::string_view without_stack(std::string_view message) {
-  return message.substr(0, message.find("\nException raised from"));
+  message = message.substr(0, message.find("\nException raised from"));
+  return message.substr(0, message.find("\nframe #0"));
 }
 
 /// Otherwise the next file or socket would become stdin, stdout or stderr. Writing to a stream that
@@ -48,7 +56,7 @@ Failure describe_failure(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
     return {kExitRunFailed, "error: out of memory"};
   }
-  return {kExitRunFailed, fmt::format("error: {}", without_stack(error.what()))};
+  return {kExitRunFailed, fmt::format("error: {}", for_terminal(without_stack(error.what())))};
 }
 
 int run_main(const std::function<int()>& body) {

@@ -92,6 +92,15 @@ size_t mark_bytes(std::string_view start, const fs::path& file) {
   return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
 }
 
+/// Keeps a file that is not text, or has lost its line ends, from filling memory.
+void refuse_huge_line(size_t bytes, const fs::path& file, int64_t number) {
+  constexpr size_t kMostMegabytes = 16;
+  if (bytes <= kMostMegabytes << 20U) return;
+  throw UserError({.what = fmt::format("a line is longer than the limit of {} MB", kMostMegabytes),
+                   .where = fmt::format("{}:{}", file.string(), number),
+                   .fix = "check that this is the right file, with one entry on each line"});
+}
+
 void collect_files(const fs::path& folder, std::set<fs::path>& entered,
                    std::vector<fs::path>& files) {
   std::error_code error;
@@ -163,6 +172,7 @@ void scan_lines(const fs::path& file, const std::function<void(const Line&)>& vi
       if (begun.empty()) start = read - std::ssize(rest);
       std::string_view text = rest.substr(0, rest.find('\n'));
       text = text.substr(0, text.find('\r'));
+      refuse_huge_line(begun.size() + text.size(), file, number + 1);
       if (text.size() == rest.size()) return static_cast<void>(begun += text);
       after_return = rest[text.size()] == '\r';
       rest.remove_prefix(text.size() + 1);

@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #include "fairtrain/base/console_stream.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/report_file.h"
 
 namespace fairtrain::log {
@@ -77,7 +78,7 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 std::string line_of(Level level, std::string_view name, std::string_view text) {
   return fmt::format("[{}][{}][{}] - {}\n", timestamp(), name,
-                     level == Level::kInfo ? "INFO" : "WARNING", text);
+                     level == Level::kInfo ? "INFO" : "WARNING", printable(text, "\t\n"));
 }
 
 void show(Sinks& to, ConsoleStream& stream, std::string_view text) {

@@ -51,17 +51,18 @@ void FrameLabels::audit(std::span<const int64_t> rows, std::span<const double> s
   if (rows.empty()) return;
   std::vector<double> counts;
   lines_.audit(rows, [&](std::span<const int32_t> labels) { counts.push_back(labels.size()); });
-  const auto misfits = [&](double rate) {
+  const auto misfits = [&](double tried) {
     std::vector<size_t> found;
     for (size_t i = 0; i < counts.size(); ++i) {
-      if (!fit_at(rate, counts[i], seconds[i])) found.push_back(i);
+      if (!fit_at(tried, counts[i], seconds[i])) found.push_back(i);
     }
     return found;
   };
   const auto few = [&](const std::vector<size_t>& some) {
     return 100 * some.size() <= rows.size();
   };
-  const std::vector<size_t> wrong = misfits(rate_);
+  const double rate = rate_ > 0 ? rate_ : measure_rate(counts, seconds);
+  const std::vector<size_t> wrong = misfits(rate);
   if (few(wrong)) return;
 
   if (const double measured = measure_rate(counts, seconds); few(misfits(measured))) {
@@ -75,7 +76,7 @@ void FrameLabels::audit(std::span<const int64_t> rows, std::span<const double> s
   throw UserError(
       {.what = fmt::format("{} of {} lines do not last as long as their audio at {} labels per "
                            "second, and no other rate fits; this one has {} labels for {:.2f} s",
-                           wrong.size(), rows.size(), rate_, counts[first], seconds[first]),
+                           wrong.size(), rows.size(), rate, counts[first], seconds[first]),
        .where = fmt::format("{}:{}", file_.string(), rows[first] + 1),
        .fix = "make the labels from this very manifest, with fairtrain-units; if task.del_silence "
               "is on, give that --del-silence"});

@@ -16,7 +16,8 @@ double declare_label_rate(config::Section& task);
 /// A label file whose symbols follow the audio at a steady rate, such as HuBERT's units.
 class FrameLabels {
  public:
-  /// Throws UserError if the file does not have a line for each row of the manifest.
+  /// Throws UserError if the file does not have a line for each row of the manifest. With a `rate`
+  /// of 0, `audit` accepts whichever steady rate the file has.
   FrameLabels(const std::filesystem::path& file, const Manifest& manifest,
               text::Dictionary dictionary, double rate);
 

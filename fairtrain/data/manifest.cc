@@ -4,6 +4,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/random.h"
 #include "fairtrain/text/fields.h"
 
@@ -98,11 +99,12 @@ void Manifest::add_row(std::string_view line, int64_t number) {
   }
   const std::optional<Row> row = parse_row(line);
   if (!row) {
-    throw UserError({.what = fmt::format("expected a path and a sample count, found '{}'", line),
-                     .where = where(size()),
-                     .fix = size() > 0 ? "write each row as 'path<TAB>samples'"
-                                       : "begin with an audio folder that exists, and write each "
-                                         "line below it as 'path<TAB>samples'"});
+    throw UserError(
+        {.what = fmt::format("expected a path and a sample count, found '{}'", shortened(line)),
+         .where = where(size()),
+         .fix = size() > 0 ? "write each row as 'path<TAB>samples'"
+                           : "begin with an audio folder that exists, and write each "
+                             "line below it as 'path<TAB>samples'"});
   }
   const std::string_view file_name = row->name.substr(row->name.rfind('/') + 1);
   names_digest_ = RandomKey(names_digest_).child(std::hash<std::string_view>()(file_name)).bits();
@@ -124,15 +126,17 @@ fs::path Manifest::find_root(std::string_view stated) const {
     if (fs::is_directory(root, ignored)) return root;
   }
   if (looks_like_a_row(stated)) {
-    throw UserError({.what = fmt::format("the manifest has no root line: it begins '{}'", stated),
-                     .where = where(-1),
-                     .fix = "add a first line with the folder that the paths are relative to"});
+    throw UserError(
+        {.what = fmt::format("the manifest has no root line: it begins '{}'", shortened(stated)),
+         .where = where(-1),
+         .fix = "add a first line with the folder that the paths are relative to"});
   }
   if (size() == 0 || name(0).starts_with('/')) return beside;
-  throw UserError({.what = fmt::format("the audio folder '{}' does not exist", stated),
-                   .where = where(-1),
-                   .fix = "name it in full, or relative to the manifest's folder or the working "
-                          "directory"});
+  throw UserError(
+      {.what = fmt::format("the audio folder '{}' does not exist", shortened(stated, 1000)),
+       .where = where(-1),
+       .fix = "name it in full, or relative to the manifest's folder or the working "
+              "directory"});
 }
 
 std::string Manifest::name(int64_t row) const {

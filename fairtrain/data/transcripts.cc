@@ -1,16 +1,20 @@
 #include "fairtrain/data/transcripts.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/text/fields.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::data {
 namespace {
@@ -19,7 +23,39 @@ namespace fs = std::filesystem;
 
 using Counts = std::map<std::string, int64_t>;
 
-void report_unknown(const Counts& unknown, size_t total, const fs::path& file,
+struct Occurrences {
+  int64_t count = 0;
+  int64_t first_line = 0;
+
+  void add(int64_t line) {
+    if (count++ == 0) first_line = line;
+  }
+};
+
+/// How often each field of a label file occurs. Millions of lines take a few seconds.
+std::unordered_map<std::string, Occurrences> count_fields(const fs::path& file) {
+  std::unordered_map<std::string, Occurrences> fields;
+  // Most fields are one ASCII letter, which needs no hashing.
+  std::array<Occurrences, 256> single_bytes{};
+  const auto is_space = [](char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); };
+  for_each_line(file, [&](std::string_view line, int64_t number) {
+    for (size_t start = 0, end = 0; start < line.size(); start = ++end) {
+      while (end < line.size() && !is_space(line[end])) ++end;
+      if (end == start + 1) {
+        single_bytes[static_cast<unsigned char>(line[start])].add(number);
+      } else if (end > start) {
+        fields[std::string(line.substr(start, end - start))].add(number);
+      }
+    }
+  });
+  for (size_t byte = 0; byte < single_bytes.size(); ++byte) {
+    if (single_bytes[byte].count > 0) fields[{static_cast<char>(byte)}] = single_bytes[byte];
+  }
+  return fields;
+}
+
+/// `where` is the first line that has one of them.
+void report_unknown(const Counts& unknown, int64_t total, const std::string& where,
                     const text::Dictionary& dictionary) {
   std::vector<std::pair<std::string, int64_t>> ranked(unknown.begin(), unknown.end());
   std::ranges::stable_sort(ranked, std::greater(), &std::pair<std::string, int64_t>::second);
@@ -27,22 +63,23 @@ void report_unknown(const Counts& unknown, size_t total, const fs::path& file,
   std::vector<std::string> commonest;
   for (const auto& [symbol, times] : ranked) {
     count += times;
-    if (commonest.size() < 8) commonest.push_back(fmt::format("'{}' ({})", symbol, times));
+    if (commonest.size() < 8)
+      commonest.push_back(fmt::format("'{}' ({})", shortened(symbol, 60), times));
   }
   const double percent = 100.0 * count / total;
   const std::string what =
       fmt::format("{:.2f}% of the symbols are not in the dictionary; the commonest: {}", percent,
                   fmt::join(commonest, ", "));
   if (percent <= 1) {
-    log::notice("{}: {}. They count as <unk>", file.string(), what);
+    log::notice("{}: {}. They count as <unk>", where, what);
     return;
   }
-  const auto known_in = [&](text::Normalization::Case letter_case) {
+  const auto known_in = [&](text::LetterCase letter_case) {
     return dictionary.find(text::with_case(ranked.front().first, letter_case)).has_value();
   };
-  using enum text::Normalization::Case;
+  using enum text::LetterCase;
   throw UserError({.what = what,
-                   .where = file.string(),
+                   .where = where,
                    .fix = known_in(kUpper) || known_in(kLower)
                               ? "the labels and the dictionary differ in case; convert one of them"
                               : "add them to the dictionary, and check that the labels' symbols "
@@ -85,26 +122,29 @@ std::vector<int64_t> Transcripts::audit(std::span<const int64_t> rows) const {
 
 void Transcripts::audit(std::span<const int64_t> rows,
                         const std::function<void(std::span<const int32_t>)>& visit) const {
-  Counts unknown;
-  size_t total = 0;
   for (const int64_t row : rows) {
-    const std::string line = symbols(row);
-    const std::vector<int32_t> transcript = encode(row, line);
-    if (std::ranges::count(transcript, text::Dictionary::kUnknown) > 0) {
-      for (const std::string_view symbol : text::split_fields(line)) {
-        if (!dictionary_.find(symbol)) ++unknown[std::string(symbol)];
-      }
-    }
-    total += transcript.size();
-    visit(transcript);
+    visit((*this)[row]);
     pulse::beat();
+  }
+  Counts unknown;
+  int64_t total = 0, first_unknown_line = INT64_MAX;
+  for (const auto& [field, occurrences] : count_fields(lines_.path())) {
+    const std::string symbols = pieces_ ? pieces_->split(field) : field;
+    total += occurrences.count * std::ssize(encode(occurrences.first_line - 1, symbols));
+    for (const std::string_view symbol : text::split_fields(symbols)) {
+      if (dictionary_.find(symbol)) continue;
+      unknown[std::string(symbol)] += occurrences.count;
+      first_unknown_line = std::min(first_unknown_line, occurrences.first_line);
+    }
   }
   if (total == 0) {
     throw UserError({.what = "every transcript is empty",
                      .where = lines_.path().string(),
                      .fix = "write each utterance's symbols on its line"});
   }
-  if (!unknown.empty()) report_unknown(unknown, total, lines_.path(), dictionary_);
+  if (unknown.empty()) return;
+  report_unknown(unknown, total, fmt::format("{}:{}", lines_.path().string(), first_unknown_line),
+                 dictionary_);
 }
 
 int64_t frames_needed(std::span<const int32_t> transcript) {

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "fairtrain/base/printable.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/config/value.h"
 #include "fairtrain/text/fields.h"
 
@@ -53,19 +55,25 @@ std::string timing_of(Cue cue, char decimal_mark) {
                      timestamp(cue.back().end_seconds, decimal_mark));
 }
 
-std::string escape_markup(const std::string& text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '&') {
-      escaped += "&amp;";
-    } else if (letter == '<' || letter == '>') {
-      escaped += letter == '<' ? "&lt;" : "&gt;";
-    } else {
-      escaped += letter;
-    }
-  }
-  return escaped;
+std::string escape_angle_brackets(std::string_view text) {
+  return replace_all(replace_all(text, "<", "&lt;"), ">", "&gt;");
 }
+
+std::string escape_for_vtt(std::string_view text) {
+  return escape_angle_brackets(replace_all(printable(text), "&", "&amp;"));
+}
+
+/// Not every player of SRT decodes entities, so an ampersand stays unless it could begin one.
+/// Players take braces for style codes, unless something parts them: here an invisible word joiner.
+std::string escape_for_srt(std::string_view text) {
+  const bool may_hold_entity = text.find(';') != text.npos;
+  const std::string escaped =
+      may_hold_entity ? escape_for_vtt(text) : escape_angle_brackets(printable(text));
+  return replace_all(escaped, "{", "{\u2060");
+}
+
+/// A spreadsheet takes such a cell for a formula, or for the start of a quoted cell.
+bool begins_like_formula(std::string_view cell) { return cell.find_first_of("=+-@\"") == 0; }
 
 }  // namespace
 
@@ -80,18 +88,25 @@ std::string to_json(const std::string& path, const Transcript& transcript) {
                                   {"start", rounded(word.start_seconds)},
                                   {"end", rounded(word.end_seconds)}});
   }
-  return config::to_json(Value(Value::Map{{"path", Value(path)},
-                                          {"text", Value(transcript.text())},
-                                          {"duration", rounded(transcript.seconds)},
-                                          {"words", Value(std::move(words))}})) +
-         '\n';
+  const Value object(Value::Map{{"path", Value(path)},
+                                {"text", Value(transcript.text())},
+                                {"duration", rounded(transcript.seconds)},
+                                {"words", Value(std::move(words))}});
+  return printable_json(config::to_json(object)) + '\n';
+}
+
+std::string to_tab_separated(const std::string& path, const Transcript& transcript) {
+  const std::string text = transcript.text();
+  return fmt::format("{}{}\t{}{}\n", begins_like_formula(path) ? "./" : "", printable(path),
+                     begins_like_formula(text) ? " " : "", printable(text));
 }
 
 std::string to_srt(const Transcript& transcript) {
   std::string text;
   int64_t number = 0;
   for (const Cue cue : split_into_cues(transcript.words)) {
-    text += fmt::format("{}\n{}\n{}\n\n", ++number, timing_of(cue, ','), text_of(cue));
+    text +=
+        fmt::format("{}\n{}\n{}\n\n", ++number, timing_of(cue, ','), escape_for_srt(text_of(cue)));
   }
   return text;
 }
@@ -99,7 +114,7 @@ std::string to_srt(const Transcript& transcript) {
 std::string to_vtt(const Transcript& transcript) {
   std::string text = "WEBVTT\n\n";
   for (const Cue cue : split_into_cues(transcript.words)) {
-    text += fmt::format("{}\n{}\n\n", timing_of(cue, '.'), escape_markup(text_of(cue)));
+    text += fmt::format("{}\n{}\n\n", timing_of(cue, '.'), escape_for_vtt(text_of(cue)));
   }
   return text;
 }

@@ -22,6 +22,9 @@ struct Transcript {
 /// One line: an object with `path`, `text`, `duration` and `words`.
 std::string to_json(const std::string& path, const Transcript& transcript);
 
+/// One line, PATH<TAB>TEXT, with escapes such as \t for the control characters in either.
+std::string to_tab_separated(const std::string& path, const Transcript& transcript);
+
 /// Subtitle files. A cue holds a few words, and ends at a pause.
 std::string to_srt(const Transcript& transcript);
 std::string to_vtt(const Transcript& transcript);

@@ -1,13 +1,15 @@
-// fairtrain-prepare --check
+// fairtrain-prepare --check. A manifest is decoded a stretch of rows at a time, and what is wrong
+// with a stretch is printed at once, so that a row costs only a few numbers.
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
+#include "fairtrain/data/frame_labels.h"
 #include "fairtrain/data/transcripts.h"
 #include "fairtrain/prepare/prepare.h"
 #include "fairtrain/prepare/recordings.h"
@@ -19,136 +21,236 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Findings {
-  std::vector<std::string> names;
-  std::vector<std::vector<Utterance>> subsets;
-  std::vector<Omission> unusable;
-  std::vector<Omission> harmless;  ///< Training copes with these.
-  std::vector<Problem> problems;   ///< With whole files.
+constexpr size_t kRowsAtOnce = 50'000;
 
-  void add_subset(const std::string& name, Corpus corpus) {
-    names.push_back(name);
-    subsets.push_back(std::move(corpus.utterances));
-    unusable.insert(unusable.end(), corpus.omissions.begin(), corpus.omissions.end());
+/// The largest batch of fairseq's fine-tuning recipes. Audio with a transcript is never cropped.
+constexpr double kLongestTranscribedSeconds = 200;
+
+void print_and_clear(std::vector<Omission>& omissions) {
+  fmt::print("{}", list_omissions(omissions));
+  omissions.clear();
+}
+
+/// A manifest whose audio has been decoded.
+struct DecodedSubset {
+  data::Manifest manifest;
+  std::vector<int64_t> usable_rows;
+  std::vector<audio::Header> headers;  ///< Of the usable rows.
+
+  double seconds(size_t i) const {
+    return static_cast<double>(headers[i].samples) / headers[i].sample_rate;
+  }
+};
+
+/// Numbered units are a label for each frame, not a transcript.
+bool has_numbered_units(const text::Dictionary& dictionary) {
+  return std::ranges::all_of(std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials),
+                             [](const auto& unit) { return text::parse_count(unit).has_value(); });
+}
+
+void check_frame_labels(const fs::path& file, text::Dictionary dictionary,
+                        const DecodedSubset& subset) {
+  std::vector<double> seconds(subset.headers.size());
+  for (size_t i = 0; i < seconds.size(); ++i) seconds[i] = subset.seconds(i);
+  data::FrameLabels(file, subset.manifest, std::move(dictionary), /*rate=*/0)
+      .audit(subset.usable_rows, seconds);
+}
+
+void check_transcripts(const fs::path& file, text::Dictionary dictionary,
+                       const DecodedSubset& subset) {
+  const std::vector<int64_t> needs =
+      data::Transcripts(file, subset.manifest, std::move(dictionary)).audit(subset.usable_rows);
+  std::vector<Omission> skipped;
+  size_t trainable = 0;
+  for (size_t i = 0; i < needs.size(); ++i) {
+    const auto skip = [&](std::string reason, std::string detail) {
+      const std::string where = fmt::format("{}:{}", file.string(), subset.usable_rows[i] + 1);
+      skipped.push_back({std::move(reason), where, std::move(detail)});
+    };
+    if (const int64_t frames = usual_frames(subset.headers[i]); needs[i] > frames) {
+      skip("a transcript too long for its audio, which training skips",
+           fmt::format("it needs {} frames and has {}", needs[i], frames));
+    } else if (subset.seconds(i) > kLongestTranscribedSeconds) {
+      skip("audio too long for a usual batch (dataset.max_tokens), which training skips",
+           fmt::format("it lasts {:.0f} s", subset.seconds(i)));
+    } else {
+      ++trainable;
+    }
+    if (skipped.size() == kRowsAtOnce) print_and_clear(skipped);
+  }
+  print_and_clear(skipped);
+  // A test set is only scored, and that takes any length.
+  if (trainable > 0 || needs.empty() || file.stem().native().starts_with("test")) return;
+  throw UserError({.what = "training would skip every utterance, for the reasons listed above",
+                   .where = file.string(),
+                   .fix = "check that the transcripts belong to this audio, and cut long "
+                          "recordings into utterances"});
+}
+
+class FolderCheck {
+ public:
+  explicit FolderCheck(fs::path folder) : folder_(std::move(folder)) {
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
+      names_.insert(entry.path().filename());
+    }
+    if (!error) return;
+    throw UserError({.what = fmt::format("cannot list the folder to check: {}", error.message()),
+                     .where = folder_.string(),
+                     .fix = "name the folder that holds the .tsv manifests"});
   }
 
-  /// Runs `check`, and keeps what it throws.
+  void run() {
+    for (const fs::path& name : names_) {
+      if (name.extension() == ".tsv") attempt([&] { check_subset(name.stem()); });
+    }
+    if (summary_.empty() && problems_.empty()) check_bare_audio();
+    check_labels_are_complete();
+    if (!summary_.empty()) fmt::print("{}", summary_.text());
+    std::fflush(stdout);
+    if (unusable_ > 0) {
+      problems_.push_back(
+          {.what = fmt::format("{} audio files cannot be used; they are listed above", unusable_),
+           .where = folder_.string(),
+           .fix = "repair them, or remove their lines from the manifest and from its label files"});
+    }
+    if (!problems_.empty()) throw UserError::all(std::move(problems_));
+    fmt::print("{} is fit for {}\n", printable(folder_.native()),
+               has_labels_ ? "training" : "wav2vec 2.0 pre-training only, since it has no labels");
+  }
+
+ private:
+  /// Runs `check`, and keeps the problems that it throws.
   void attempt(const std::function<void()>& check) {
     try {
       check();
     } catch (const UserError& error) {
-      problems.insert(problems.end(), error.problems().begin(), error.problems().end());
+      problems_.insert(problems_.end(), error.problems().begin(), error.problems().end());
     }
   }
+
+  bool is_label_file(const fs::path& name) const {
+    const std::string extension = name.extension();
+    return extension == ".ltr" || extension == ".wrd" || extension == ".phn" ||
+           extension == ".spm" || extension == ".km" ||
+           names_.contains("dict" + extension + ".txt");
+  }
+
+  /// Decodes and reports `corpus`, which then holds only what is usable.
+  void decode(const std::string& subset, Corpus& corpus, Progress& progress) {
+    decode_recordings(corpus, progress);
+    unusable_ += corpus.omissions.size();
+    print_and_clear(corpus.omissions);
+    summary_.add(subset, corpus.utterances);
+  }
+
+  void decode_rows(int64_t first, int64_t end, DecodedSubset& subset, Progress& progress) {
+    const data::Manifest& manifest = subset.manifest;
+    Corpus corpus;
+    for (int64_t row = first; row < end; ++row) {
+      corpus.utterances.push_back(
+          {.where = manifest.where(row), .audio = manifest.audio_path(row)});
+    }
+    decode(manifest.file().stem(), corpus, progress);
+
+    std::vector<Omission> miscounted;
+    int64_t row = first;
+    for (const Utterance& utterance : corpus.utterances) {
+      while (manifest.where(row) != utterance.where) ++row;
+      subset.usable_rows.push_back(row);
+      subset.headers.push_back(utterance.header);
+      const int64_t stated = manifest.samples(row), found = utterance.header.samples;
+      if (stated != found && stated != audio::resampled_length(utterance.header, 16000)) {
+        miscounted.push_back({"a wrong sample count, which training corrects", utterance.where,
+                              fmt::format("it says {}, and the file has {}", stated, found)});
+      }
+    }
+    print_and_clear(miscounted);
+  }
+
+  void check_subset(const std::string& name) {
+    DecodedSubset subset{.manifest = data::Manifest::read(folder_ / (name + ".tsv"))};
+    const int64_t rows = subset.manifest.size();
+    {
+      Progress progress(name, rows);
+      for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+        decode_rows(first, std::min<int64_t>(first + kRowsAtOnce, rows), subset, progress);
+      }
+    }
+    for (const fs::path& file : names_) {
+      // The second alphabet of audio_multitraining has files of its own.
+      const std::string prefix = file.stem() == name ? "" : "add_";
+      if (file.stem() != prefix + name) continue;
+      if (is_label_file(file)) attempt([&] { check_labels(file, prefix, subset); });
+      if (file.extension() == ".spk") {
+        attempt([&] { data::open_labels(folder_ / file, subset.manifest); });
+      }
+    }
+  }
+
+  /// `prefix` begins the names of the file and of its dictionary.
+  void check_labels(const fs::path& name, const std::string& prefix, const DecodedSubset& subset) {
+    has_labels_ = true;
+    const fs::path file = folder_ / name;
+    const std::string dictionary_name = prefix + "dict" + name.extension().native() + ".txt";
+    // Words are scored, or cut into pieces, rather than looked up.
+    if (name.extension() == ".wrd")
+      return static_cast<void>(data::open_labels(file, subset.manifest));
+    auto dictionary = text::Dictionary::read(folder_ / dictionary_name);
+    if (has_numbered_units(dictionary)) {
+      check_frame_labels(file, std::move(dictionary), subset);
+    } else {
+      check_transcripts(file, std::move(dictionary), subset);
+    }
+  }
+
+  /// Training on train.ltr also reads valid.ltr. Only a folder with neither is for pre-training.
+  void check_labels_are_complete() {
+    for (const fs::path& name : names_) {
+      if (!is_label_file(name) || name.extension() == ".wrd") continue;
+      const std::string subset = name.stem(), extension = name.extension();
+      if (subset != "train" && subset != "valid") continue;
+      const auto require = [&](const std::string& needed, std::string fix) {
+        if (names_.contains(needed)) return;
+        problems_.push_back({.what = fmt::format("there is {}, but no {}", name.string(), needed),
+                             .where = folder_.string(),
+                             .fix = std::move(fix)});
+      };
+      require(subset + ".tsv", "add the manifest that these labels belong to");
+      if (subset == "train" && names_.contains("valid.tsv")) {
+        require("valid" + extension, "add it, since validation reads the same kind of labels");
+      }
+    }
+  }
+
+  void check_bare_audio() {
+    Corpus corpus;
+    for (const fs::path& file : files_under(folder_)) {
+      if (audio::has_audio_extension(file)) corpus.utterances.push_back({.audio = file});
+    }
+    if (corpus.utterances.empty()) {
+      throw UserError({.what = "the folder has no manifests and no audio files",
+                       .where = folder_.string(),
+                       .fix = "name the folder that holds the .tsv manifests"});
+    }
+    log::info("{} has no manifests, so its audio files are checked", folder_.string());
+    Progress progress("decoding", std::ssize(corpus.utterances));
+    decode("audio", corpus, progress);
+    problems_.push_back({.what = "the folder has no manifests, so it cannot be trained on yet",
+                         .where = folder_.string(),
+                         .fix = "make them with: fairtrain-prepare FOLDER --out data"});
+  }
+
+  fs::path folder_;
+  std::set<fs::path> names_;  ///< Of the files in it.
+  Summary summary_;
+  bool has_labels_ = false;
+  size_t unusable_ = 0;
+  std::vector<Problem> problems_;  ///< With whole files.
 };
-
-/// Each row's decoded audio; null where it is unusable.
-using Rows = std::vector<const Utterance*>;
-
-/// `prefix` begins the names of the file and of its dictionary.
-void check_labels(const fs::path& file, std::string_view prefix, const data::Manifest& manifest,
-                  const Rows& rows, Findings& findings) {
-  const std::string kind = file.extension().string().substr(1);
-  // Words are scored, or cut into pieces, rather than looked up.
-  if (kind == "wrd") return static_cast<void>(data::open_labels(file, manifest));
-  const auto dictionary =
-      text::Dictionary::read(file.parent_path() / fmt::format("{}dict.{}.txt", prefix, kind));
-  std::vector<int64_t> all(manifest.size());
-  std::iota(all.begin(), all.end(), 0);
-  const std::vector<int64_t> needs = data::Transcripts(file, manifest, dictionary).audit(all);
-  // Numbered units are a label for each frame, not a transcript.
-  const auto symbols = std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials);
-  const auto is_number = [](const auto& unit) { return text::parse_count(unit).has_value(); };
-  if (std::ranges::all_of(symbols, is_number)) return;
-  for (int64_t row = 0; row < manifest.size(); ++row) {
-    if (rows[row] == nullptr) continue;
-    const int64_t needed = needs[row];
-    if (const int64_t frames = usual_frames(rows[row]->header); needed > frames) {
-      findings.harmless.push_back({"a transcript too long for its audio, which training skips",
-                                   fmt::format("{}:{}", file.string(), row + 1),
-                                   fmt::format("it needs {} frames and has {}", needed, frames)});
-    }
-  }
-}
-
-void check_subset(const fs::path& tsv, const std::set<fs::path>& files, Findings& findings) {
-  const data::Manifest manifest = data::Manifest::read(tsv);
-  Corpus corpus;
-  for (int64_t row = 0; row < manifest.size(); ++row) {
-    corpus.utterances.push_back({.where = manifest.where(row), .audio = manifest.audio_path(row)});
-  }
-  decode_recordings(corpus, tsv.stem());
-
-  Rows rows(manifest.size());
-  int64_t row = 0;
-  for (const Utterance& utterance : corpus.utterances) {
-    while (manifest.where(row) != utterance.where) ++row;
-    rows[row] = &utterance;
-    const int64_t stated = manifest.samples(row), found = utterance.header.samples;
-    if (stated != found && stated != audio::resampled_length(utterance.header, 16000)) {
-      findings.harmless.push_back({"a wrong sample count, which training corrects", utterance.where,
-                                   fmt::format("it says {}, and the file has {}", stated, found)});
-    }
-  }
-  for (const fs::path& file : files) {
-    const std::string prefix = file.stem() == tsv.stem() ? "" : "add_";
-    if (file.stem() != prefix + tsv.stem().string()) continue;
-    const std::string extension = file.extension().string();
-    const bool labels = extension == ".ltr" || extension == ".wrd" || extension == ".phn" ||
-                        extension == ".spm" ||
-                        files.contains(tsv.parent_path() / fmt::format("dict{}.txt", extension));
-    if (labels) findings.attempt([&] { check_labels(file, prefix, manifest, rows, findings); });
-  }
-  findings.add_subset(tsv.stem(), std::move(corpus));
-}
-
-void check_bare_audio(const fs::path& folder, Findings& findings) {
-  Corpus corpus;
-  for (const fs::path& file : files_under(folder)) {
-    if (audio::has_audio_extension(file)) corpus.utterances.push_back({.audio = file});
-  }
-  if (corpus.utterances.empty()) {
-    throw UserError({.what = "the folder has no manifests and no audio files",
-                     .where = folder.string(),
-                     .fix = "name the folder that holds the .tsv manifests"});
-  }
-  log::info("{} has no manifests, so its audio files are checked", folder.string());
-  decode_recordings(corpus, "decoding");
-  findings.add_subset("audio", std::move(corpus));
-}
 
 }  // namespace
 
-void check_folder(const fs::path& folder) {
-  std::error_code error;
-  std::set<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    files.insert(entry.path());
-  }
-  if (error) {
-    throw UserError({.what = fmt::format("cannot list the folder to check: {}", error.message()),
-                     .where = folder.string(),
-                     .fix = "name the folder that holds the .tsv manifests"});
-  }
-
-  Findings findings;
-  for (const fs::path& file : files) {
-    if (file.extension() == ".tsv") findings.attempt([&] { check_subset(file, files, findings); });
-  }
-  if (findings.names.empty() && findings.problems.empty()) check_bare_audio(folder, findings);
-
-  if (!findings.names.empty()) fmt::print("{}", summarize(findings.names, findings.subsets));
-  fmt::print("{}{}", list_omissions(findings.harmless), list_omissions(findings.unusable));
-  std::fflush(stdout);
-  if (!findings.unusable.empty()) {
-    findings.problems.push_back(
-        {.what = fmt::format("{} audio files cannot be used; they are listed above",
-                             findings.unusable.size()),
-         .where = folder.string(),
-         .fix = "repair them, or remove their lines from the manifest and from its label files"});
-  }
-  if (!findings.problems.empty()) throw UserError::all(std::move(findings.problems));
-  fmt::print("{} is fit for training\n", folder.string());
-}
+void check_folder(const fs::path& folder) { FolderCheck(folder).run(); }
 
 }  // namespace fairtrain::prepare

@@ -1,13 +1,11 @@
 #include "fairtrain/prepare/command.h"
 
-#include <algorithm>
-
-#include <fmt/ranges.h>
-
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/flag_choice.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/prepare/prepare.h"
+#include "fairtrain/text/normalization_flags.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -29,16 +27,6 @@ constexpr const char* kExample = R"(fairtrain-prepare recordings/metadata.csv --
 
 void require(bool holds, std::string what, std::string fix = "see fairtrain-prepare --help") {
   if (!holds) throw UserError({.what = std::move(what), .fix = std::move(fix)});
-}
-
-/// The place of a flag's value among its choices.
-template <class Choice>
-Choice choose(std::string_view flag, const std::string& value,
-              const std::vector<std::string_view>& choices) {
-  const auto found = std::ranges::find(choices, value);
-  require(found != choices.end(), fmt::format("{} cannot be '{}'", flag, value),
-          fmt::format("use one of: {}", fmt::join(choices, ", ")));
-  return static_cast<Choice>(found - choices.begin());
 }
 
 void validate(const Options& options) {
@@ -66,7 +54,8 @@ void validate(const Options& options) {
 int prepare_command(const std::vector<std::string>& argv) {
   Options options;
   std::string source, out, checked, audio, lexicon, piece_model, kspon;
-  std::string letter_case = "upper", punctuation = "remove", numerals = "keep", units = "letters";
+  std::string numerals, units;
+  text::NormalizationFlags text_flags;
 
   CommandLine line("fairtrain-prepare", kPurpose, kExample);
   line.option("source", source, "A folder or a file, as above.");
@@ -82,8 +71,7 @@ int prepare_command(const std::vector<std::string>& argv) {
   line.option("--end-column", options.source.end_column, "That of the second at which it ends.");
   line.option("--sample-rate", options.sample_rate,
               "Copy audio at any other rate to this one, as fairseq needs.");
-  line.option("--case", letter_case, "upper (the default), lower or keep.");
-  line.option("--punctuation", punctuation, "remove (the default) or keep.");
+  text_flags.declare(line);
   line.option("--numerals", numerals,
               "keep (the default) or skip the utterances with digits or signs such as %.");
   line.option("--units", units,
@@ -112,15 +100,12 @@ int prepare_command(const std::vector<std::string>& argv) {
   options.out = out;
   options.lexicon = lexicon;
   options.piece_model = piece_model;
-  options.normalization = {
-      .letter_case =
-          choose<text::Normalization::Case>("--case", letter_case, {"upper", "lower", "keep"}),
-      .keep_punctuation = choose<bool>("--punctuation", punctuation, {"remove", "keep"})};
-  options.skip_numerals = choose<bool>("--numerals", numerals, {"keep", "skip"});
-  options.units = choose<Options::Units>(
+  options.normalization = text_flags.rules();
+  options.skip_numerals = flag_choice<bool>("--numerals", numerals, {"keep", "skip"});
+  options.units = flag_choice<Options::Units>(
       "--units", units, {"letters", "phones", "sentencepiece", "graphemes", "syllables", "multi"});
   if (!kspon.empty())
-    options.kspon = choose<KsponSide>("--kspon", kspon, {"spelling", "pronunciation"});
+    options.kspon = flag_choice<KsponSide>("--kspon", kspon, {"spelling", "pronunciation"});
   validate(options);
   prepare_folder(options);
   return 0;

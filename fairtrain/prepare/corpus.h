@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fairtrain/audio/audio.h"
+#include "fairtrain/text/change_tally.h"
 
 namespace fairtrain::prepare {
 
@@ -48,6 +49,7 @@ struct Corpus {
   std::string layout;  ///< Such as "a Kaldi folder".
   std::vector<Utterance> utterances;
   std::vector<Omission> omissions;
+  text::ChangeTally text_changes;
 
   /// Moves each utterance that has an entry in `verdicts` to the omissions.
   void omit(std::vector<std::optional<Omission>> verdicts);

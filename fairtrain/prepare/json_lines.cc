@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/config/limits.h"
 #include "fairtrain/prepare/columns.h"
 
 namespace fairtrain::prepare {
@@ -13,7 +14,11 @@ using Json = nlohmann::json;
 
 Utterance read_object(std::string_view line, const std::string& where, const SourceOptions& options,
                       std::string& unread_time) {
-  const Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  const auto limit_nesting = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    config::check_nesting(depth, where);
+    return true;
+  };
+  const Json object = Json::parse(line, limit_nesting, /*allow_exceptions=*/false);
   if (!object.is_object()) {
     throw UserError(
         {.what = "the line is not a JSON object in UTF-8",

@@ -10,6 +10,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/prepare/sources.h"
 #include "fairtrain/text/dictionary.h"
 #include "fairtrain/text/fields.h"
@@ -17,9 +18,7 @@
 namespace fairtrain::prepare {
 namespace {
 
-std::string single_spaced(std::string_view text) {
-  return fmt::format("{}", fmt::join(text::split_fields(text), " "));
-}
+using text::single_spaced;
 
 /// Counts transcripts of one kind, and keeps the first as an example.
 struct Sightings {
@@ -27,7 +26,7 @@ struct Sightings {
   std::string first;
 
   void add(const Utterance& utterance) {
-    if (count++ == 0) first = fmt::format("'{}' ({})", utterance.text, utterance.where);
+    if (count++ == 0) first = fmt::format("'{}' ({})", shortened(utterance.text), utterance.where);
   }
 };
 
@@ -44,35 +43,64 @@ class Sentences : public sentencepiece::SentenceIterator {
   std::span<const Utterance> left_;
 };
 
+void require_utf8(const Utterance& utterance) {
+  if (text::is_utf8(utterance.text)) return;
+  throw UserError({.what = "a transcript is not in UTF-8",
+                   .where = utterance.where,
+                   .fix = "save the file as UTF-8, or convert it with iconv"});
+}
+
+Omission omission_of_text(std::string reason, const Utterance& utterance) {
+  return {std::move(reason), utterance.where, shortened(single_spaced(utterance.text))};
+}
+
 }  // namespace
 
-void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalization>& rules,
-                           bool skip_numerals) {
-  Sightings numerals, annotations;
+void normalize_phone_transcripts(Corpus& corpus, text::UnicodeForm form) {
   std::vector<std::optional<Omission>> verdicts;
   for (Utterance& utterance : corpus.utterances) {
-    if (!text::is_utf8(utterance.text)) {
-      throw UserError({.what = "a transcript is not in UTF-8",
-                       .where = utterance.where,
-                       .fix = "save the file as UTF-8, or convert it with iconv"});
+    require_utf8(utterance);
+    const std::string written = single_spaced(utterance.text);
+    utterance.text = single_spaced(text::compose(written, form));
+    if (utterance.text != written) {
+      const text::Change change{text::Change::Kind::kUnicodeForm, written, utterance.text};
+      corpus.text_changes.add({&change, 1}, utterance.where);
     }
-    text::Normalized normal = rules ? text::normalize(utterance.text, *rules)
-                                    : text::Normalized{.words = single_spaced(utterance.text)};
+    verdicts.emplace_back();
+    if (written.empty())
+      verdicts.back() = omission_of_text("a transcript without words", utterance);
+  }
+  corpus.omit(std::move(verdicts));
+}
+
+void normalize_transcripts(Corpus& corpus, const text::Normalization& rules, bool skip_numerals) {
+  Sightings numerals, dotless_i;
+  const bool may_miscase = rules.language.empty() && rules.letter_case != text::LetterCase::kKeep;
+  std::vector<std::optional<Omission>> verdicts;
+  for (Utterance& utterance : corpus.utterances) {
+    require_utf8(utterance);
+    text::Normalized normal = text::normalize(utterance.text, rules);
     std::optional<Omission>& verdict = verdicts.emplace_back();
     if (normal.words.empty()) {
-      verdict = {"a transcript without words", utterance.where, single_spaced(utterance.text)};
+      verdict = omission_of_text("a transcript without words", utterance);
     } else if (normal.has_numerals && skip_numerals) {
-      verdict = {"numerals or signs", utterance.where, single_spaced(utterance.text)};
+      verdict = omission_of_text("numerals or signs", utterance);
     } else {
+      corpus.text_changes.add(normal.changes, utterance.where);
       if (normal.has_numerals) numerals.add(utterance);
-      if (normal.lost_annotation) annotations.add(utterance);
+      const auto has = [&](const char* letter) {
+        return utterance.text.find(letter) != std::string::npos;
+      };
+      if (may_miscase && (has("ı") || has("İ"))) dotless_i.add(utterance);
     }
     utterance.text = std::move(normal.words);
   }
   corpus.omit(std::move(verdicts));
-  if (annotations.count > 0) {
-    log::notice("removed annotations in brackets from {} transcripts, such as {}",
-                annotations.count, annotations.first);
+  if (dotless_i.count > 0) {
+    log::notice(
+        "{} transcripts have ı or İ, such as {}. If the text is Turkish or Azerbaijani, add "
+        "--language tr or az, or else the capitals of i and ı come out wrong",
+        dotless_i.count, dotless_i.first);
   }
   if (numerals.count > 0) {
     log::notice(
@@ -114,6 +142,8 @@ std::string spell_in_letters(std::string_view words) {
 void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
                      const text::Normalization& rules) {
   std::unordered_map<std::string, std::string> phones_of;
+  text::Normalization only_case = rules;
+  only_case.keep_punctuation = true;
   for_each_entry(lexicon, [&](std::string_view line, const std::string& where) {
     if (line.starts_with(";;;")) return;
     const auto [word, phones] = split_first_field(line.substr(0, line.find(" # ")));
@@ -122,7 +152,6 @@ void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
                        .where = where,
                        .fix = "write each line like 'RED R EH D'"});
     }
-    const text::Normalization only_case{.letter_case = rules.letter_case, .keep_punctuation = true};
     phones_of.emplace(text::normalize(word, only_case).words, single_spaced(phones));
   });
 

@@ -13,10 +13,12 @@
 /// From transcripts as people write them to the symbols that a model learns.
 namespace fairtrain::prepare {
 
-/// Omits transcripts that are not UTF-8 or have no words, and reports numerals and annotations.
-/// Without `rules` only the spacing changes.
-void normalize_transcripts(Corpus& corpus, const std::optional<text::Normalization>& rules,
-                           bool skip_numerals);
+/// Omits transcripts that have no words, tallies the changes, and reports numerals. Throws
+/// UserError for a transcript that is not UTF-8.
+void normalize_transcripts(Corpus& corpus, const text::Normalization& rules, bool skip_numerals);
+
+/// The same for transcripts that are phones already: only their spacing and Unicode form change.
+void normalize_phone_transcripts(Corpus& corpus, text::UnicodeForm form);
 
 /// The two sides of KsponSpeech's `(spelling)/(pronunciation)`.
 enum class KsponSide { kSpelling, kPronunciation };

@@ -6,6 +6,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/printable.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -48,6 +49,12 @@ Output::Output(fs::path folder, std::vector<std::string> claimed, bool overwrite
 void Output::add_subset(const std::string& name, std::span<const Utterance> utterances) {
   add(name + ".tsv", write_manifest(utterances));
   add_lines(name + ".wrd", utterances, &Utterance::text);
+  if (std::ranges::all_of(utterances, &std::string::empty, &Utterance::speaker)) return;
+  std::string speakers;
+  for (const Utterance& utterance : utterances) {
+    speakers += (utterance.speaker.empty() ? "unknown" : printable(utterance.speaker)) + '\n';
+  }
+  add(name + ".spk", std::move(speakers));
 }
 
 void Output::add_lines(const std::string& name, std::span<const Utterance> utterances,

@@ -51,7 +51,8 @@ std::vector<std::string> claimed_files(const Options& options) {
     }
   }
   for (const std::string& subset : subsets) {
-    files.insert(files.end(), {subset + ".tsv", subset + ".wrd", "add_" + subset + ".ltr"});
+    files.insert(files.end(),
+                 {subset + ".tsv", subset + ".wrd", subset + ".spk", "add_" + subset + ".ltr"});
     for (const LabelKind& kind : kLabelKinds) files.push_back(subset + '.' + kind.extension);
   }
   for (const std::string& name : files) {
@@ -86,14 +87,16 @@ Corpus gather(const Options& options) {
   log::info("read {} transcripts from {}, as {}", corpus.utterances.size(),
             options.source.source.string(), corpus.layout);
   if (options.kspon) remove_kspon_marks(corpus, *options.kspon);
-  const bool already_phones = options.units == Units::kPhones && options.lexicon.empty();
-  normalize_transcripts(corpus,
-                        already_phones ? std::nullopt : std::optional(options.normalization),
-                        options.skip_numerals);
+  if (options.units == Units::kPhones && options.lexicon.empty()) {
+    normalize_phone_transcripts(corpus, options.normalization.form);
+  } else {
+    normalize_transcripts(corpus, options.normalization, options.skip_numerals);
+  }
   if (!options.lexicon.empty()) spell_in_phones(corpus, options.lexicon, options.normalization);
   omit_unlistable(corpus);
   const bool has_transcripts = !corpus.utterances.empty();
-  decode_recordings(corpus, "decoding", {options.out / "audio", options.sample_rate});
+  Progress progress("decoding", std::ssize(corpus.utterances));
+  decode_recordings(corpus, progress, {options.out / "audio", options.sample_rate});
   if (corpus.utterances.empty()) {
     fmt::print(stderr, "{}", list_omissions(corpus.omissions, kOmissionsShown));
     throw UserError({.what = "the source has no usable utterance",
@@ -182,22 +185,26 @@ void prepare_folder(const Options& options) {
   };
   add_labels("", &Utterance::symbols);
   if (options.units == Units::kMulti) add_labels("add_", &Utterance::second_symbols);
+  Summary summary;
   for (size_t i = 0; i < subsets.names.size(); ++i) {
     output.add_subset(subsets.names[i], subsets.utterances[i]);
+    summary.add(subsets.names[i], subsets.utterances[i]);
   }
   if (!corpus.omissions.empty()) {
     output.add(omissions_name(options), list_omissions(corpus.omissions));
   }
   output.commit();
 
+  if (const std::string changes = corpus.text_changes.summary(); !changes.empty()) {
+    fmt::print("{}\n", changes);
+  }
   if (!corpus.omissions.empty()) {
     fmt::print("left out {}, all listed in {}\n{}\n", corpus.omissions.size(),
                (options.out / omissions_name(options)).string(),
                list_omissions(corpus.omissions, kOmissionsShown));
   }
   fmt::print("{}\ntrain with: task.data={} task.labels={} criterion.post_process={}{}\n",
-             summarize(subsets.names, subsets.utterances), options.out.string(), kind.extension,
-             kind.post_process,
+             summary.text(), options.out.string(), kind.extension, kind.post_process,
              std::ranges::count(subsets.names, "valid") > 0 ? " dataset.valid_subset=valid" : "");
 }
 

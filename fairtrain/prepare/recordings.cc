@@ -1,9 +1,7 @@
 #include "fairtrain/prepare/recordings.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <mutex>
 
 #include "fairtrain/audio/excerpt.h"
 #include "fairtrain/base/error.h"
@@ -11,7 +9,6 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/random.h"
 #include "fairtrain/data/parallel.h"
-#include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -20,31 +17,6 @@ namespace fs = std::filesystem;
 
 /// How far a segment may reach past its recording's end, as in Kaldi.
 constexpr double kOvershootSeconds = 0.5;
-
-/// A bar on a terminal, and a line now and then for a log file.
-class Progress {
- public:
-  Progress(std::string label, int64_t total) : label_(std::move(label)), total_(total) {}
-
-  void advance() {
-    const std::scoped_lock lock(mutex_);
-    ++done_;
-    bar_.show(label_, static_cast<double>(done_) / total_);
-    if (Clock::now() - logged_ < std::chrono::seconds(30)) return;
-    logged_ = Clock::now();
-    log::info("{}: {} of {}", label_, done_, total_);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  std::string label_;
-  int64_t total_;
-  std::mutex mutex_;
-  int64_t done_ = 0;
-  Clock::time_point logged_ = Clock::now();
-  report::ProgressBar bar_;
-};
 
 /// Reads an utterance at its file's rate, and makes its header describe what was read.
 std::vector<float> read_samples(Utterance& utterance) {
@@ -136,9 +108,8 @@ int64_t usual_frames(const audio::Header& header) {
   return samples < 400 ? 0 : (samples - 400) / 320 + 1;
 }
 
-void decode_recordings(Corpus& corpus, const std::string& label, const Copies& copies) {
+void decode_recordings(Corpus& corpus, Progress& progress, const Copies& copies) {
   std::vector<std::optional<Omission>> verdicts(corpus.utterances.size());
-  Progress progress(label, std::ssize(verdicts));
   data::visit_in_parallel(std::ssize(verdicts), [&](int64_t i) {
     verdicts[i] = decode(corpus.utterances[i], copies);
     progress.advance();

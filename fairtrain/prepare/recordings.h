@@ -6,6 +6,7 @@
 #include <string>
 
 #include "fairtrain/prepare/corpus.h"
+#include "fairtrain/prepare/progress.h"
 
 namespace fairtrain::prepare {
 
@@ -18,8 +19,8 @@ struct Copies {
   int64_t sample_rate = 0;  ///< If set, recordings at any other rate are copied at this one.
 };
 
-/// Decodes every utterance, showing progress under `label`, and fills in its header. Omits those
+/// Decodes every utterance, advancing `progress` for each, and fills in its header. Omits those
 /// that are unreadable, silent or shorter than a frame. A segment gets a file of its own.
-void decode_recordings(Corpus& corpus, const std::string& label, const Copies& copies = {});
+void decode_recordings(Corpus& corpus, Progress& progress, const Copies& copies = {});
 
 }  // namespace fairtrain::prepare

@@ -7,36 +7,17 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/base/printable.h"
 #include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::prepare {
 namespace {
 
-std::string size_row(const std::string& name, std::span<const Utterance> subset) {
-  double seconds = 0;
-  std::set<std::string_view> speakers;
-  for (const Utterance& utterance : subset) {
-    seconds += utterance.seconds();
-    speakers.insert(utterance.speaker);
-  }
-  speakers.erase("");
-  return fmt::format("{:<12} {:>10} {:>9.2f} {:>11} {:>9}\n", name, subset.size(), seconds / 3600,
-                     report::clock_time(seconds),
-                     speakers.empty() ? "unknown" : std::to_string(speakers.size()));
-}
+/// Where each bin of the histogram begins.
+constexpr std::array kLeastSeconds{0, 1, 2, 4, 6, 8, 10, 15, 20, 30, 60};
 
-std::string histogram(std::span<const std::vector<Utterance>> subsets) {
-  constexpr std::array kLeastSeconds{0, 1, 2, 4, 6, 8, 10, 15, 20, 30, 60};
+std::string histogram(const std::vector<size_t>& counts) {
   constexpr size_t kLongestBar = 40;
-  std::vector<size_t> counts;
-  for (const std::vector<Utterance>& subset : subsets) {
-    for (const Utterance& utterance : subset) {
-      const size_t bin = std::ranges::count_if(
-          kLeastSeconds, [&](int least) { return least > 0 && least <= utterance.seconds(); });
-      counts.resize(std::max(counts.size(), bin + 1));
-      ++counts[bin];
-    }
-  }
   std::string rows = fmt::format("{:<12} {:>10}\n", "length", "utterances");
   for (size_t bin = 0; bin < counts.size(); ++bin) {
     const std::string range =
@@ -50,15 +31,7 @@ std::string histogram(std::span<const std::vector<Utterance>> subsets) {
   return rows;
 }
 
-std::string audio_forms(std::span<const std::vector<Utterance>> subsets) {
-  std::map<int64_t, int64_t> by_rate;
-  int64_t not_mono = 0;
-  for (const std::vector<Utterance>& subset : subsets) {
-    for (const Utterance& utterance : subset) {
-      ++by_rate[utterance.header.sample_rate];
-      not_mono += utterance.header.channels > 1 ? 1 : 0;
-    }
-  }
+std::string audio_forms(const std::map<int64_t, int64_t>& by_rate, int64_t not_mono) {
   std::vector<std::string> parts;
   parts.reserve(by_rate.size() + 1);
   for (const auto& [rate, count] : by_rate)
@@ -69,12 +42,31 @@ std::string audio_forms(std::span<const std::vector<Utterance>> subsets) {
 
 }  // namespace
 
-std::string summarize(std::span<const std::string> names,
-                      std::span<const std::vector<Utterance>> subsets) {
-  std::string text = fmt::format("{:<12} {:>10} {:>9} {:>11} {:>9}\n", "subset", "utterances",
-                                 "hours", "time", "speakers");
-  for (size_t i = 0; i < names.size(); ++i) text += size_row(names[i], subsets[i]);
-  return fmt::format("{}\n{}\n{}", text, histogram(subsets), audio_forms(subsets));
+void Summary::add(const std::string& subset, std::span<const Utterance> utterances) {
+  if (subsets_.empty() || subsets_.back().name != subset) subsets_.push_back({.name = subset});
+  Subset& sums = subsets_.back();
+  for (const Utterance& utterance : utterances) {
+    ++sums.utterances;
+    sums.seconds += utterance.seconds();
+    if (!utterance.speaker.empty()) sums.speakers.insert(utterance.speaker);
+    const size_t bin = std::ranges::count_if(
+        kLeastSeconds, [&](int least) { return least > 0 && least <= utterance.seconds(); });
+    by_length_.resize(std::max(by_length_.size(), bin + 1));
+    ++by_length_[bin];
+    ++by_rate_[utterance.header.sample_rate];
+    if (utterance.header.channels > 1) ++not_mono_;
+  }
+}
+
+std::string Summary::text() const {
+  std::string sizes = fmt::format("{:<12} {:>10} {:>9} {:>11} {:>9}\n", "subset", "utterances",
+                                  "hours", "time", "speakers");
+  for (const Subset& one : subsets_) {
+    sizes += fmt::format("{:<12} {:>10} {:>9.2f} {:>11} {:>9}\n", printable(one.name),
+                         one.utterances, one.seconds / 3600, report::clock_time(one.seconds),
+                         one.speakers.empty() ? "unknown" : std::to_string(one.speakers.size()));
+  }
+  return fmt::format("{}\n{}\n{}", sizes, histogram(by_length_), audio_forms(by_rate_, not_mono_));
 }
 
 std::string list_omissions(std::span<const Omission> omissions, size_t most) {
@@ -84,7 +76,8 @@ std::string list_omissions(std::span<const Omission> omissions, size_t most) {
   for (const auto& [reason, all] : by_reason) {
     text += fmt::format("{}: {}\n", reason, all.size());
     for (const Omission* one : std::span(all).first(std::min(most, all.size()))) {
-      text += fmt::format("  {}{}{}\n", one->where, one->detail.empty() ? "" : ": ", one->detail);
+      text += fmt::format("  {}{}{}\n", printable(one->where), one->detail.empty() ? "" : ": ",
+                          printable(shortened(one->detail, 500)));
     }
     if (all.size() > most) text += fmt::format("  and {} more\n", all.size() - most);
   }

@@ -6,40 +6,89 @@
 #include <fmt/format.h>
 
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/config/value.h"
-#include "fairtrain/text/normalize.h"
 
 namespace fairtrain::report {
+namespace {
 
-void Scorecard::add(std::string name, std::string hypothesis, std::string reference) {
-  hypothesis = text::compose(hypothesis);
-  reference = text::compose(reference);
-  respaced_words_ += text::word_errors(text::respace(hypothesis, reference), reference);
-  const text::ErrorCount words = text::word_errors(hypothesis, reference);
-  words_ += words;
-  characters_ += text::character_errors(hypothesis, reference);
-  edits_.count(text::align_words(hypothesis, reference));
-  utterances_.push_back({std::move(name), std::move(hypothesis), std::move(reference), words});
+config::Value::Map fields_of(const Scorecard::Totals& totals) {
+  using config::Value;
+  return {{"wer", Value(totals.words.percent())},
+          {"cer", Value(totals.characters.percent())},
+          {"swer", Value(totals.respaced_words.percent())},
+          {"utterances", Value(totals.utterances)},
+          {"words", Value(totals.words.total)},
+          {"substitutions", Value(totals.edits.substitutions)},
+          {"insertions", Value(totals.edits.insertions)},
+          {"deletions", Value(totals.edits.deletions)}};
+}
+
+/// The speaker comes last, since names have any width.
+std::string speaker_table(const std::map<std::string, Scorecard::Totals>& speakers) {
+  if (speakers.empty()) return "";
+  std::string rows = "     WER      CER  utterances     words  speaker\n";
+  for (const auto& [speaker, totals] : speakers) {
+    rows += fmt::format("{:>7.2f}% {:>7.2f}% {:>11} {:>9}  {}\n", totals.words.percent(),
+                        totals.characters.percent(), totals.utterances, totals.words.total,
+                        printable(speaker));
+  }
+  return rows + '\n';
+}
+
+/// sclite takes what precedes an id's first dash or underscore for the speaker.
+std::string sclite_speaker(std::string name) {
+  std::erase_if(name, [](unsigned char byte) { return byte < 0x80 && std::isalnum(byte) == 0; });
+  return name.empty() ? "all" : name;
+}
+
+}  // namespace
+
+std::string Scorecard::comparable(std::string_view words) const {
+  if (rules_ && text::is_utf8(words)) return text::normalize(words, *rules_).words;
+  return text::single_spaced(text::compose(words));
+}
+
+void Scorecard::add(std::string name, std::string_view hypothesis, std::string_view reference,
+                    std::string speaker) {
+  Utterance one{std::move(name), std::move(speaker), comparable(hypothesis), comparable(reference)};
+  one.words = text::word_errors(one.hypothesis, one.reference);
+  const auto characters = text::character_errors(one.hypothesis, one.reference);
+  const auto respaced =
+      text::word_errors(text::respace(one.hypothesis, one.reference), one.reference);
+  const auto alignment = text::align_words(one.hypothesis, one.reference);
+  const auto add_to = [&](Totals& totals) {
+    ++totals.utterances;
+    totals.words += one.words;
+    totals.characters += characters;
+    totals.respaced_words += respaced;
+    totals.edits.count(alignment);
+  };
+  add_to(totals_);
+  if (!one.speaker.empty()) add_to(speakers_[one.speaker]);
+  if (text::has_hangul(one.reference)) ++korean_references_;
+  utterances_.push_back(std::move(one));
 }
 
 std::string Scorecard::json() const {
   using config::Value;
-  return to_json(Value(Value::Map{{"wer", Value(words_.percent())},
-                                  {"cer", Value(characters_.percent())},
-                                  {"swer", Value(respaced_words_.percent())},
-                                  {"utterances", Value(std::ssize(utterances_))},
-                                  {"words", Value(words_.total)},
-                                  {"substitutions", Value(edits_.substitutions)},
-                                  {"insertions", Value(edits_.insertions)},
-                                  {"deletions", Value(edits_.deletions)}}));
+  Value::Map fields = fields_of(totals_), speakers;
+  for (const auto& [speaker, totals] : speakers_) {
+    speakers.emplace_back(speaker, Value(fields_of(totals)));
+  }
+  if (!speakers.empty()) fields.emplace_back("speakers", Value(std::move(speakers)));
+  return printable_json(to_json(Value(std::move(fields))));
 }
 
 std::string Scorecard::summary() const {
+  const auto& [utterances, words, characters, respaced_words, edits] = totals_;
+  const bool korean = korean_references_ > 0 && 2 * korean_references_ >= utterances;
   return fmt::format(
-      "WER {:.2f}% ({} errors in {} words), CER {:.2f}%, {} utterances\n"
-      "substitutions {}, insertions {}, deletions {}; sWER {:.2f}%",
-      words_.percent(), words_.errors, words_.total, characters_.percent(), utterances_.size(),
-      edits_.substitutions, edits_.insertions, edits_.deletions, respaced_words_.percent());
+      "{}WER {:.2f}% ({} errors in {} words), CER {:.2f}%, {} utterances\n"
+      "substitutions {}, insertions {}, deletions {}{}",
+      speaker_table(speakers_), words.percent(), words.errors, words.total, characters.percent(),
+      utterances, edits.substitutions, edits.insertions, edits.deletions,
+      korean ? fmt::format("; sWER {:.2f}%", respaced_words.percent()) : "");
 }
 
 std::string Scorecard::worst(int64_t count) const {
@@ -53,21 +102,20 @@ std::string Scorecard::worst(int64_t count) const {
   std::string text;
   for (const auto& rank : ranked) {
     const Utterance& one = utterances_[rank.second];
-    text +=
-        fmt::format("{}: errors {}, words {}\n{}\n", one.name, one.words.errors, one.words.total,
-                    text::show_alignment(text::align_words(one.hypothesis, one.reference)));
+    text += fmt::format("{}: errors {}, words {}\n{}\n", printable(one.name), one.words.errors,
+                        one.words.total,
+                        text::show_alignment(text::align_words(one.hypothesis, one.reference)));
   }
   return text;
 }
 
 void Scorecard::write_trn(const std::filesystem::path& folder, const std::string& subset) const {
   const std::string name = std::filesystem::path(subset).filename();
-  // sclite takes what precedes the id's first dash or underscore for the speaker.
-  std::string speaker = name;
-  std::erase_if(speaker, [](unsigned char letter) { return std::isalnum(letter) == 0; });
   std::string hypotheses, references;
   for (size_t i = 0; i < utterances_.size(); ++i) {
-    const std::string id = fmt::format(" ({}-{})\n", speaker.empty() ? "all" : speaker, i + 1);
+    const std::string& speaker = utterances_[i].speaker;
+    const std::string id =
+        fmt::format(" ({}-{})\n", sclite_speaker(speaker.empty() ? name : speaker), i + 1);
     hypotheses += utterances_[i].hypothesis + id;
     references += utterances_[i].reference + id;
   }

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
@@ -9,6 +10,25 @@ namespace fairtrain::text {
 namespace {
 
 constexpr std::string_view kOverwriteFlag = "#fairseq:overwrite";
+
+/// A checkpoint holds its dictionary, and at most 500,000 values beside its tensors.
+constexpr int64_t kMostSymbols = 450'000;
+
+Problem too_many_symbols(std::string where) {
+  return {.what = fmt::format("the dictionary has more than {} symbols, which a checkpoint cannot "
+                              "hold",
+                              kMostSymbols),
+          .where = std::move(where),
+          .fix = "use letters or SentencePiece units, or leave out the rarest symbols"};
+}
+
+/// fairseq parts a row at its last space. So a row with only whitespace before its count has that
+/// whitespace as its symbol, as a script that counts every character writes it.
+std::optional<std::string_view> blank_symbol(std::string_view line) {
+  const size_t count_start = line.find_first_not_of(kWhitespace);
+  if (count_start == 0 || !parse_count(trim(line))) return std::nullopt;
+  return line.substr(0, count_start - 1);
+}
 
 Problem repeated_symbol(std::string_view symbol, int64_t first_index, std::string where) {
   return {.what = fmt::format("the dictionary repeats the symbol '{}'", symbol),
@@ -28,16 +48,21 @@ Dictionary Dictionary::read(const std::filesystem::path& file) {
     if (entry.empty()) return;
     const bool overwrites = entry.ends_with(kOverwriteFlag);
     if (overwrites) entry = trim(entry.substr(0, entry.size() - kOverwriteFlag.size()));
-    const auto row = split_off_count(entry);
-    if (!row || split_fields(row->first).size() != 1) {
-      throw UserError({.what = fmt::format("expected a symbol and a count, found '{}'", trim(line)),
-                       .where = where(),
-                       .fix = "write each row like 'E 1024'; the count may be any whole number"});
+    std::optional<std::string_view> symbol = blank_symbol(line);
+    if (const auto row = split_off_count(entry); row && split_fields(row->first).size() == 1) {
+      symbol = row->first;
     }
-    if (const auto first = dictionary.find(row->first); first && !overwrites) {
-      throw UserError(repeated_symbol(row->first, *first, where()));
+    if (!symbol) {
+      throw UserError(
+          {.what = fmt::format("expected a symbol and a count, found '{}'", shortened(trim(line))),
+           .where = where(),
+           .fix = "write each row like 'E 1024'; the count may be any whole number"});
     }
-    dictionary.append(row->first);
+    if (const auto first = dictionary.find(*symbol); first && !overwrites) {
+      throw UserError(repeated_symbol(*symbol, *first, where()));
+    }
+    if (dictionary.size() - kSpecials == kMostSymbols) throw UserError(too_many_symbols(where()));
+    dictionary.append(*symbol);
   });
   if (dictionary.size() == kSpecials) {
     throw UserError({.what = "the dictionary is empty",
@@ -57,6 +82,7 @@ Dictionary Dictionary::restore(const std::vector<std::string>& symbols, Specials
 }
 
 Dictionary::Dictionary(const std::vector<std::string>& symbols) {
+  if (std::ssize(symbols) > kMostSymbols) throw UserError(too_many_symbols(""));
   for (const char* special : {"<s>", "<pad>", "</s>", "<unk>"}) append(special);
   for (const std::string& symbol : symbols) {
     if (const auto first = find(symbol)) throw UserError(repeated_symbol(symbol, *first, ""));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "fairtrain/data/transcripts.h"
 #include "fairtrain/text/dictionary.h"
 #include "fairtrain/text/words.h"
 #include "tests/audio/wave.h"
@@ -203,6 +204,16 @@ TEST(BundledSample, IsUnderThreeMegabytes) {
     if (entry.is_regular_file()) bytes += entry.file_size();
   }
   EXPECT_LT(bytes, 3'000'000);
+}
+
+TEST(Transcripts, UnknownSymbolsAreCountedBeyondTheAuditedRows) {
+  const testing::TempFolder folder;
+  const Manifest manifest = Manifest::read(folder.write("a.tsv", ".\na.wav\t1\nb.wav\t1\n"));
+  const Transcripts labels(folder.write("a.ltr", "A É |\na É |\n"), manifest,
+                           text::Dictionary({"A", "É", "|"}));
+  const std::string message = testing::user_error([&] { labels.audit(std::vector<int64_t>{0}); });
+  EXPECT_THAT(message, ::testing::HasSubstr("16.67% of the symbols"));
+  EXPECT_THAT(message, ::testing::HasSubstr("a.ltr:2"));
 }
 
 }  // namespace

@@ -241,8 +241,24 @@ def test_text_is_normalised_and_numerals_are_reported(source, out):
     assert lines(out / "train.wrd") == list(cases.values())
     flags = ("--overwrite", "--numerals", "skip", "--case", "lower", "--punctuation", "keep")
     prepare_whole(table, out, *flags)
-    assert lines(out / "train.wrd")[::2] == ["café fin — привет", "the boys' [noise] a b"]
+    assert lines(out / "train.wrd")[::2] == ["café ﬁn — привет", "the boys' [noise] a b"]
     assert "table.tsv:5: pay $3.50." in (out / "left_out.txt").read_text()
+
+
+def test_a_languages_own_letters_are_kept_and_changes_are_summed_up(source, out):
+    table = write_table(source, ["ılık iz, go-on"])  # noqa: RUF001
+    result = prepare_whole(table, out)
+    assert "--language tr" in result.err
+    assert f"punctuation removed: 1 transcripts, first {table}:2\n  , (1)  - (1)\n" in result.out
+    prepare_whole(table, out, "--overwrite", "--language", "tr-TR", "--keep=-")
+    assert lines(out / "train.wrd") == ["ILIK İZ GO-ON"]
+    assert lines(out / "train.spk") == ["s0"]
+
+
+def test_deep_json_is_refused_by_its_limit(source, out):
+    (source / "m.jsonl").write_text('{"x": ' + "[" * 200_000 + "]" * 200_000 + "}\n")
+    error = prepare_whole(source, out, status=2).err
+    assert "limit of 100 levels" in error and "m.jsonl:1" in error
 
 
 def test_the_split_follows_the_seed_and_keeps_speakers_apart(source, tmp_path):
@@ -269,7 +285,7 @@ def test_files_are_replaced_only_on_request_and_none_goes_stale(source, out):
 
     prepare_whole(table, out, "--overwrite", "--units", "phones")
     left = {file.name for file in out.iterdir() if file.stem != "extra"}
-    assert left == {"train.tsv", "train.wrd", "train.phn", "dict.phn.txt"}
+    assert left == {"train.tsv", "train.wrd", "train.spk", "train.phn", "dict.phn.txt"}
 
 
 def test_phones_come_from_a_lexicon(source, out):
@@ -316,6 +332,33 @@ def test_check_finds_what_headers_do_not_show(corpus):
     (corpus / "valid.ltr").write_text((corpus / "valid.ltr").read_text().lower())
     result = run("prepare", "--check", corpus, status=2)
     assert "train.tsv:3" in result.out and "differ in case" in result.err
+
+
+def swap_lines(file):
+    file.write_text("".join(f"{line}\n" for line in reversed(lines(file))))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: (data / "valid.ltr").unlink(), "there is train.ltr, but no valid.ltr"),
+        (lambda data: (data / "train.tsv").unlink(), "there is train.ltr, but no train.tsv"),
+        (lambda data: swap_lines(data / "train.km"), "do not last as long as their audio"),
+        (
+            lambda data: (data / "train.ltr").write_text(
+                ("E " * 500 + "\n") * len(lines(data / "train.ltr"))
+            ),
+            "training would skip every utterance",
+        ),
+    ],
+)
+def test_check_passes_only_what_can_be_trained_on(spoil, message, corpus):
+    spoil(corpus)
+    assert message in run("prepare", "--check", corpus, status=2).err
+
+
+def test_check_does_not_pass_bare_audio(source):
+    assert "no manifests" in run("prepare", "--check", source, status=2).err
 
 
 def test_check_knows_units_by_any_name(corpus):

@@ -52,6 +52,16 @@ TEST(Dictionary, OverwriteFlagGivesASymbolANewIndex) {
   EXPECT_THAT(restored.encode("A B"), ElementsAre(5, 6));
 }
 
+TEST(Dictionary, ARowForTheSpaceKeepsItsIndex) {
+  EXPECT_EQ(read_dictionary("  412\n\t 3\n 2\n  A 1\n"), Dictionary({" ", "\t", "", "A"}));
+}
+
+TEST(Dictionary, OneTooLargeToSaveIsRefused) {
+  std::string rows;
+  for (int i = 0; i <= 450'000; ++i) rows += fmt::format("w{} 1\n", i);
+  EXPECT_THAT(dictionary_error(rows), AllOf(HasSubstr("more than 450000"), HasSubstr(":450001")));
+}
+
 TEST(Dictionary, RefusesABadRowByItsLine) {
   for (const std::string row : {"B", "B many", "B C 1", "B #fairseq:overwrite"}) {
     EXPECT_THAT(dictionary_error("A 1\n" + row),
@@ -97,6 +107,7 @@ TEST(ErrorRate, CountsTheFewestEdits) {
   EXPECT_THAT(character_errors("kitten", "sitting"), FieldsAre(3, 7));
   EXPECT_THAT(word_errors("B C D E", "A B C D"), FieldsAre(2, 4));
   EXPECT_THAT(word_errors(" A  B ", "A B"), FieldsAre(0, 2));
+  EXPECT_THAT(word_errors("A B C", "A\u00A0B\u3000C"), FieldsAre(0, 3));
   EXPECT_THAT(word_errors("", "A B"), FieldsAre(2, 2));
   EXPECT_THAT(word_errors("A B", ""), FieldsAre(2, 0));
   EXPECT_THAT(symbol_errors(std::vector<int64_t>{5, 4}, std::vector<int64_t>{4, 5, 6}),
