@@ -10,6 +10,7 @@ dependencies:
   - ninja
   - pkg-config
   - cli11
+  - ffmpeg
   - fmt
   - gmock
   - gtest
@@ -18,6 +19,7 @@ dependencies:
   - libsentencepiece
   - libsndfile
   - libzip
+  - mpg123
   - nlohmann_json
   - openssl
   - soxr

@@ -6,7 +6,8 @@
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
 # among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
 # $KENLM names others, and cuDNN's headers into VENV/src/cudnn-frontend, unless $CUDNN_FRONTEND
-# does. For the tests and the benchmark, fairseq goes into VENV/fairseq.
+# does. For the tests and the benchmark, fairseq goes into VENV/fairseq. FFmpeg's libraries are left
+# out if $FFMPEG is "no".
 set -euo pipefail
 
 venv=$1
@@ -18,7 +19,8 @@ case $purpose in
     packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
       libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
       nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libicu-dev mold
-      zlib1g-dev)
+      zlib1g-dev libmpg123-dev)
+    [[ ${FFMPEG:-} == no ]] || packages+=(libavformat-dev)
     ;;
   test) packages=(espeak-ng openmpi-bin iproute2 nftables) ;;
   lint) packages=(python3-venv git) ;;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <numeric>
+#include <tuple>
 
 #include "fairtrain/audio/excerpt.h"
 #include "fairtrain/audio/sound_file.h"
@@ -10,15 +13,41 @@
 #include "fairtrain/base/strings.h"
 
 namespace fairtrain::audio {
+namespace {
+
+Header read_header(const std::filesystem::path& file) {
+  SoundFile sound(file);
+  return {
+      .samples = sound.measure(), .sample_rate = sound.sample_rate(), .channels = sound.channels()};
+}
+
+}  // namespace
 
 bool has_audio_extension(const std::filesystem::path& file) {
   return std::ranges::count(kExtensions, lower_case(file.extension().native())) > 0;
 }
 
 Header probe(const std::filesystem::path& file) {
-  SoundFile sound(file);
-  return {
-      .samples = sound.measure(), .sample_rate = sound.sample_rate(), .channels = sound.channels()};
+  // Each segment of a long recording asks for its header, and decoding all of it every time would
+  // take quadratic time.
+  constexpr uintmax_t kLeastBytesRemembered = 1'000'000;
+  constexpr size_t kMostRemembered = 4096;
+  std::error_code unknown;
+  const uintmax_t bytes = std::filesystem::file_size(file, unknown);
+  if (unknown || bytes < kLeastBytesRemembered) return read_header(file);
+
+  const std::tuple version(std::filesystem::absolute(file).native(), bytes,
+                           std::filesystem::last_write_time(file, unknown));
+  static std::mutex mutex;
+  static std::map<std::remove_const_t<decltype(version)>, Header> remembered;
+  std::unique_lock lock(mutex);
+  if (const auto found = remembered.find(version); found != remembered.end()) return found->second;
+  lock.unlock();
+  const Header header = read_header(file);
+  lock.lock();
+  if (remembered.size() >= kMostRemembered) remembered.clear();
+  remembered.emplace(version, header);
+  return header;
 }
 
 std::vector<float> load(const std::filesystem::path& file, int64_t sample_rate) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <sndfile.h>
 #include <soxr.h>
 
 #include "fairtrain/audio/audio.h"
@@ -11,6 +12,18 @@
 #include "fairtrain/base/files.h"
 
 namespace fairtrain::audio {
+namespace {
+
+float gain_that_fits(std::span<const float> samples) {
+  // Decoding and resampling overshoot a little. Far more means floats on the scale of 16-bit
+  // integers, as SciPy writes them, and those get back the very samples that they came from.
+  constexpr float kMostOvershoot = 16;
+  float peak = 1;
+  for (const float sample : samples) peak = std::max(peak, std::abs(sample));
+  return 1 / (peak > kMostOvershoot ? std::max(peak, 32768.0F) : peak);
+}
+
+}  // namespace
 
 std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count) {
   return SoundFile(file).read_mono(first, count);
@@ -35,10 +48,12 @@ std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t 
 
 void write_flac(const std::filesystem::path& file, std::span<const float> mono,
                 int64_t sample_rate) {
+  const float gain = gain_that_fits(mono);
   // libsndfile would scale by 32767, and so change samples that came from 16 bits.
   std::vector<int16_t> samples(mono.size());
-  std::ranges::transform(mono, samples.begin(), [](float sample) {
-    return static_cast<int16_t>(std::lround(std::clamp(sample * 32768, -32768.0F, 32767.0F)));
+  std::ranges::transform(mono, samples.begin(), [gain](float sample) {
+    return static_cast<int16_t>(
+        std::lround(std::clamp(sample * gain * 32768, -32768.0F, 32767.0F)));
   });
   write_atomically(file, [&](const std::filesystem::path& partial) {
     SF_INFO info{};

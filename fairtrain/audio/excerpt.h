@@ -8,14 +8,15 @@
 /// Cuts pieces out of recordings. Any thread may call these functions.
 namespace fairtrain::audio {
 
-/// The mean of the channels over `count` samples from `first`, at the file's own rate. Throws
-/// UserError.
+/// The mean of the channels over `count` samples from `first`, at the file's own rate. In WebM and
+/// Matroska the place is right to a millisecond, elsewhere to the sample. Throws UserError.
 std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count);
 
 /// Resamples a waveform, to as many samples as `resampled_length` says. Throws UserError.
 std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate);
 
-/// Writes mono 16-bit FLAC, which appears whole or not at all. Throws RunError.
+/// Writes mono 16-bit FLAC, which appears whole or not at all. If a sample is beyond full scale,
+/// all are scaled down, so none is clipped. Throws RunError.
 void write_flac(const std::filesystem::path& file, std::span<const float> mono,
                 int64_t sample_rate);
 

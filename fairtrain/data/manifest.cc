@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "fairtrain/audio/slice.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
@@ -118,7 +119,8 @@ fs::path Manifest::find_root(std::string_view stated) const {
   std::error_code ignored;
   // A root such as "." exists in both places, and only the audio can tell which is meant.
   for (const fs::path& root : candidates) {
-    if (size() > 0 && fs::exists(root / name(0), ignored) && fs::is_directory(root, ignored)) {
+    if (size() > 0 && audio::file_or_slice_exists(root / name(0)) &&
+        fs::is_directory(root, ignored)) {
       return root;
     }
   }

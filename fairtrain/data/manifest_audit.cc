@@ -133,8 +133,10 @@ void report_conversions(const Survey& survey, const Manifest& manifest, int64_t 
   mention(mixed, "will be mixed down to mono");
   mention(misstated, "had a wrong sample count (the true one is used)");
   if (changes.empty()) return;
-  log::notice("{}: of {} {}audio files{}", manifest.file().string(), survey.rows.size(),
-              std::ssize(survey.rows) < manifest.size() ? "sampled " : "", changes);
+  // Converting is routine, but a wrong count may mean that the manifest is for other audio.
+  log::write(misstated > 0 ? log::Level::kWarning : log::Level::kInfo, "fairtrain",
+             fmt::format("{}: of {} {}audio files{}", manifest.file().string(), survey.rows.size(),
+                         std::ssize(survey.rows) < manifest.size() ? "sampled " : "", changes));
 }
 
 }  // namespace

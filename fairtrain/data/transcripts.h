@@ -26,8 +26,8 @@ class Transcripts {
   /// A row's symbol indices. A symbol that the dictionary lacks becomes <unk>. Throws UserError.
   std::vector<int32_t> operator[](int64_t row) const { return encode(row, symbols(row)); }
 
-  /// Calls `visit` with the symbols of each of `rows` in turn. Then reports the symbols of the whole
-  /// file that the dictionary lacks; more than 1% are a UserError.
+  /// Calls `visit` with the symbols of each of `rows` in turn. Then reports the symbols of the
+  /// whole file that the dictionary lacks; more than 1% are a UserError.
   void audit(std::span<const int64_t> rows,
              const std::function<void(std::span<const int32_t>)>& visit) const;
 

@@ -19,8 +19,8 @@ class Scorecard {
   /// With `rules`, both sides are normalised by them. Otherwise they are compared in Unicode's NFC.
   explicit Scorecard(std::optional<text::Normalization> rules = {}) : rules_(std::move(rules)) {}
 
-  /// Adds an utterance; call it in the manifest's order. `name` is the utterance's file. Results are
-  /// also given by speaker if `speaker` is not empty.
+  /// Adds an utterance; call it in the manifest's order. `name` is the utterance's file. Results
+  /// are also given by speaker if `speaker` is not empty.
   void add(std::string name, std::string_view hypothesis, std::string_view reference,
            std::string speaker = "");
 

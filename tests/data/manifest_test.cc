@@ -122,6 +122,12 @@ TEST_F(ManifestTest, AuditUsesTrueLengthsAndSaysSoOnce) {
   EXPECT_EQ(std::ranges::count(log, '\n'), 1);
 }
 
+TEST_F(ManifestTest, ResamplingIsNoWarningButAWrongCountIs) {
+  folder.write("8k.wav", silent_wave(100, 8000));
+  EXPECT_THAT(logged_by([&] { read(".\n8k.wav 100\n").audit(16000); }), HasSubstr("[INFO]"));
+  EXPECT_THAT(logged_by([&] { read(".\n8k.wav 7\n").audit(16000); }), HasSubstr("[WARNING]"));
+}
+
 TEST_F(ManifestTest, AuditCountsUnreadableFilesAndListsTheFirst) {
   folder.write("good.wav", silent_wave(100));
   folder.write("empty.wav", "");

@@ -1,6 +1,8 @@
 """What training makes of bad and unusual data."""
 
 import re
+import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -226,3 +228,22 @@ def test_a_million_rows_cost_little_memory(corpus, on_corpus):
     (corpus / "train.tsv").write_text(f"{root}\n{rows * copies}")
     (corpus / "train.ltr").write_text((corpus / "train.ltr").read_text() * copies)
     assert 10 < peak() - tiny < 400e6 / 3 / 2**20
+
+
+def test_rows_may_point_into_a_zip_archive(tmp_path):
+    data = tmp_path / "data"
+    shutil.copytree(CORPUS, data, ignore=shutil.ignore_patterns("audio"))
+    for subset in ("train", "valid"):
+        root, *rows = (CORPUS / f"{subset}.tsv").read_text().splitlines()
+        lines = ["."]
+        with zipfile.ZipFile(data / f"{subset}.zip", "w") as archive:
+            for name, samples in map(str.split, rows):
+                archive.write(CORPUS / root / name, name)
+                size = archive.getinfo(name).file_size
+                lines.append(f"{subset}.zip:{archive.fp.tell() - size}:{size}\t{samples}")
+        (data / f"{subset}.tsv").write_text("\n".join(lines))
+    zipped = Run(tmp_path / "zipped", f"task.data={data}", "optimization.max_update=2")
+    plain = Run(tmp_path / "plain", "optimization.max_update=2")
+    zipped.train()
+    plain.train()
+    assert zipped.losses() == plain.losses()

@@ -1,0 +1,38 @@
+#include "fairtrain/audio/slice.h"
+
+#include <charconv>
+#include <string_view>
+
+namespace fairtrain::audio {
+namespace {
+
+/// Removes ":NUMBER" from the end of `text`, and returns the number.
+std::optional<int64_t> take_last_number(std::string_view& text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  int64_t number = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data() + colon + 1, last, number);
+  if (error != std::errc() || end != last || number < 0) return std::nullopt;
+  text = text.substr(0, colon);
+  return number;
+}
+
+}  // namespace
+
+std::optional<Slice> parse_slice(const std::filesystem::path& name) {
+  std::string_view text = name.native();
+  const std::optional<int64_t> length = take_last_number(text);
+  const std::optional<int64_t> offset = length ? take_last_number(text) : std::nullopt;
+  std::error_code ignored;
+  if (!offset || std::filesystem::exists(name, ignored)) return std::nullopt;
+  return Slice{.file = text, .offset = *offset, .length = *length};
+}
+
+bool file_or_slice_exists(const std::filesystem::path& name) {
+  const std::optional<Slice> slice = parse_slice(name);
+  std::error_code ignored;
+  return std::filesystem::exists(slice ? slice->file : name, ignored);
+}
+
+}  // namespace fairtrain::audio
