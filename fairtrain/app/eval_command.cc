@@ -54,8 +54,8 @@ std::vector<std::string> read_speakers(const fs::path& folder, const std::string
 
 void notice_other_case(const text::Dictionary& dictionary,
                        const std::vector<std::string>& references) {
-  using enum text::Normalization::Case;
-  const auto all_in = [](auto&& texts, text::Normalization::Case letter_case) {
+  using enum text::LetterCase;
+  const auto all_in = [](auto&& texts, text::LetterCase letter_case) {
     return std::ranges::all_of(
         texts, [&](const std::string& one) { return text::with_case(one, letter_case) == one; });
   };

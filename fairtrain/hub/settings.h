@@ -19,7 +19,14 @@ class Settings {
   explicit Settings(std::filesystem::path file)
       : file_(std::move(file)), values_(nlohmann::json::object()) {
     if (!is_file(file_)) return;
-    values_ = nlohmann::json::parse(read_file(file_), nullptr, /*allow_exceptions=*/false);
+    // Copying or printing a value takes stack for each level.
+    const auto limit_nesting = [&](int depth, nlohmann::json::parse_event_t /*event*/,
+                                   nlohmann::json& /*value*/) {
+      if (depth > kMostLevels)
+        fail(fmt::format("nesting goes past the limit of {} levels", kMostLevels));
+      return true;
+    };
+    values_ = nlohmann::json::parse(read_file(file_), limit_nesting, /*allow_exceptions=*/false);
     if (!values_.is_object()) fail("this file is not a JSON object");
   }
 
@@ -56,6 +63,8 @@ class Settings {
   }
 
  private:
+  static constexpr int kMostLevels = 100;
+
   Settings(std::filesystem::path file, nlohmann::json values)
       : file_(std::move(file)), values_(std::move(values)) {}
 

@@ -1,6 +1,8 @@
 #include "fairtrain/inference/transcriber.h"
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/audio/stream.h"
@@ -8,7 +10,7 @@
 #include "fairtrain/inference/device.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::inference {
 namespace {
@@ -45,6 +47,23 @@ std::unique_ptr<decode::Decoder> make_decoder(const Recognizer& recognizer,
   if (search) joint.beam = search->beam;
   return std::make_unique<decode::JointDecoder>(alphabets[0], alphabets[1],
                                                 recognizer.post_process(), joint);
+}
+
+/// Whether some of `frames` rows from `first` are not numbers. The softmax turns every infinite
+/// score into that, except a minus infinity, which only rules a symbol out.
+bool has_nan(const Packed& log_probabilities, int64_t first, int64_t frames) {
+  const at::Tensor& values = log_probabilities.values;
+  const std::span<const float> all(values.data_ptr<float>(), values.numel());
+  return std::ranges::any_of(all.subspan(first * values.size(1), frames * values.size(1)),
+                             [](float value) { return std::isnan(value); });
+}
+
+UserError output_not_finite(const fs::path& file) {
+  return UserError({.what = "the model's output for this recording is not finite",
+                    .where = file.string(),
+                    .fix =
+                        "if that holds for every recording, the model's weights are damaged or its "
+                        "training diverged: use an earlier checkpoint"});
 }
 
 }  // namespace
@@ -143,8 +162,14 @@ void Transcriber::run(const Job& job) const {
 void Transcriber::transcribe_batch(Waiting waiting, const Job& job) const {
   const Packed scores = recognizer_.log_probabilities(waiting.waveforms);
   const std::vector<std::vector<decode::Word>> words = ops::ctc_decode(scores, *decoder_);
+  int64_t first_frame = 0;
   for (size_t i = 0; i < words.size(); ++i) {
-    job.take(waiting.items[i], with_times(words[i], waiting.kept[i]));
+    if (has_nan(scores, first_frame, scores.lengths[i])) {
+      job.fail(output_not_finite(job.file(waiting.items[i])));
+    } else {
+      job.take(waiting.items[i], with_times(words[i], waiting.kept[i]));
+    }
+    first_frame += scores.lengths[i];
   }
 }
 
@@ -166,6 +191,7 @@ decode::Transcript Transcriber::transcribe_windows(
     // hour.
     if (input.normalize) audio::normalize(samples);
     const Packed scores = recognizer_.log_probabilities({&samples, 1});
+    if (has_nan(scores, 0, scores.lengths.front())) throw output_not_finite(file);
     decode.append(ops::emissions_of(scores.values).slice(done - first, end - done));
     done = end;
     show_progress(static_cast<double>(done) / frames);

@@ -45,7 +45,8 @@ class Transcriber {
     int64_t count;
     std::function<std::filesystem::path(int64_t)> file;
     std::function<void(int64_t, const decode::Transcript&)> take;
-    /// Called for a file that cannot be read. It may throw, which ends the job.
+    /// Called for a file that cannot be read, or on which the model's output is not finite. It may
+    /// throw, which ends the job.
     std::function<void(const UserError&)> fail;
     /// Called with the fraction of the files that is done.
     std::function<void(double)> show_progress;

@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kRowsAtOnce = 50'000;
+constexpr int64_t kRowsAtOnce = 50'000;
 
 /// The largest batch of fairseq's fine-tuning recipes. Audio with a transcript is never cropped.
 constexpr double kLongestTranscribedSeconds = 200;
@@ -76,7 +76,7 @@ void check_transcripts(const fs::path& file, text::Dictionary dictionary,
     } else {
       ++trainable;
     }
-    if (skipped.size() == kRowsAtOnce) print_and_clear(skipped);
+    if (std::ssize(skipped) == kRowsAtOnce) print_and_clear(skipped);
   }
   print_and_clear(skipped);
   // A test set is only scored, and that takes any length.
@@ -104,7 +104,8 @@ class FolderCheck {
     for (const fs::path& name : names_) {
       if (name.extension() == ".tsv") attempt([&] { check_subset(name.stem()); });
     }
-    if (summary_.empty() && problems_.empty()) check_bare_audio();
+    const bool has_manifests = !summary_.empty() || !problems_.empty();
+    if (!has_manifests) check_bare_audio();
     check_labels_are_complete();
     if (!summary_.empty()) fmt::print("{}", summary_.text());
     std::fflush(stdout);
@@ -115,8 +116,10 @@ class FolderCheck {
            .fix = "repair them, or remove their lines from the manifest and from its label files"});
     }
     if (!problems_.empty()) throw UserError::all(std::move(problems_));
-    fmt::print("{} is fit for {}\n", printable(folder_.native()),
-               has_labels_ ? "training" : "wav2vec 2.0 pre-training only, since it has no labels");
+    const char* use = !has_manifests ? "fairtrain-prepare, which makes the manifests that it lacks"
+                      : has_labels_ ? "training"
+                                    : "training without labels, such as wav2vec 2.0's pre-training";
+    fmt::print("{} is fit for {}\n", printable(folder_.native()), use);
   }
 
  private:
@@ -174,7 +177,7 @@ class FolderCheck {
     {
       Progress progress(name, rows);
       for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
-        decode_rows(first, std::min<int64_t>(first + kRowsAtOnce, rows), subset, progress);
+        decode_rows(first, std::min(first + kRowsAtOnce, rows), subset, progress);
       }
     }
     for (const fs::path& file : names_) {
@@ -194,8 +197,10 @@ class FolderCheck {
     const fs::path file = folder_ / name;
     const std::string dictionary_name = prefix + "dict" + name.extension().native() + ".txt";
     // Words are scored, or cut into pieces, rather than looked up.
-    if (name.extension() == ".wrd")
-      return static_cast<void>(data::open_labels(file, subset.manifest));
+    if (name.extension() == ".wrd") {
+      data::open_labels(file, subset.manifest);
+      return;
+    }
     auto dictionary = text::Dictionary::read(folder_ / dictionary_name);
     if (has_numbered_units(dictionary)) {
       check_frame_labels(file, std::move(dictionary), subset);
@@ -236,9 +241,6 @@ class FolderCheck {
     log::info("{} has no manifests, so its audio files are checked", folder_.string());
     Progress progress("decoding", std::ssize(corpus.utterances));
     decode("audio", corpus, progress);
-    problems_.push_back({.what = "the folder has no manifests, so it cannot be trained on yet",
-                         .where = folder_.string(),
-                         .fix = "make them with: fairtrain-prepare FOLDER --out data"});
   }
 
   fs::path folder_;

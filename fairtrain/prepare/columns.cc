@@ -7,7 +7,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 std::optional<size_t> find_column(const std::vector<std::string>& header, const std::string& chosen,
                                   std::vector<std::string_view> names) {
   const auto plain = [](std::string_view name) {
-    std::string lower = text::with_case(trim(name), text::Normalization::Case::kLower);
+    std::string lower = text::with_case(trim(name), text::LetterCase::kLower);
     std::erase_if(lower, [](char letter) { return letter == '_' || letter == ' '; });
     return lower;
   };

@@ -10,9 +10,7 @@
 namespace fairtrain::text {
 
 struct Normalization {
-  using Case = LetterCase;
-
-  Case letter_case = Case::kUpper;
+  LetterCase letter_case = LetterCase::kUpper;
   /// If false, punctuation and annotations such as [noise] or <unk> are removed, but not a word's
   /// apostrophes or the marks inside a word or a number.
   bool keep_punctuation = false;

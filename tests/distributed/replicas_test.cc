@@ -1,5 +1,6 @@
 #include "fairtrain/distributed/replicas/replicas.h"
 
+#include <ATen/TensorOperators.h>
 #include <c10/core/CPUAllocator.h>
 
 #include "fairtrain/distributed/launch/launch.h"

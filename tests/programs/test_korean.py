@@ -173,7 +173,7 @@ def test_the_added_layers_train_while_the_encoder_is_frozen(data, tmp_path):
         ("multi", "criterion._name=ctc", "set criterion._name=multi_ctc"),
         ("multi", "task._name=audio_finetuning", "set task._name=audio_multitraining"),
         ("multi", f"task.data={CORPUS}", "add_dict.ltr.txt"),
-        ("single", "criterion._name=multi_ctc", "in two alphabets"),
+        ("single", "criterion._name=multi_ctc", "two output layers"),
     ],
 )
 def test_what_is_refused(kind, override, message, data, tmp_path):

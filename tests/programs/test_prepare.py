@@ -357,8 +357,8 @@ def test_check_passes_only_what_can_be_trained_on(spoil, message, corpus):
     assert message in run("prepare", "--check", corpus, status=2).err
 
 
-def test_check_does_not_pass_bare_audio(source):
-    assert "no manifests" in run("prepare", "--check", source, status=2).err
+def test_check_does_not_call_bare_audio_fit_for_training(source):
+    assert "is fit for fairtrain-prepare" in run("prepare", "--check", source).out
 
 
 def test_check_knows_units_by_any_name(corpus):

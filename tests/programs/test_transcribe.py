@@ -6,8 +6,9 @@ import random
 import re
 
 import pytest
-from dictating import FRAME_SECONDS, frames_of, write_audio
-from running import MODELS, peak_megabytes, run
+import torch
+from dictating import FRAME_SECONDS, frames_of, write_audio, write_subset
+from running import MODELS, load_checkpoint, peak_megabytes, run
 
 
 def speech_of(words, seed=0):
@@ -147,3 +148,28 @@ def test_a_result_that_cannot_be_written_is_a_failure(dictated, tmp_path):
     audio = write_audio(tmp_path / "a.wav", frames_of("BEE"))
     error = run("transcribe", dictated, audio, status=1, preexec_fn=to_a_full_disk).err
     assert "cannot write to the standard output" in error
+
+
+def test_output_that_is_not_finite_is_an_error(dictated, tmp_path):
+    checkpoint = load_checkpoint(dictated)
+    checkpoint["model"]["w2v_encoder.proj.weight"].fill_(3e38)  # Finite, but its sums are not.
+    torch.save(checkpoint, model := tmp_path / "diverged.pt")
+    subset = write_subset(tmp_path, "dev", [("A CAT", "A CAT")])
+    long = write_audio(tmp_path / "long.wav", frames_of("A CAT " * 20))
+    result = run("transcribe", model, tmp_path / "dev0.wav", long, "--window-seconds", 2, status=2)
+    assert result.out == "" and result.err.count("is not finite") == 2
+    assert "is not finite" in run("eval", model, *subset, status=2).err
+
+
+def test_any_file_name_gives_one_line_and_valid_json(dictated, tmp_path):
+    file = write_audio(tmp_path / "a.wav", frames_of("GO"))
+    file = file.rename(tmp_path / os.fsdecode(b"caf\xe9\n\x1b.wav"))
+    assert run("transcribe", dictated, file).out == f"{tmp_path}/caf\\xe9\\n\\x1b.wav\tGO\n"
+    found = json.loads(run("transcribe", dictated, file, "--format", "json").out)
+    assert found["path"] == f"{tmp_path}/caf\\xe9\n\x1b.wav"
+
+
+def test_deep_json_in_a_models_folder_is_refused_by_its_limit(tmp_path):
+    (tmp_path / "config.json").write_text('{"x": ' + "[" * 200_000 + "]" * 200_000 + "}")
+    file = write_audio(tmp_path / "a.wav", frames_of("GO"))
+    assert "limit of 100 levels" in run("transcribe", tmp_path, file, status=2).err

@@ -10,7 +10,7 @@
 #include "fairtrain/hub/model_folder.h"
 #include "fairtrain/hub/settings.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -142,7 +142,7 @@ class Vocabulary {
   /// A token as it is decoded: with do_lower_case in lower case, unless that is another token.
   std::string decoded(int64_t row) const {
     if (!tokenizer_.get("do_lower_case", false)) return symbol(row);
-    const std::string lower = text::with_case(symbol(row), text::Normalization::Case::kLower);
+    const std::string lower = text::with_case(symbol(row), text::LetterCase::kLower);
     return find(lower) ? symbol(row) : lower;
   }
 

@@ -7,7 +7,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/packing.h"
-#include "fairtrain/text/normalize.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -29,7 +29,7 @@ std::vector<std::optional<int64_t>> match_rows(const PretrainedHead& head,
     if (index && !matches[*index]) matches[*index] = row;
   }
   // A letter sounds the same in the other case.
-  using enum text::Normalization::Case;
+  using enum text::LetterCase;
   for (int64_t row = 0; row < std::ssize(head.symbols); ++row) {
     if (dictionary.find(head.symbols[row])) continue;
     for (const auto letter_case : {kUpper, kLower}) {
