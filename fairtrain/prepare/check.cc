@@ -209,21 +209,22 @@ class FolderCheck {
     }
   }
 
-  /// Training on train.ltr also reads valid.ltr. Only a folder with neither is for pre-training.
+  /// Training on train.ltr reads train.tsv, and by default valid.ltr.
   void check_labels_are_complete() {
     for (const fs::path& name : names_) {
       if (!is_label_file(name) || name.extension() == ".wrd") continue;
       const std::string subset = name.stem(), extension = name.extension();
       if (subset != "train" && subset != "valid") continue;
-      const auto require = [&](const std::string& needed, std::string fix) {
-        if (names_.contains(needed)) return;
-        problems_.push_back({.what = fmt::format("there is {}, but no {}", name.string(), needed),
-                             .where = folder_.string(),
-                             .fix = std::move(fix)});
-      };
-      require(subset + ".tsv", "add the manifest that these labels belong to");
-      if (subset == "train" && names_.contains("valid.tsv")) {
-        require("valid" + extension, "add it, since validation reads the same kind of labels");
+      if (!names_.contains(subset + ".tsv")) {
+        problems_.push_back(
+            {.what = fmt::format("there is {}, but no {}.tsv", name.string(), subset),
+             .where = folder_.string(),
+             .fix = "add the manifest that these labels belong to"});
+      }
+      if (subset == "train" && names_.contains("valid.tsv") &&
+          !names_.contains("valid" + extension)) {
+        log::notice("there is {}, but no valid{}, so training on these labels cannot validate",
+                    name.string(), extension);
       }
     }
   }

@@ -341,7 +341,6 @@ def swap_lines(file):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda data: (data / "valid.ltr").unlink(), "there is train.ltr, but no valid.ltr"),
         (lambda data: (data / "train.tsv").unlink(), "there is train.ltr, but no train.tsv"),
         (lambda data: swap_lines(data / "train.km"), "do not last as long as their audio"),
         (
@@ -364,7 +363,8 @@ def test_check_does_not_call_bare_audio_fit_for_training(source):
 def test_check_knows_units_by_any_name(corpus):
     for old, new in (("train.km", "train.mfcc"), ("dict.km.txt", "dict.mfcc.txt")):
         shutil.copy(corpus / old, corpus / new)
-    assert "too long" not in run("prepare", "--check", corpus).out
+    result = run("prepare", "--check", corpus)
+    assert "too long" not in result.out and "but no valid.mfcc" in result.err
 
 
 def test_it_loads_no_libtorch():
