@@ -11,6 +11,12 @@ target_link_libraries(fairtrain_test_support PUBLIC
 set_source_files_properties(support/files.cc PROPERTIES
   COMPILE_DEFINITIONS FAIRTRAIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+# It spares most of pytest's runs the loading of LibTorch. A sanitizer must be loaded first itself.
+if(NOT FAIRTRAIN_SANITIZE)
+  add_library(fork_server MODULE support/fork_server.cc)
+  target_link_libraries(fork_server PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
 set(test_headers <filesystem> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp> <span>)
 fairtrain_precompiled_header(plain_test_headers LINKS fairtrain_test_support
   HEADERS ${test_headers})

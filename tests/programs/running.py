@@ -8,8 +8,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import fork_server
+
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FAIRTRAIN_BIN", ROOT / "build/bin"))
+FORK_SERVER = BIN.parent / "tests/libfork_server.so"
 REFERENCE = ROOT / "tests/fixtures/fairseq"
 CORPUS = REFERENCE / "corpus"
 MODELS = REFERENCE / "checkpoints"
@@ -44,15 +47,12 @@ def command(program, *arguments):
 
 def run(program, *arguments, status=0, timeout=DEADLINE_SECONDS, **options):
     """Runs fairtrain-PROGRAM to its end, and checks its exit status unless `status` is None."""
-    done = subprocess.run(
-        command(program, *arguments),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-        check=False,
-        **options,
-    )
+    words = command(program, *arguments)
+    if FORK_SERVER.exists() and options.keys() <= {"cwd"}:
+        done = fork_server.run(FORK_SERVER, words, timeout, **options)
+    else:
+        captured = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        done = subprocess.run(words, timeout=timeout, check=False, **captured, **options)
     result = Result(done.returncode, done.stdout, done.stderr)
     assert status is None or result.status == status, result.text[-4000:]
     assert "frame #" not in result.text, "a stack trace reached the user"
