@@ -136,7 +136,7 @@ def test_a_value_added_to_a_finished_sweep_runs_only_the_new_jobs(folders, tmp_p
 
 
 def test_a_collapsed_job_is_not_ranked(tmp_path):
-    single = PreTraining(tmp_path, "wav2vec2_base", "model.latent_vars=1,8").arguments()
+    single = PreTraining(tmp_path, "wav2vec2_base", "optimization.lr=[1],[1e-4]").arguments()
     arguments = ["-m", *(str(word).replace(".run.dir=", ".sweep.dir=") for word in single)]
 
     def ranks():
