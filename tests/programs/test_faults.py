@@ -1,5 +1,6 @@
 """A job never hangs: it runs, or every rank stops and the cause is the last thing printed."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -63,6 +64,22 @@ def start_pair(start, new_run, address):
 @pytest.fixture(scope="module")
 def odd_system(tmp_path_factory):
     return compile_library("odd_system.c", tmp_path_factory.mktemp("odd") / "odd_system.so")
+
+
+@pytest.fixture
+def hanging_file():
+    """Makes a file under a lease, so that opening it blocks for 45 s, as on a server that hangs."""
+    leases = []
+
+    def make(file):
+        leases.append(os.open(file, os.O_CREAT | os.O_WRONLY))
+        fcntl.fcntl(leases[-1], fcntl.F_SETLEASE, fcntl.F_WRLCK)
+
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    yield make
+    for lease in leases:
+        os.close(lease)
+    signal.signal(signal.SIGIO, before)
 
 
 def assert_none_left(pids):
@@ -256,11 +273,11 @@ def test_a_killed_rank_is_named_before_mpirun_ends_the_others(start, new_run):
     assert re.search(r"error: rank 2 on \S+ was killed", job.finish(128 + signal.SIGKILL))
 
 
-def test_a_death_is_noticed_outside_any_collective(start_pair, corpus):
+def test_a_death_is_noticed_outside_any_collective(start_pair, corpus, hanging_file):
     """As under NCCL, no connection of the back end tells: rank 0 waits for its data."""
     first, second = start_pair(PATIENT, f"task.data={corpus}", *ENDLESS)
     first.wait_for(TRAINING)
-    replace_audio(corpus, os.mkfifo)
+    replace_audio(corpus, hanging_file)
     time.sleep(1)
     second.process.kill()
     assert re.match(r"error: rank 1 on \S+ was killed or crashed", first.error())
@@ -300,12 +317,14 @@ def test_a_frozen_rank(victim, start, new_run):
     assert_none_left(pids)
 
 
-def test_a_rank_stuck_reading_data_is_named_even_when_alone(start, start_pair, new_run, corpus):
+def test_a_rank_stuck_reading_data_is_named_even_when_alone(
+    start, start_pair, new_run, corpus, hanging_file
+):
     ranks = start_pair(IMPATIENT, *ENDLESS, own=[f"task.data={corpus}"])
     alone = start(train(new_run(IMPATIENT, f"task.data={corpus}", *ENDLESS)), OMP_NUM_THREADS=1)
     ranks[0].wait_for(TRAINING)
     alone.wait_for(TRAINING)
-    replace_audio(corpus, os.mkfifo)
+    replace_audio(corpus, hanging_file)
 
     stuck = r"error: rank {} on \S+ is stuck: no progress for 5 s in reading data, update \d+\n"
     assert re.match(stuck.format(0), alone.error())

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 #include <random>
 
 #include <sys/resource.h>
@@ -60,7 +59,7 @@ void announce(const Channel* supervisor, const Verdict& verdict, bool speaks) {
     supervisor->send(
         record::encode(Verdict{{verdict.status, verdict.message.substr(0, kLongestVerdict)}}));
   } else {
-    std::fprintf(stderr, "%s\n", verdict.message.c_str());
+    log::print_error(verdict.message);
   }
 }
 

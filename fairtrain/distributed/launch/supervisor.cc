@@ -1,9 +1,9 @@
 #include "fairtrain/distributed/launch/supervisor.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <deque>
 
+#include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/distributed/join/record.h"
 #include "fairtrain/distributed/watch/diagnosis.h"
@@ -145,8 +145,7 @@ int supervise(const Plan& plan, const std::function<int(int, const Channel&)>& r
   const Verdict verdict = supervisor.wait();
   if (!verdict.message.empty()) {
     // A rank that was killed has left its progress bar on the terminal's last line.
-    std::fprintf(stderr, "%s%s\n", isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "",
-                 verdict.message.c_str());
+    log::print_error((isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "") + verdict.message);
   }
   return verdict.status;
 }

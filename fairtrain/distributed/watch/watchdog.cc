@@ -36,7 +36,7 @@ std::atomic<Watchdog*> active{nullptr};
     if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
   } catch (const std::exception& error) {
     if (Watchdog* watchdog = active.load()) exit_now(watchdog->fail(error));
-    fmt::print(stderr, "{}\n", describe_failure(error).message);
+    log::print_error(describe_failure(error).message);
   } catch (...) {
     std::abort();
   }
@@ -47,12 +47,7 @@ std::atomic<Watchdog*> active{nullptr};
 void close_log(const Verdict& verdict) {
   log::set_status_line("");
   log::set_console(log::Console::kSilent);
-  try {
-    log::write(log::Level::kWarning, "fairtrain", verdict.message);
-  } catch (const Error&) {
-    // A full disk may be the very failure, and the console still gets the verdict.
-    return;
-  }
+  log::write(log::Level::kWarning, "fairtrain", verdict.message);
 }
 
 }  // namespace
