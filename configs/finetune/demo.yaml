@@ -1,4 +1,5 @@
 # A very small model learns the bundled synthetic sample from random weights, on a CPU.
+# With some other seeds it memorises the sentences instead, and errs on new ones.
 
 defaults:
   - parts/ctc
@@ -37,7 +38,7 @@ model:
       encoder_attention_heads: 4
       layer_norm_first: true
 optimization:
-  max_update: 1200
+  max_update: 800
   lr: [2e-3]
   clip_norm: 5
 checkpoint:

@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/profiler_kineto.h>
 
+#include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 
 namespace fairtrain::train {
@@ -21,9 +22,14 @@ void Tracer::before_update() {
 
 void Tracer::finish() {
   if (!file_ || updates_ == 0) return;
-  profiler::disableProfiler()->save(file_->string());
-  log::info("a trace of {} updates is in {}; Perfetto opens it", updates_, file_->string());
+  const std::string file = file_->string();
   file_.reset();
+  try {
+    profiler::disableProfiler()->save(file);
+    log::info("a trace of {} updates is in {}; Perfetto opens it", updates_, file);
+  } catch (const std::exception& error) {
+    log::notice("no trace was written to {}: {}", file, describe_failure(error).message);
+  }
 }
 
 }  // namespace fairtrain::train

@@ -34,7 +34,9 @@ TEST(Printable, AnErrorIsShortAndSendsNoControls) {
 
 TEST(Lines, AHugeOneIsRefusedByItsLimit) {
   const testing::TempFolder folder;
-  const auto file = folder.write("huge.tsv", "fine\n" + std::string(17'000'000, 'x'));
+  std::string content = "fine\n";
+  content.resize(17'000'000, 'x');
+  const auto file = folder.write("huge.tsv", content);
   const std::string message = testing::user_error([&] { for_each_line(file, [](auto, auto) {}); });
   EXPECT_THAT(message, ::testing::HasSubstr("limit of 16 MB"));
   EXPECT_THAT(message, ::testing::HasSubstr("huge.tsv:2"));

@@ -161,7 +161,10 @@ TEST_F(Compose, EachJobOfASweepHasItsOverridesAndFolder) {
 }
 
 TEST_F(Compose, BadSweepsAreRefusedBeforeAnyJob) {
-  EXPECT_THAT(error(request("", {"a=1,2"})), AllOf(HasSubstr("--multirun"), HasSubstr("a=[1,2]")));
+  EXPECT_THAT(error(request("", {"optimization.lr=1,2"})),
+              AllOf(HasSubstr("--multirun"), HasSubstr("optimization.lr=[1,2]")));
+  EXPECT_THAT(error(request("", {"a=1,2"})),
+              AllOf(HasSubstr("--multirun"), ::testing::Not(HasSubstr("[1,2]"))));
   const auto sweep_error = [this](const Texts& overrides) {
     return user_error([&] { compose_jobs(request("", overrides), true); });
   };

@@ -5,9 +5,9 @@
 namespace fairtrain::distributed {
 namespace {
 
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::StartsWith;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
 
 std::string stall(const std::vector<Status>& statuses) {
   const Members members{

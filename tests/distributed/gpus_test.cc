@@ -5,7 +5,7 @@
 namespace fairtrain::distributed {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 CudaSupport cuda13(int driver_version) {
   return {.driver_version = driver_version,

@@ -7,8 +7,8 @@
 namespace fairtrain::distributed {
 namespace {
 
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 Member member(int rank, const std::string& host) {
   return {.version = "1.0.0", .rank = rank, .size = 2, .host = host};

@@ -7,10 +7,10 @@
 namespace fairtrain::distributed {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::ThrowsMessage;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::ThrowsMessage;
 
 Plan plan_for(const LaunchOptions& options, int gpus, const Environment& environment = {}) {
   return make_plan(options, find_launcher(environment), gpus);
@@ -48,7 +48,7 @@ TEST(Plan, AccumulatesWhereGpusAreTooFew) {
 }
 
 TEST(Plan, AccumulatesWhereCoresOrMemoryAreTooFew) {
-  constexpr int64_t kGib = int64_t{1} << 30U;
+  constexpr int64_t kGib = 1U << 30U;
   const auto ranks = [&](int cores, int64_t free_gib, bool insisted) {
     const Plan plan = make_plan({.world_size = 64}, std::nullopt, 0,
                                 limit_for_cpu(cores, free_gib * kGib, kGib, insisted));

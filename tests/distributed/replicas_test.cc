@@ -29,7 +29,7 @@ TEST(OverlappedExchange, HoldsOnToNothingFromEarlierUpdates) {
     return 0;
   };
   expect_outcome([&] { return launch({.world_size = 2}, {.force_cpu = true}, body); }, 0,
-                 testing::HasSubstr(" 0 more holders"));
+                 ::testing::HasSubstr(" 0 more holders"));
 }
 
 /// Has no memory for tensors of one size.
@@ -65,7 +65,7 @@ TEST(OverlappedExchange, NeedsNoNewMemoryToSendSixteenBits) {
     return 0;
   };
   expect_outcome([&] { return launch({.world_size = 2}, {.force_cpu = true}, body); }, 0,
-                 testing::HasSubstr("the mean gradient is 1.5\n"));
+                 ::testing::HasSubstr("the mean gradient is 1.5\n"));
 }
 
 }  // namespace

@@ -9,10 +9,10 @@
 namespace fairtrain::distributed {
 namespace {
 
-using testing::AllOf;
-using testing::ContainsRegex;
-using testing::HasSubstr;
-using testing::Not;
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
 
 bool is_on(const char* variable) {
   const char* value = std::getenv(variable);

@@ -15,6 +15,12 @@ def assert_identical(first, second):
     assert first.results() == second.results()
 
 
+def differ_in_some_bit(first, second):
+    """Sums in another order leave a trace in the weights, even where every loss rounds alike."""
+    ours, theirs = first.weights(), second.weights()
+    return any(not torch.equal(ours[name], theirs[name]) for name in ours)
+
+
 def error_over_travel(weights, expected, start):
     """The distance from `expected`, as a share of the distance that training covered."""
     names = [name for name in expected if not name.endswith(NOISE)]

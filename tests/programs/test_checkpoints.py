@@ -79,7 +79,9 @@ def faulty_disk(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["/checkpoint_best.pt", "checkpoints/checkpoint_last.pt"])
 def test_a_kill_within_a_save_leaves_the_same_best(name, faulty_disk, new_run):
+    # This run's validation loss rises, so the save that is cut short is the best.
     options = [TWO_UPDATES_AN_EPOCH, "checkpoint.best_checkpoint_metric=loss"]
+    options.append("checkpoint.maximize_best_checkpoint_metric=true")
     straight, killed = (new_run(*options, "checkpoint.keep_best_checkpoints=2") for _ in range(2))
     straight.train()
     killed.train("optimization.max_update=4")
@@ -367,7 +369,7 @@ def test_a_run_that_departs_in_the_same_folder_keeps_its_own_saves(departure, su
     assert sorted(set(map(updates_in, run.checkpoints.glob("superseded/*")))) == superseded
 
     (run.checkpoints / "checkpoint_last.pt").write_bytes(b"")
-    assert "@ 4 updates" in run.train("optimization.max_update=6", *departure).out
+    assert "@ 5 updates" in run.train("optimization.max_update=6", *departure).out
 
 
 def test_a_link_to_nowhere_does_not_start_afresh(new_run):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 import safetensors.torch
 import torch
-from comparing import assert_identical, assert_same_to_rounding
+from comparing import assert_identical, assert_same_to_rounding, differ_in_some_bit
 from running import NO_DROPOUT, WORLD, PreTraining, Run, Toy, load_checkpoint, mebibytes, run
 from trajectories import load_fairseq
 
@@ -101,7 +101,7 @@ def test_merged_batches_equal_separate_ones(family):
     merged = family.new_run(TWO_BATCHES, "optimization.merge_batches=true")
     assert "batches into one pass" in merged.train().out
     assert_same_to_rounding(merged, family.plain, family.start)
-    assert merged.losses() != family.plain.losses(), "nothing was merged"
+    assert differ_in_some_bit(merged, family.plain), "nothing was merged"
 
 
 def test_short_memory_changes_no_update(family):

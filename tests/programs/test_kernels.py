@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from comparing import assert_identical, assert_same_to_rounding
+from comparing import assert_identical, assert_same_to_rounding, differ_in_some_bit
 from running import MODELS, NO_DROPOUT, WORLD
 
 FUSED = "common.kernels=fused"
@@ -22,7 +22,7 @@ def test_fused_kernels_follow_the_reference(new_run, style):
     reference.train()
     assert "a CPU runs them slowly" in fused.train().text
     assert_same_to_rounding(fused, reference, start.weights())
-    assert fused.losses() != reference.losses(), "the kernels did not run"
+    assert differ_in_some_bit(fused, reference), "the kernels did not run"
 
 
 def test_fused_dropout_repeats_when_resumed_and_recomputed(new_run):

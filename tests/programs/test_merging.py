@@ -6,7 +6,7 @@ Every random choice stays on: masks, each kind of dropout, and layer drop.
 import json
 
 import pytest
-from comparing import assert_identical, assert_same_to_rounding
+from comparing import assert_identical, assert_same_to_rounding, differ_in_some_bit
 from running import MODELS, WORLD
 from test_memory import limit, mebibytes
 
@@ -21,7 +21,7 @@ def compare(make_run):
     assert "batches into one pass" in merged.train(MERGED).out
     assert "batches into one pass" not in separate.train(SEPARATE).out
     assert_same_to_rounding(merged, separate, start.weights())
-    assert merged.losses() != separate.losses(), "nothing was merged"
+    assert differ_in_some_bit(merged, separate), "nothing was merged"
 
 
 @pytest.mark.parametrize(

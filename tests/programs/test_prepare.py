@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from running import BIN, CORPUS, run
+from running import BIN, CORPUS, peak_megabytes, run
 
 TEXTS = ["Red trains, fall.", 'He said "wait"!', "Don\u2019t stop; go-on"]
 WORDS = ["RED TRAINS FALL", "HE SAID WAIT", "DON'T STOP GO ON"]
@@ -358,6 +358,17 @@ def test_check_passes_only_what_can_be_trained_on(spoil, message, corpus):
 
 def test_check_does_not_call_bare_audio_fit_for_training(source):
     assert "is fit for fairtrain-prepare" in run("prepare", "--check", source).out
+
+
+def test_check_holds_little_for_each_row(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.sin(np.arange(400)) / 2, 16000)
+
+    def peak(rows):
+        (tmp_path / "train.tsv").write_text(".\n" + "a.wav\t400\n" * rows)
+        return peak_megabytes("prepare", "--check", tmp_path)
+
+    # At this rate, 3 million rows would take 1 GB.
+    assert peak(150_000) - peak(50_000) < 1e9 / 30 / 2**20
 
 
 def test_check_knows_units_by_any_name(corpus):

@@ -101,7 +101,8 @@ def test_gossip_learns_and_resumes_exactly(new_run):
     assert sum(epochs[-3:]) < 0.8 * sum(epochs[:3])
 
 
-def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
+@pytest.mark.parametrize("layers", [1, pytest.param(12, marks=pytest.mark.speech)])
+def test_the_base_recipe_runs_on_eight_ranks(layers, tmp_path):
     result = run(
         "train",
         *("--config-dir", ROOT / "configs/finetune", "--config-name", "base"),
@@ -110,6 +111,7 @@ def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
             "dataset.max_tokens=200000",
             "optimization.max_update=2",
             "common.cpu=true",
+            f"model.w2v_args.model.encoder_layers={layers}",
         ),
         cwd=tmp_path,
     )
@@ -117,6 +119,6 @@ def test_the_base_recipe_runs_on_eight_ranks(tmp_path):
     (folder,) = tmp_path.glob("outputs/base-*/checkpoints")
     (validation,) = read_metrics(folder, "valid")
     assert validation["num_updates"] == 2
-    assert (folder / "checkpoint_last.pt").stat().st_size > 10**9
+    assert (folder / "checkpoint_last.pt").stat().st_size > layers * 85_000_000
     for file in folder.glob("*.pt"):
         file.unlink()

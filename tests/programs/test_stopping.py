@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 import soundfile
-from running import WORLD, mebibytes, read_until
+from running import HALF, WORLD, mebibytes, read_until
 
 NO_SAVES = ["checkpoint.save_interval=0", "optimization.max_update=100000"]
 
@@ -22,11 +22,7 @@ def assert_last_update_is_saved(run):
 
 @pytest.mark.parametrize(
     ("ranks", "option"),
-    [
-        (1, "distributed_training.ddp_backend=c10d"),
-        (2, "distributed_training.ddp_backend=c10d"),
-        (2, "distributed_training.zero_sharding=os"),
-    ],
+    [(1, "distributed_training.zero_sharding=none"), (2, "distributed_training.zero_sharding=os")],
 )
 def test_a_training_file_that_vanishes_costs_no_update(ranks, option, new_run, corpus):
     run = new_run(f"task.data={corpus}", f"{WORLD}={ranks}", option)
@@ -62,8 +58,10 @@ def test_a_bad_validation_clip_leaves_the_finished_weights(ranks, new_run, corpu
     assert run.files() == ["checkpoint_best.pt", "checkpoint_last.pt"]
 
 
-def test_an_utterance_with_an_infinite_loss_costs_no_update(new_run, corpus):
-    run = new_run(f"task.data={corpus}", "dataset.batch_size=1", *NO_SAVES)
+@pytest.mark.parametrize("half", [False, True])
+def test_an_utterance_with_an_infinite_loss_costs_no_update(half, new_run, corpus):
+    scaled = [*HALF, "common.fp16_init_scale=1", "common.min_loss_scale=0.9"] if half else []
+    run = new_run(f"task.data={corpus}", "dataset.batch_size=1", *NO_SAVES, *scaled)
     rows = (corpus / "train.tsv").read_text().splitlines()
     samples = int(rows[4].split("\t")[1])
     # Finite samples, whose squares are not.
@@ -72,6 +70,7 @@ def test_an_utterance_with_an_infinite_loss_costs_no_update(new_run, corpus):
     (corpus / "train.tsv").write_text("\n".join(rows) + "\n")
     assert "not finite" in run.train(status=1).err
     assert_last_update_is_saved(run)
+    assert not half or run.checkpoint()["fairtrain"]["loss_scaler"]["scale"] == 1
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,9 @@ void expect_only_planned_waits(const WatchedRun& run, const TinyModel& model, bo
         << "in update " << update;
   }
   EXPECT_EQ(planned([](const Stage& stage) { return stage.phase == "validating"; }),
-            std::vector<std::string>(1 + 2 * model.alphabets, "a copy to the host"));
+            std::vector<std::string>(2 * model.alphabets, "a copy to the host"));
+  EXPECT_THAT(planned([](const Stage& stage) { return stage.phase == "exchanging scores"; }),
+              ElementsAre("a copy to the host"));
 }
 
 TEST(TinyModels, CoverTheCatalog) {
