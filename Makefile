@@ -9,7 +9,7 @@ ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/lib/libtorch_cpu.so),$(w
   APT ?= no
 endif
 SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" CUDNN_FRONTEND="$(CUDNN_FRONTEND)" \
-  FFMPEG="$(FFMPEG)" tools/setup.sh "$(VENV)"
+  FFMPEG="$(FFMPEG)" ARROW="$(ARROW)" tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
@@ -34,6 +34,7 @@ configure:
 	cmake --preset default --log-level=WARNING $(CMAKE_FLAGS) \
 	  -DCUDNN_FRONTEND="$(or $(CUDNN_FRONTEND),$(VENV)/src/cudnn-frontend/include)" \
 	  -DFAIRTRAIN_FFMPEG=$(if $(filter no,$(FFMPEG)),OFF,ON) \
+	  -DARROW="$(filter-out no,$(or $(ARROW),$(VENV)/src/arrow/pyarrow))" \
 	  -DKENLM="$(or $(KENLM),$(VENV)/src/kenlm)" \
 	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
 

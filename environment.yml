@@ -10,11 +10,13 @@ dependencies:
   - ninja
   - pkg-config
   - cli11
+  - eigen
   - ffmpeg
   - fmt
   - gmock
   - gtest
   - icu
+  - libarchive
   - libcurl
   - libsentencepiece
   - libsndfile

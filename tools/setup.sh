@@ -6,8 +6,8 @@
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
 # among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
 # $KENLM names others, and cuDNN's headers into VENV/src/cudnn-frontend, unless $CUDNN_FRONTEND
-# does. For the tests and the benchmark, fairseq goes into VENV/fairseq. FFmpeg's libraries are left
-# out if $FFMPEG is "no".
+# does, and Apache Arrow into VENV/src/arrow, unless $ARROW does or is "no". For the tests and the
+# benchmark, fairseq goes into VENV/fairseq. FFmpeg's libraries are left out if $FFMPEG is "no".
 set -euo pipefail
 
 venv=$1
@@ -19,7 +19,7 @@ case $purpose in
     packages=(g++ cmake ninja-build ccache pkg-config python3-venv libcli11-dev libfmt-dev
       libgmock-dev libgtest-dev libsndfile1-dev libsoxr-dev libyaml-cpp-dev libzip-dev
       nlohmann-json3-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev libicu-dev mold
-      zlib1g-dev libmpg123-dev)
+      zlib1g-dev libmpg123-dev libarchive-dev libeigen3-dev)
     [[ ${FFMPEG:-} == no ]] || packages+=(libavformat-dev)
     ;;
   test) packages=(espeak-ng openmpi-bin iproute2 nftables) ;;
@@ -83,23 +83,34 @@ fetch_kenlm() {
   cp "$pinned" "$folder/fetched"
 }
 
-# Only a build with nvcc uses these headers, and it works without them, so a failure is no error.
-fetch_cudnn_frontend() {
-  [[ $purpose == build && -z ${CUDNN_FRONTEND:-} ]] || return 0
-  command -v nvcc >/dev/null || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]] || return 0
-  local pinned folder="$venv/src/cudnn-frontend"
-  pinned="$(dirname "$0")/requirements/cudnn-frontend.txt"
+# fetch_wheel NAME WITHOUT: unpacks the wheel that requirements/NAME.txt pins into VENV/src/NAME, for
+# its headers and libraries. The build works without them, so a failure is no error.
+fetch_wheel() {
+  local pinned folder="$venv/src/$1"
+  pinned="$(dirname "$0")/requirements/$1.txt"
   cmp -s "$pinned" "$folder/fetched" && return
-  echo "Fetching cuDNN's front end into $folder"
+  echo "Fetching $(xargs <"$pinned") into $folder"
   rm -rf "$folder"
-  # Every Python's wheel has the same headers.
+  # Every Python's wheel has the same headers and libraries.
   if { [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"; } &&
     "$venv/bin/pip" install --quiet --no-cache-dir --no-deps --no-compile --retries 1 \
       --python-version 3.12 --target "$folder" --requirement "$pinned"; then
     cp "$pinned" "$folder/fetched"
   else
-    echo "warning: building without cuDNN's attention; CUDNN_FRONTEND=DIR names its headers" >&2
+    echo "warning: building without $2" >&2
   fi
+}
+
+# Only a build with nvcc uses these headers.
+fetch_cudnn_frontend() {
+  [[ $purpose == build && -z ${CUDNN_FRONTEND:-} ]] || return 0
+  command -v nvcc >/dev/null || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]] || return 0
+  fetch_wheel cudnn-frontend "cuDNN's attention; CUDNN_FRONTEND=DIR names its headers"
+}
+
+fetch_arrow() {
+  [[ $purpose == build && -z ${ARROW:-} ]] || return 0
+  fetch_wheel arrow "Parquet; ARROW=DIR names the folder of a pyarrow wheel"
 }
 
 # fairseq has no wheel for a current Python, so this takes the one for Python 3.8. The tests and the
@@ -122,4 +133,5 @@ install_system_packages
 install_python_packages
 fetch_kenlm
 fetch_cudnn_frontend
+fetch_arrow
 fetch_fairseq

@@ -25,8 +25,9 @@ float gain_that_fits(std::span<const float> samples) {
 
 }  // namespace
 
-std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count) {
-  return SoundFile(file).read_mono(first, count);
+std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count,
+                                std::optional<int64_t> channel) {
+  return SoundFile(file, channel).read_mono(first, count);
 }
 
 std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate) {

@@ -2,15 +2,18 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <vector>
 
 /// Cuts pieces out of recordings. Any thread may call these functions.
 namespace fairtrain::audio {
 
-/// The mean of the channels over `count` samples from `first`, at the file's own rate. In WebM and
-/// Matroska the place is right to a millisecond, elsewhere to the sample. Throws UserError.
-std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count);
+/// One channel, or the mean of all, over `count` samples from `first`, at the file's own rate. In
+/// WebM and Matroska the place is right to a millisecond, elsewhere to the sample. Throws
+/// UserError.
+std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first, int64_t count,
+                                std::optional<int64_t> channel = {});
 
 /// Resamples a waveform, to as many samples as `resampled_length` says. Throws UserError.
 std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate);

@@ -16,8 +16,13 @@ constexpr int64_t kMostSamplesReserved = 16'000'000;
 
 }  // namespace
 
-SoundFile::SoundFile(const std::filesystem::path& file)
-    : bytes_(file), decoder_(open_decoder(bytes_)) {}
+SoundFile::SoundFile(const std::filesystem::path& file, std::optional<int64_t> channel)
+    : bytes_(file), decoder_(open_decoder(bytes_)), channel_(channel) {
+  if (channel >= channels()) {
+    bytes_.fail(fmt::format("channel number {} is asked for, but the audio file has only {}",
+                            *channel + 1, channels()));
+  }
+}
 
 void SoundFile::check_length(int64_t length) {
   decoder_->check_complete(length);
@@ -65,7 +70,7 @@ std::vector<float> SoundFile::read_up_to(int64_t most) {
     if (read == 0) break;
     for (int64_t i = 0; width > 1 && i < read; ++i) {
       const auto all = block.begin() + i * width;
-      block[i] = std::accumulate(all, all + width, 0.0F) / width;
+      block[i] = channel_ ? all[*channel_] : std::accumulate(all, all + width, 0.0F) / width;
     }
     mono.insert(mono.end(), block.begin(), block.begin() + read);
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "fairtrain/audio/decoders/decoder.h"
@@ -13,7 +14,8 @@ namespace fairtrain::audio {
 /// own rate. Every member throws UserError for a bad file.
 class SoundFile {
  public:
-  explicit SoundFile(const std::filesystem::path& file);
+  /// With a `channel`, counted from 0, it gives that one alone.
+  explicit SoundFile(const std::filesystem::path& file, std::optional<int64_t> channel = {});
   SoundFile(const SoundFile&) = delete;
   SoundFile& operator=(const SoundFile&) = delete;
 
@@ -37,6 +39,7 @@ class SoundFile {
 
   Bytes bytes_;
   std::unique_ptr<Decoder> decoder_;
+  std::optional<int64_t> channel_;
 };
 
 }  // namespace fairtrain::audio

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
 #include <string_view>
-#include <vector>
 
 #include <fmt/ranges.h>
 
@@ -14,8 +14,8 @@ namespace fairtrain {
 /// choice. Throws UserError for any other.
 template <class Choice>
 Choice flag_choice(std::string_view flag, std::string_view value,
-                   const std::vector<std::string_view>& choices) {
-  const auto found = value.empty() ? choices.begin() : std::ranges::find(choices, value);
+                   std::initializer_list<std::string_view> choices) {
+  const auto* found = value.empty() ? choices.begin() : std::ranges::find(choices, value);
   if (found != choices.end()) return static_cast<Choice>(found - choices.begin());
   throw UserError({.what = fmt::format("{} cannot be '{}'", flag, value),
                    .fix = fmt::format("use one of: {}", fmt::join(choices, ", "))});

@@ -24,6 +24,8 @@ struct StartingPoint {
   checkpoint::Node content;
   /// True if the checkpoint's run is resumed; false if only its weights are loaded.
   bool continues;
+  /// `file` is a Hugging Face folder or hf://ORG/NAME, and there is no `content`.
+  bool is_folder = false;
 };
 
 /// What a model is built from.

@@ -54,7 +54,11 @@ std::optional<decode::SearchOptions> declare_search(config::Section& criterion) 
           .word_score = criterion.option("wer_word_score", decode::Weights{}.word_score,
                                          "Added for each word.", config::in_range(-1000, 1000))}};
   const std::string tuple =
-      path("wer_args", "The four options above as one Python tuple, which wins over them.");
+      criterion.comma_separated()
+          .paths()
+          .optional<std::string>(
+              "wer_args", "The four options above as a list or a Python tuple. It wins over them.")
+          .value_or("");
   if (!tuple.empty()) {
     const std::optional<decode::SearchOptions> parsed = parse_tuple(tuple);
     criterion.require(parsed.has_value(), "wer_args",

@@ -87,6 +87,7 @@ std::string to_json(const std::string& path, const Transcript& transcript) {
     words.emplace_back(Value::Map{{"word", Value(word.text)},
                                   {"start", rounded(word.start_seconds)},
                                   {"end", rounded(word.end_seconds)}});
+    if (word.score) words.back().set("score", rounded(*word.score));
   }
   const Value object(Value::Map{{"path", Value(path)},
                                 {"text", Value(transcript.text())},
@@ -99,6 +100,16 @@ std::string to_tab_separated(const std::string& path, const Transcript& transcri
   const std::string text = transcript.text();
   return fmt::format("{}{}\t{}{}\n", begins_like_formula(path) ? "./" : "", printable(path),
                      begins_like_formula(text) ? " " : "", printable(text));
+}
+
+std::string to_word_table(const Transcript& transcript) {
+  std::string table;
+  for (const TimedWord& word : transcript.words) {
+    table += fmt::format("{:.3f}\t{:.3f}\t{}{}\t{:.3f}\n", word.start_seconds, word.end_seconds,
+                         begins_like_formula(word.text) ? " " : "", printable(word.text),
+                         word.score.value_or(1));
+  }
+  return table;
 }
 
 std::string to_srt(const Transcript& transcript) {

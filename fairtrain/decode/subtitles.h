@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@ struct TimedWord {
   std::string text;
   double start_seconds;
   double end_seconds;
+  std::optional<double> score;  ///< From forced alignment.
 };
 
 /// The recognised words of one recording.
@@ -24,6 +26,9 @@ std::string to_json(const std::string& path, const Transcript& transcript);
 
 /// One line, PATH<TAB>TEXT, with escapes such as \t for the control characters in either.
 std::string to_tab_separated(const std::string& path, const Transcript& transcript);
+
+/// A line for each word: START<TAB>END<TAB>WORD<TAB>SCORE.
+std::string to_word_table(const Transcript& transcript);
 
 /// Subtitle files. A cue holds a few words, and ends at a pause.
 std::string to_srt(const Transcript& transcript);

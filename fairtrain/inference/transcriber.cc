@@ -5,9 +5,9 @@
 #include <span>
 
 #include "fairtrain/audio/audio.h"
-#include "fairtrain/audio/stream.h"
 #include "fairtrain/decode/ctc/long_decode.h"
 #include "fairtrain/inference/device.h"
+#include "fairtrain/inference/windows.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 #include "fairtrain/text/unicode.h"
@@ -16,9 +16,6 @@ namespace fairtrain::inference {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// At either end of a window, this part of it only gives context to the rest.
-constexpr int64_t kWindowsPerMargin = 8;
 
 void require_range(std::string_view flag, double value, double lowest, double highest) {
   if (value >= lowest && value <= highest) return;
@@ -47,23 +44,6 @@ std::unique_ptr<decode::Decoder> make_decoder(const Recognizer& recognizer,
   if (search) joint.beam = search->beam;
   return std::make_unique<decode::JointDecoder>(alphabets[0], alphabets[1],
                                                 recognizer.post_process(), joint);
-}
-
-/// Whether some of `frames` rows from `first` are not numbers. The softmax turns every infinite
-/// score into that, except a minus infinity, which only rules a symbol out.
-bool has_nan(const Packed& log_probabilities, int64_t first, int64_t frames) {
-  const at::Tensor& values = log_probabilities.values;
-  const std::span<const float> all(values.data_ptr<float>(), values.numel());
-  return std::ranges::any_of(all.subspan(first * values.size(1), frames * values.size(1)),
-                             [](float value) { return std::isnan(value); });
-}
-
-UserError output_not_finite(const fs::path& file) {
-  return UserError({.what = "the model's output for this recording is not finite",
-                    .where = file.string(),
-                    .fix =
-                        "if that holds for every recording, the model's weights are damaged or its "
-                        "training diverged: use an earlier checkpoint"});
 }
 
 }  // namespace
@@ -175,28 +155,13 @@ void Transcriber::transcribe_batch(Waiting waiting, const Job& job) const {
 
 decode::Transcript Transcriber::transcribe_windows(
     const fs::path& file, const std::function<void(double)>& show_progress) const {
-  const AudioInput& input = recognizer_.audio_input();
-  audio::Stream stream(file, input.sample_rate);
-  const int64_t frames = input.frames(stream.size()), window = input.frames(window_samples_);
-  const int64_t margin = window / kWindowsPerMargin;
-  decode::LongDecode decode(*decoder_, window);
-  for (int64_t done = 0; done < frames;) {
-    // Windows start on whole frames, so theirs are those that the whole recording would have.
-    const int64_t first = std::clamp<int64_t>(done - margin, 0, frames - window);
-    const int64_t end = first + window == frames ? frames : first + window - margin;
-    const int64_t first_sample = first * input.hop;
-    std::vector<float> samples =
-        stream.read(first_sample, std::min(window_samples_, stream.size() - first_sample));
-    // Each window is normalised by itself, as an utterance was in training: loudness drifts over an
-    // hour.
-    if (input.normalize) audio::normalize(samples);
-    const Packed scores = recognizer_.log_probabilities({&samples, 1});
-    if (has_nan(scores, 0, scores.lengths.front())) throw output_not_finite(file);
-    decode.append(ops::emissions_of(scores.values).slice(done - first, end - done));
-    done = end;
-    show_progress(static_cast<double>(done) / frames);
-  }
-  return with_times(decode.finish(), {.samples = stream.size()});
+  decode::LongDecode decode(*decoder_, recognizer_.audio_input().frames(window_samples_));
+  const int64_t samples =
+      run_in_windows(recognizer_, file, window_samples_, [&](const auto& emissions, double done) {
+        decode.append(emissions);
+        show_progress(done);
+      });
+  return with_times(decode.finish(), {.samples = samples});
 }
 
 decode::Transcript Transcriber::with_times(const std::vector<decode::Word>& words,

@@ -1,5 +1,8 @@
 #include "fairtrain/prepare/corpus.h"
 
+#include <algorithm>
+#include <iterator>
+
 namespace fairtrain::prepare {
 
 void Corpus::omit(std::vector<std::optional<Omission>> verdicts) {
@@ -12,6 +15,12 @@ void Corpus::omit(std::vector<std::optional<Omission>> verdicts) {
     }
   }
   utterances = std::move(kept);
+}
+
+void Corpus::append(Corpus other) {
+  layout = std::move(other.layout);
+  std::ranges::move(other.utterances, std::back_inserter(utterances));
+  std::ranges::move(other.omissions, std::back_inserter(omissions));
 }
 
 }  // namespace fairtrain::prepare

@@ -18,14 +18,20 @@ struct Segment {
   std::optional<double> end_seconds;  ///< By default the recording's end.
 };
 
+/// The part of its corpus that a source itself puts an utterance in.
+enum class Split { kNone, kTrain, kValid, kTest };
+
 struct Utterance {
   std::string where;  ///< Its transcript's place in the source, for messages.
   std::filesystem::path audio;
   std::string text;
   std::string speaker;  ///< Empty if unknown.
   std::optional<Segment> segment;
+  std::optional<int64_t> channel;  ///< From 0. By default the channels are averaged.
   /// The stated duration of an utterance that is a whole file; 0 if the source does not say.
   double stated_seconds = 0;
+  Split split = Split::kNone;
+  size_t source = 0;  ///< Its source's place on the command line.
 
   // Filled in by later steps:
   std::string symbols;  ///< Its line in the label file.
@@ -53,6 +59,9 @@ struct Corpus {
 
   /// Moves each utterance that has an entry in `verdicts` to the omissions.
   void omit(std::vector<std::optional<Omission>> verdicts);
+
+  /// Adds the utterances and omissions of `other`, and takes its layout.
+  void append(Corpus other);
 };
 
 }  // namespace fairtrain::prepare

@@ -11,7 +11,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/prepare/sources/readers.h"
 #include "fairtrain/text/dictionary.h"
 #include "fairtrain/text/fields.h"
 
@@ -32,15 +32,15 @@ struct Sightings {
 
 class Sentences : public sentencepiece::SentenceIterator {
  public:
-  explicit Sentences(std::span<const Utterance> utterances) : left_(utterances) {}
+  explicit Sentences(std::span<const std::string* const> transcripts) : left_(transcripts) {}
 
   bool done() const override { return left_.empty(); }
   void Next() override { left_ = left_.subspan(1); }
-  const std::string& value() const override { return left_.front().text; }
+  const std::string& value() const override { return *left_.front(); }
   sentencepiece::util::Status status() const override { return {}; }
 
  private:
-  std::span<const Utterance> left_;
+  std::span<const std::string* const> left_;
 };
 
 void require_utf8(const Utterance& utterance) {
@@ -175,8 +175,8 @@ void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
   corpus.omit(std::move(verdicts));
 }
 
-std::string train_piece_model(std::span<const Utterance> utterances, int64_t size) {
-  Sentences sentences(utterances);
+std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size) {
+  Sentences sentences(transcripts);
   std::string bytes;
   // The text is normalised already, and every character must stay writable.
   const auto status = sentencepiece::SentencePieceTrainer::Train(
@@ -214,11 +214,11 @@ void notice_missing_symbols(const std::filesystem::path& file,
       file.string(), 100 * unknown / total, fmt::join(missing, " "));
 }
 
-std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,
+std::string write_dictionary(std::span<const Subset> subsets, Spelling spelling,
                              std::vector<std::string> symbols) {
   std::map<std::string_view, int64_t> counts;
-  for (const std::vector<Utterance>& subset : subsets) {
-    for (const Utterance& utterance : subset) {
+  for (const Subset& subset : subsets) {
+    for (const Utterance& utterance : subset.utterances) {
       for (const std::string_view symbol : text::split_fields(utterance.*spelling))
         ++counts[symbol];
     }

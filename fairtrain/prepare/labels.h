@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fairtrain/prepare/corpus.h"
+#include "fairtrain/prepare/split.h"
 #include "fairtrain/text/normalize.h"
 #include "fairtrain/text/pieces.h"
 
@@ -35,11 +36,11 @@ void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
                      const text::Normalization& rules);
 
 /// The bytes of a unigram model with at most `size` pieces. Throws UserError.
-std::string train_piece_model(std::span<const Utterance> utterances, int64_t size);
+std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size);
 
 /// A dictionary file for these utterances: `symbols` in their order, or else all that occur, the
 /// commonest first.
-std::string write_dictionary(std::span<const std::vector<Utterance>> subsets, Spelling spelling,
+std::string write_dictionary(std::span<const Subset> subsets, Spelling spelling,
                              std::vector<std::string> symbols);
 
 /// Logs the symbols of `utterances` that the dictionary in `file` lacks.

@@ -48,7 +48,6 @@ Output::Output(fs::path folder, std::vector<std::string> claimed, bool overwrite
 
 void Output::add_subset(const std::string& name, std::span<const Utterance> utterances) {
   add(name + ".tsv", write_manifest(utterances));
-  add_lines(name + ".wrd", utterances, &Utterance::text);
   if (std::ranges::all_of(utterances, &std::string::empty, &Utterance::speaker)) return;
   std::string speakers;
   for (const Utterance& utterance : utterances) {

@@ -19,7 +19,7 @@ class Output {
 
   void add(const std::string& name, std::string content) { files_[name] = std::move(content); }
 
-  /// NAME.tsv, NAME.wrd and, if any speaker is known, NAME.spk.
+  /// NAME.tsv and, if any speaker is known, NAME.spk.
   void add_subset(const std::string& name, std::span<const Utterance> utterances);
 
   /// A file with a line for each utterance.

@@ -1,8 +1,11 @@
 #include "fairtrain/prepare/prepare.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <tuple>
+
+#include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -32,10 +35,25 @@ struct LabelKind {
 constexpr auto kLabelKinds =
     std::to_array<LabelKind>({{"ltr", "letter"}, {"phn", "none"}, {"spm", "sentencepiece"}});
 
-struct Subsets {
-  std::vector<std::string> names;  ///< The first is the one to learn from.
-  std::vector<std::vector<Utterance>> utterances;
-};
+using Subsets = std::vector<Subset>;
+
+/// What follows "train" in the names of each source's subsets.
+std::vector<std::string> source_suffixes(const Options& options) {
+  if (!options.per_source) return {""};
+  std::vector<std::string> suffixes;
+  for (const fs::path& source : options.sources) {
+    std::string name = fs::weakly_canonical(fs::absolute(source)).filename();
+    name = '_' + name.substr(0, name.find('.', 1));
+    std::ranges::replace_if(
+        name, [](char letter) { return std::strchr(" ,:=[]'\"", letter) != nullptr; }, '_');
+    std::string unique = name;
+    for (int copy = 2; std::ranges::count(suffixes, unique) > 0; ++copy) {
+      unique = fmt::format("{}{}", name, copy);
+    }
+    suffixes.push_back(unique);
+  }
+  return suffixes;
+}
 
 std::string omissions_name(const Options& options) {
   return options.subset.empty() ? "left_out.txt" : fmt::format("left_out.{}.txt", options.subset);
@@ -44,7 +62,10 @@ std::string omissions_name(const Options& options) {
 std::vector<std::string> claimed_files(const Options& options) {
   std::vector<std::string> subsets = {options.subset}, files = {omissions_name(options)};
   if (options.subset.empty()) {
-    subsets = {"train", "valid", "test"};
+    subsets.clear();
+    for (const std::string& suffix : source_suffixes(options)) {
+      for (const char* split : {"train", "valid", "test"}) subsets.push_back(split + suffix);
+    }
     files.insert(files.end(), {kPieceModelName, "add_dict.ltr.txt"});
     for (const LabelKind& kind : kLabelKinds) {
       files.push_back(fmt::format("dict.{}.txt", kind.extension));
@@ -56,23 +77,30 @@ std::vector<std::string> claimed_files(const Options& options) {
     for (const LabelKind& kind : kLabelKinds) files.push_back(subset + '.' + kind.extension);
   }
   for (const std::string& name : files) {
-    std::error_code absent;
-    if (!fs::equivalent(options.source.source, options.out / name, absent)) continue;
-    throw UserError({.what = "the output would replace the source",
-                     .where = options.source.source.string(),
-                     .fix = "choose another folder for --out"});
+    for (const fs::path& source : options.sources) {
+      std::error_code absent;
+      const bool is_its_table = name.ends_with(".tsv") && is_file(options.out / name) &&
+                                fs::equivalent(source, options.out, absent) &&
+                                !is_file(fs::path(options.out / name).replace_extension(".wrd")) &&
+                                options.reading.transcribed;
+      if (!is_its_table && !fs::equivalent(source, options.out / name, absent)) continue;
+      throw UserError({.what = "the output would replace the source",
+                       .where = (options.out / name).string(),
+                       .fix = "choose another folder for --out"});
+    }
   }
   return files;
 }
 
 /// Omits what a manifest cannot list, and repeats, which could land on both sides of the split.
 void omit_unlistable(Corpus& corpus) {
-  std::map<std::pair<std::string, double>, std::string> first_seen;
+  std::map<std::tuple<std::string, double, std::optional<int64_t>>, std::string> first_seen;
   std::vector<std::optional<Omission>> verdicts;
   for (const Utterance& utterance : corpus.utterances) {
     const std::string file = utterance.audio.lexically_normal();
     const double start = utterance.segment ? utterance.segment->start_seconds : 0;
-    const auto [first, is_new] = first_seen.emplace(std::pair(file, start), utterance.where);
+    const auto [first, is_new] =
+        first_seen.emplace(std::tuple(file, start, utterance.channel), utterance.where);
     std::optional<Omission>& verdict = verdicts.emplace_back();
     if (!is_new) verdict = {"audio that is listed twice", utterance.where, "see " + first->second};
     if (file.find_first_of("\t\r\n") != std::string::npos) {
@@ -82,10 +110,29 @@ void omit_unlistable(Corpus& corpus) {
   corpus.omit(std::move(verdicts));
 }
 
-Corpus gather(const Options& options) {
-  Corpus corpus = read_source(options.source);
-  log::info("read {} transcripts from {}, as {}", corpus.utterances.size(),
-            options.source.source.string(), corpus.layout);
+Corpus read_sources(const Options& options) {
+  Corpus corpus;
+  for (size_t i = 0; i < options.sources.size(); ++i) {
+    SourceOptions reading = options.reading;
+    reading.source = options.sources[i];
+    reading.unpacked_folder = options.out / "audio";
+    Corpus one = read_source(reading);
+    log::info("read {} {} from {}, as {}", one.utterances.size(),
+              reading.transcribed ? "transcripts" : "recordings", reading.source.string(),
+              one.layout);
+    const Split named = options.sources.size() > 1 && !options.per_source
+                            ? split_named_in(fs::weakly_canonical(reading.source).filename())
+                            : Split::kNone;
+    for (Utterance& utterance : one.utterances) {
+      utterance.source = i;
+      if (utterance.split == Split::kNone) utterance.split = named;
+    }
+    corpus.append(std::move(one));
+  }
+  return corpus;
+}
+
+void prepare_transcripts(Corpus& corpus, const Options& options) {
   if (options.kspon) remove_kspon_marks(corpus, *options.kspon);
   if (options.units == Units::kPhones && options.lexicon.empty()) {
     normalize_phone_transcripts(corpus, options.normalization.form);
@@ -93,14 +140,28 @@ Corpus gather(const Options& options) {
     normalize_transcripts(corpus, options.normalization, options.skip_numerals);
   }
   if (!options.lexicon.empty()) spell_in_phones(corpus, options.lexicon, options.normalization);
+}
+
+Corpus gather(const Options& options) {
+  Corpus corpus = read_sources(options);
+  if (options.reading.transcribed) {
+    prepare_transcripts(corpus, options);
+  } else {
+    cut_recordings(corpus, options.max_seconds);
+  }
   omit_unlistable(corpus);
   const bool has_transcripts = !corpus.utterances.empty();
   Progress progress("decoding", std::ssize(corpus.utterances));
   decode_recordings(corpus, progress, {options.out / "audio", options.sample_rate});
-  if (corpus.utterances.empty()) {
+  for (size_t i = 0; i < options.sources.size(); ++i) {
+    if (std::ranges::binary_search(corpus.utterances, i, {}, &Utterance::source)) continue;
+    if (!corpus.utterances.empty() && !options.per_source) {
+      log::notice("{} has no usable utterance", options.sources[i].string());
+      continue;
+    }
     fmt::print(stderr, "{}", list_omissions(corpus.omissions, kOmissionsShown));
     throw UserError({.what = "the source has no usable utterance",
-                     .where = options.source.source.string(),
+                     .where = options.sources[i].string(),
                      .fix = has_transcripts
                                 ? "if its audio was not found, name the folder with --audio"
                                 : "give each recording a transcript with words in it"});
@@ -108,18 +169,34 @@ Corpus gather(const Options& options) {
   return corpus;
 }
 
-Subsets split(std::vector<Utterance> all, const Options& options) {
-  const auto total = static_cast<double>(all.size());
-  Subsets subsets{.names = {options.subset.empty() ? "train" : options.subset}};
-  subsets.utterances.push_back(std::move(all));
-  for (const auto& [name, percent] :
-       {std::pair("valid", options.valid_percent), std::pair("test", options.test_percent)}) {
-    if (percent == 0 || !options.subset.empty()) continue;
-    subsets.names.emplace_back(name);
-    subsets.utterances.push_back(hold_out(subsets.utterances.front(), total * percent / 100, name,
-                                          RandomKey(options.seed).child(name)));
+Subsets make_subsets(std::vector<Utterance> all, const Options& options) {
+  Subsets subsets;
+  if (!options.subset.empty()) {
+    if (std::ranges::adjacent_find(all, std::not_equal_to(), &Utterance::split) != all.end()) {
+      log::notice("--subset puts all of the source's splits into '{}'", options.subset);
+    }
+    subsets.push_back({options.subset, std::move(all)});
+    return subsets;
+  }
+  const std::vector<std::string> suffixes = source_suffixes(options);
+  std::vector<std::vector<Utterance>> groups(suffixes.size());
+  for (Utterance& one : all) groups[options.per_source ? one.source : 0].push_back(std::move(one));
+  for (size_t i = 0; i < groups.size(); ++i) {
+    for (Subset& subset : split_corpus(std::move(groups[i]), options.split)) {
+      subsets.push_back({subset.name + suffixes[i], std::move(subset.utterances)});
+    }
   }
   return subsets;
+}
+
+/// The transcripts to learn from.
+std::vector<const std::string*> training_text(const Subsets& subsets) {
+  std::vector<const std::string*> texts;
+  for (const Subset& subset : subsets) {
+    if (subsets.size() > 1 && !subset.name.starts_with("train")) continue;
+    for (const Utterance& one : subset.utterances) texts.push_back(&one.text);
+  }
+  return texts;
 }
 
 /// The model that was named, or the one that the folder keeps, or else a new one.
@@ -135,7 +212,7 @@ text::PieceModel choose_piece_model(const Options& options, const Subsets& subse
                      .fix = "leave out --sentencepiece-model, or choose another --out"});
   }
   const std::string bytes = options.piece_model.empty()
-                                ? train_piece_model(subsets.utterances.front(), options.vocab_size)
+                                ? train_piece_model(training_text(subsets), options.vocab_size)
                                 : read_file(options.piece_model);
   output.add(kPieceModelName, bytes);
   return {bytes, options.piece_model.string()};
@@ -151,8 +228,8 @@ std::vector<std::string> spell_units(Subsets& subsets, const Options& options, O
     if (options.units == Units::kPhones) return words;
     return spell_in_letters(graphemes ? text::decompose(words) : words);
   };
-  for (std::vector<Utterance>& subset : subsets.utterances) {
-    for (Utterance& one : subset) {
+  for (Subset& subset : subsets) {
+    for (Utterance& one : subset.utterances) {
       one.symbols = spell(one.text);
       if (options.units == Units::kMulti) one.second_symbols = spell_in_letters(one.text);
     }
@@ -160,35 +237,62 @@ std::vector<std::string> spell_units(Subsets& subsets, const Options& options, O
   return model ? model->pieces() : std::vector<std::string>();
 }
 
+/// Adds the label files and dictionaries. Returns the overrides that choose them.
+std::string add_labels(Subsets& subsets, const Options& options, Output& output) {
+  const auto units = static_cast<size_t>(options.units);
+  const LabelKind& kind = kLabelKinds.at(units < kLabelKinds.size() ? units : 0);
+  const std::vector<std::string> symbols = spell_units(subsets, options, output);
+  const auto add_alphabet = [&](std::string_view prefix, Spelling spelling) {
+    const std::string dictionary = fmt::format("{}dict.{}.txt", prefix, kind.extension);
+    if (options.subset.empty() || !fs::exists(options.out / dictionary)) {
+      output.add(dictionary, write_dictionary(subsets, spelling, symbols));
+    } else {
+      log::info("keeping the folder's {}", dictionary);
+      notice_missing_symbols(options.out / dictionary, subsets.front().utterances, spelling);
+    }
+    for (const auto& [name, utterances] : subsets) {
+      output.add_lines(fmt::format("{}{}.{}", prefix, name, kind.extension), utterances, spelling);
+    }
+  };
+  add_alphabet("", &Utterance::symbols);
+  if (options.units == Units::kMulti) add_alphabet("add_", &Utterance::second_symbols);
+  for (const auto& [name, utterances] : subsets) {
+    output.add_lines(name + ".wrd", utterances, &Utterance::text);
+  }
+  return fmt::format(" task.labels={} criterion.post_process={}", kind.extension,
+                     kind.post_process);
+}
+
+/// The overrides that choose the subsets.
+std::string subset_overrides(const Subsets& subsets, const Options& options) {
+  if (!options.per_source) {
+    return std::ranges::count(subsets, "valid", &Subset::name) > 0 ? " dataset.valid_subset=valid"
+                                                                   : "";
+  }
+  std::string overrides;
+  for (const std::string_view split : {"train", "valid"}) {
+    std::vector<std::string> names;
+    for (const Subset& subset : subsets) {
+      if (subset.name.starts_with(split)) names.push_back(subset.name);
+    }
+    if (names.empty()) continue;
+    overrides += fmt::format(" 'dataset.{}_subset=[{}]'", split, fmt::join(names, ","));
+  }
+  return overrides;
+}
+
 }  // namespace
 
 void prepare_folder(const Options& options) {
-  const auto units = static_cast<size_t>(options.units);
-  const LabelKind& kind = kLabelKinds.at(units < kLabelKinds.size() ? units : 0);
   Output output(options.out, claimed_files(options), options.overwrite);
   Corpus corpus = gather(options);
-  Subsets subsets = split(std::move(corpus.utterances), options);
-  const std::vector<std::string> symbols = spell_units(subsets, options, output);
-
-  const auto add_labels = [&](std::string_view prefix, Spelling spelling) {
-    const std::string dictionary = fmt::format("{}dict.{}.txt", prefix, kind.extension);
-    if (options.subset.empty() || !fs::exists(options.out / dictionary)) {
-      output.add(dictionary, write_dictionary(subsets.utterances, spelling, symbols));
-    } else {
-      log::info("keeping the folder's {}", dictionary);
-      notice_missing_symbols(options.out / dictionary, subsets.utterances.front(), spelling);
-    }
-    for (size_t i = 0; i < subsets.names.size(); ++i) {
-      output.add_lines(fmt::format("{}{}.{}", prefix, subsets.names[i], kind.extension),
-                       subsets.utterances[i], spelling);
-    }
-  };
-  add_labels("", &Utterance::symbols);
-  if (options.units == Units::kMulti) add_labels("add_", &Utterance::second_symbols);
+  Subsets subsets = make_subsets(std::move(corpus.utterances), options);
+  const std::string labels =
+      options.reading.transcribed ? add_labels(subsets, options, output) : "";
   Summary summary;
-  for (size_t i = 0; i < subsets.names.size(); ++i) {
-    output.add_subset(subsets.names[i], subsets.utterances[i]);
-    summary.add(subsets.names[i], subsets.utterances[i]);
+  for (const auto& [name, utterances] : subsets) {
+    output.add_subset(name, utterances);
+    summary.add(name, utterances);
   }
   if (!corpus.omissions.empty()) {
     output.add(omissions_name(options), list_omissions(corpus.omissions));
@@ -203,9 +307,8 @@ void prepare_folder(const Options& options) {
                (options.out / omissions_name(options)).string(),
                list_omissions(corpus.omissions, kOmissionsShown));
   }
-  fmt::print("{}\ntrain with: task.data={} task.labels={} criterion.post_process={}{}\n",
-             summary.text(), options.out.string(), kind.extension, kind.post_process,
-             std::ranges::count(subsets.names, "valid") > 0 ? " dataset.valid_subset=valid" : "");
+  fmt::print("{}\ntrain with: task.data={}{}{}\n", summary.text(), options.out.string(), labels,
+             subset_overrides(subsets, options));
 }
 
 }  // namespace fairtrain::prepare

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "fairtrain/prepare/labels.h"
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/prepare/sources/source.h"
+#include "fairtrain/prepare/split.h"
 #include "fairtrain/text/normalize.h"
 
 namespace fairtrain::prepare {
@@ -14,7 +16,9 @@ struct Options {
   /// Syllables are Korean's letters. kMulti is graphemes, with syllables as a second set.
   enum class Units { kLetters, kPhones, kSentencePiece, kGraphemes, kSyllables, kMulti };
 
-  SourceOptions source;
+  std::vector<std::filesystem::path> sources;
+  SourceOptions reading;    ///< For each of the sources.
+  double max_seconds = 30;  ///< The longest piece of a recording without a transcript.
   std::filesystem::path out;
   bool overwrite = false;
   int64_t sample_rate = 0;  ///< If set, audio at any other rate is copied at this one.
@@ -29,9 +33,8 @@ struct Options {
 
   /// If set, nothing is split off, and a dictionary that the folder has is kept.
   std::string subset;
-  double valid_percent = 5;
-  double test_percent = 0;
-  int64_t seed = 1;
+  SplitOptions split;
+  bool per_source = false;  ///< Each source gets subsets of its own, such as train_NAME.
 };
 
 /// Writes a data folder, and prints its summary. Throws UserError.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "fairtrain/audio/excerpt.h"
+#include "fairtrain/audio/pauses.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -22,6 +24,8 @@ constexpr double kOvershootSeconds = 0.5;
 std::vector<float> read_samples(Utterance& utterance) {
   audio::Header& header = utterance.header;
   header = audio::probe(utterance.audio);
+  if (header.channels == 1 && utterance.channel == 0) utterance.channel.reset();
+  if (utterance.channel && !utterance.segment) utterance.segment = Segment{};
   std::vector<float> samples;
   if (const auto& segment = utterance.segment) {
     const double length = utterance.seconds(), end = segment->end_seconds.value_or(length);
@@ -32,8 +36,8 @@ std::vector<float> read_samples(Utterance& utterance) {
     }
     const int64_t first = std::llround(segment->start_seconds * header.sample_rate);
     const int64_t last = std::min<int64_t>(std::llround(end * header.sample_rate), header.samples);
-    if (last - first < header.samples) {
-      samples = audio::load_excerpt(utterance.audio, first, last - first);
+    if (last - first < header.samples || utterance.channel) {
+      samples = audio::load_excerpt(utterance.audio, first, last - first, utterance.channel);
     } else {
       utterance.segment.reset();
     }
@@ -48,10 +52,11 @@ void write_copy(Utterance& utterance, std::vector<float> samples, const Copies& 
   const int64_t rate = copies.sample_rate > 0 ? copies.sample_rate : own_rate;
   const double start = utterance.segment ? utterance.segment->start_seconds : 0;
   // Named by what it holds, so that no copy replaces one that another manifest lists.
-  const RandomKey origin = RandomKey(rate)
-                               .child(fs::absolute(utterance.audio).native())
-                               .child(std::llround(start * own_rate))
-                               .child(samples.size());
+  RandomKey origin = RandomKey(rate)
+                         .child(fs::absolute(utterance.audio).native())
+                         .child(std::llround(start * own_rate))
+                         .child(samples.size());
+  if (utterance.channel) origin = origin.child(*utterance.channel);
   samples = audio::resample(std::move(samples), own_rate, rate);
   utterance.audio = copies.folder /
                     fmt::format("{}-{:016x}.flac", utterance.audio.stem().native(), origin.bits());
@@ -106,6 +111,33 @@ void notice_short_durations(const std::vector<Utterance>& utterances) {
 int64_t usual_frames(const audio::Header& header) {
   const int64_t samples = audio::resampled_length(header, 16000);
   return samples < 400 ? 0 : (samples - 400) / 320 + 1;
+}
+
+void cut_recordings(Corpus& corpus, double max_seconds) {
+  std::set<fs::path> seen;
+  std::erase_if(corpus.utterances,
+                [&](const Utterance& one) { return !seen.insert(one.audio).second; });
+  std::vector<std::vector<Utterance>> pieces(corpus.utterances.size());
+  Progress progress("finding pauses", std::ssize(pieces));
+  data::visit_in_parallel(std::ssize(pieces), [&](int64_t i) {
+    Utterance whole = corpus.utterances[i];
+    whole.segment.reset();
+    whole.channel.reset();
+    try {
+      const double rate = audio::probe(whole.audio).sample_rate;
+      for (const auto& [first, count] : audio::cut_at_pauses(whole.audio, max_seconds)) {
+        pieces[i].push_back(whole);
+        pieces[i].back().segment = {first / rate, (first + count) / rate};
+      }
+    } catch (const UserError&) {
+      pieces[i].clear();
+    }
+    // Decoding will say why it is unreadable or silent.
+    if (pieces[i].empty()) pieces[i].push_back(whole);
+    progress.advance();
+  });
+  corpus.utterances.clear();
+  for (auto& some : pieces) std::ranges::move(some, std::back_inserter(corpus.utterances));
 }
 
 void decode_recordings(Corpus& corpus, Progress& progress, const Copies& copies) {

@@ -19,6 +19,10 @@ struct Copies {
   int64_t sample_rate = 0;  ///< If set, recordings at any other rate are copied at this one.
 };
 
+/// Replaces the utterances by the pieces of their recordings, cut at pauses to at most
+/// `max_seconds`.
+void cut_recordings(Corpus& corpus, double max_seconds);
+
 /// Decodes every utterance, advancing `progress` for each, and fills in its header. Omits those
 /// that are unreadable, silent or shorter than a frame. A segment gets a file of its own.
 void decode_recordings(Corpus& corpus, Progress& progress, const Copies& copies = {});

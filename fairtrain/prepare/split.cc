@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/random.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -27,8 +30,7 @@ Group choose_speakers(std::vector<Group> speakers, size_t wanted, size_t total, 
   return 3 * smallest.size() <= total ? smallest : Group();
 }
 
-}  // namespace
-
+/// Moves about `count` utterances out of `rest`, at least one, and leaves at least one.
 std::vector<Utterance> hold_out(std::vector<Utterance>& rest, double count, std::string_view name,
                                 RandomKey key) {
   if (rest.size() < 2) {
@@ -64,6 +66,47 @@ std::vector<Utterance> hold_out(std::vector<Utterance>& rest, double count, std:
   }
   rest = std::move(kept);
   return held;
+}
+
+/// Moves the utterances that `chosen` accepts out of `rest`.
+std::vector<Utterance> take_out(std::vector<Utterance>& rest,
+                                const std::function<bool(const Utterance&)>& chosen) {
+  std::vector<Utterance> taken, kept;
+  for (Utterance& one : rest) (chosen(one) ? taken : kept).push_back(std::move(one));
+  rest = std::move(kept);
+  return taken;
+}
+
+}  // namespace
+
+std::vector<Subset> split_corpus(std::vector<Utterance> all, const SplitOptions& options) {
+  const auto count = [&](Split split) { return std::ranges::count(all, split, &Utterance::split); };
+  if (count(Split::kNone) + count(Split::kTrain) == 0) {
+    for (Utterance& one : all) one.split = Split::kNone;
+  }
+  const int64_t unsplit = count(Split::kNone), training = count(Split::kTrain);
+
+  std::vector<Subset> subsets(1);
+  for (const auto& [name, split, percent] :
+       {std::tuple("valid", Split::kValid, options.valid_percent),
+        std::tuple("test", Split::kTest, options.test_percent)}) {
+    Subset subset{name, take_out(all, [wanted = split](auto& one) { return one.split == wanted; })};
+    const bool is_given = !subset.utterances.empty();
+    if (is_given) log::info("'{}' is the source's own split", name);
+    if (percent > 0 && (!is_given || unsplit > 1)) {
+      std::vector<Utterance> pool = take_out(all, [&](const Utterance& one) {
+        return one.split == Split::kNone || (one.split == Split::kTrain && !is_given);
+      });
+      const double wanted =
+          static_cast<double>(unsplit + (is_given ? 0 : training)) * percent / 100;
+      std::ranges::move(hold_out(pool, wanted, name, RandomKey(options.seed).child(name)),
+                        std::back_inserter(subset.utterances));
+      std::ranges::move(pool, std::back_inserter(all));
+    }
+    if (!subset.utterances.empty()) subsets.push_back(std::move(subset));
+  }
+  subsets.front() = {"train", std::move(all)};
+  return subsets;
 }
 
 }  // namespace fairtrain::prepare

@@ -1,17 +1,27 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 #include <vector>
 
-#include "fairtrain/base/random.h"
 #include "fairtrain/prepare/corpus.h"
 
 namespace fairtrain::prepare {
 
-/// Moves about `count` utterances out of `rest`, at least one, and leaves at least one. Whole
-/// speakers move where all are known and some are small enough. The choice follows from `key`, and
-/// is logged under `name`. Throws UserError if there is only one utterance.
-std::vector<Utterance> hold_out(std::vector<Utterance>& rest, double count, std::string_view name,
-                                RandomKey key);
+struct Subset {
+  std::string name;
+  std::vector<Utterance> utterances;
+};
+
+struct SplitOptions {
+  double valid_percent = 5;
+  double test_percent = 0;
+  int64_t seed = 1;
+};
+
+/// Parts utterances into train, valid and test, in that order, less any that is empty. The splits
+/// that the sources have stay. The percentages apply to utterances in no split, and to those of
+/// train if the sources lack the split in question. Whole speakers are set aside where all are
+/// known and some are small enough. Throws UserError if there are too few utterances.
+std::vector<Subset> split_corpus(std::vector<Utterance> all, const SplitOptions& options);
 
 }  // namespace fairtrain::prepare

@@ -79,10 +79,23 @@ void escape_throughout(Value& value) {
 }  // namespace
 
 CommonOptions CommonOptions::declare(config::Section& common) {
-  const bool fp16 =
+  bool fp16 =
       common.option("fp16", false, "Compute in fp16, with fp32 master weights and loss scaling.");
-  const bool bf16 =
+  bool bf16 =
       common.option("bf16", false, "Compute in bf16, with fp32 master weights. Wins over fp16.");
+  std::vector<std::string> notices;
+  const auto stands_for = [&](std::string_view key, std::string_view precision) {
+    const bool set = common.option(key, false, fmt::format("Taken for common.{}.", precision));
+    if (set) {
+      notices.push_back(
+          fmt::format("common.{} runs as common.{}: 16-bit arithmetic with fp32 master weights",
+                      key, precision));
+    }
+    return set;
+  };
+  fp16 = stands_for("amp", "fp16") || fp16;
+  fp16 = stands_for("memory_efficient_fp16", "fp16") || fp16;
+  bf16 = stands_for("memory_efficient_bf16", "bf16") || bf16;
   return {
       .seed = common.option<int64_t>("seed", 1, "The source of every random choice."),
       .force_cpu = common.incidental().option("cpu", false, "Use the CPU even if there is a GPU."),
@@ -97,6 +110,7 @@ CommonOptions CommonOptions::declare(config::Section& common) {
           "memory_limit_gb",
           "GiB that a rank's tensors may take. By default what its device has free.",
           config::in_range(0, 1U << 20U)),
+      .notices = std::move(notices),
   };
 }
 
@@ -137,6 +151,7 @@ Recipe Recipe::read(const config::Job& job, const std::string& config_name,
   const config::Reader reader(with_run_folder(job.config, config_name, catalog));
   Recipe recipe = declare_recipe(reader, job.config, catalog);
   recipe.notices = reader.finish();
+  std::ranges::copy(recipe.options.common.notices, std::back_inserter(recipe.notices));
   recipe.config = reader.effective();
   for (const config::OptionInfo& option : reader.options()) {
     if ((!option.incidental || option.is_pacing) && !option.is_path) {

@@ -28,6 +28,7 @@ struct CommonOptions {
   tuning::KernelOptions kernels;
   bool profile;
   std::optional<double> memory_limit_gb;
+  std::vector<std::string> notices;  ///< About options that run as another one.
 
   static CommonOptions declare(config::Section& common);
 };

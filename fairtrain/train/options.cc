@@ -21,8 +21,8 @@ std::vector<std::string> split_at_commas(const std::string& text) {
 DatasetOptions DatasetOptions::declare(config::Section& dataset) {
   config::Section incidental = dataset.incidental();
   DatasetOptions options{
-      .train_subset =
-          dataset.option<std::string>("train_subset", "train", "The training manifest."),
+      .train_subset = dataset.comma_separated().option<std::string>(
+          "train_subset", "train", "The training manifest, or several separated by commas."),
       .valid_subsets = split_at_commas(dataset.comma_separated().option<std::string>(
           "valid_subset", "valid",
           "Validation manifests, separated by commas. The first ranks the checkpoints.")),
@@ -179,7 +179,9 @@ RestoreOptions RestoreOptions::declare(config::Section& checkpoint) {
       .continue_once = checkpoint.paths().optional<std::string>(
           "continue_once", "A checkpoint whose run to continue while save_dir has none."),
       .finetune_from = checkpoint.paths().optional<std::string>(
-          "finetune_from_model", "A checkpoint whose weights to take while save_dir has none."),
+          "finetune_from_model",
+          "A checkpoint or Hugging Face model whose weights to take while save_dir has no "
+          "checkpoint."),
       .resets = {.optimizer = checkpoint.option(
                      "reset_optimizer", false,
                      "Take neither the optimizer state, the update count nor the best score."),

@@ -10,8 +10,6 @@ from running import CORPUS, SPEECH, Run
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # Tiny models gain nothing from a second thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Compiling librosa's functions would take longer than running them as Python.
-os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 
 def pytest_addoption(parser):
@@ -29,6 +27,12 @@ def new_run(tmp_path):
     """Makes a Run, with the given overrides, in a folder of its own."""
     numbers = itertools.count()
     return lambda *overrides: Run(tmp_path / f"run{next(numbers)}", *overrides)
+
+
+@pytest.fixture
+def out(tmp_path):
+    """Where a test has a data folder written."""
+    return tmp_path / "out"
 
 
 @pytest.fixture

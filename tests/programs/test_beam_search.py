@@ -102,6 +102,7 @@ def test_the_word_score_trades_in_words(dictated, files):
         ("wer_kenlm_model=words.arpa",),
         ("wer_kenlm_model=words.arpa", "wer_lexicon=lexicon.txt", "wer_lm_weight=3"),
         ("""wer_args='("words.arpa","lexicon.txt",2,-1)'""",),
+        ("wer_args=[words.arpa, lexicon.txt, 2.5, -1]",),
     ],
 )
 def test_validation_decodes_wer_with_it_and_raw_wer_without(options, dictated, files, new_run):

@@ -7,10 +7,11 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from running import run
+from running import MODELS, ROOT, WORLD, PreTraining, run
 from tiny_transformers import (
     LARGE_STYLE,
     PAD_LAST_VOCABULARY,
+    SIZES,
     USUAL_VOCABULARY,
     VALID,
     loss_in_bits,
@@ -101,3 +102,76 @@ def test_the_folders_normalisation_wins_over_the_recipes(own, new_run, tmp_path)
     assert len(differing.losses()) == 2
     assert differing.losses() == agreeing.losses()
     assert differing.checkpoint()["fairtrain"]["config"]["task"]["normalize"] is own
+
+
+@pytest.fixture
+def exported(tmp_path):
+    """A trained Large-style model, and what it hears with a beam search."""
+    folder = tmp_path / "run/checkpoint-500"
+    model = MODELS / "wav2vec_ctc_large.pt"
+    run("checkpoint", "export", model, "--format", "huggingface", "--out", folder)
+    return folder, search(folder).out
+
+
+def search(folder, **options):
+    return run("transcribe", folder, *VALID, "--beam", 10, **options)
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.mark.parametrize("blank", ["<s>", "<pad>"])
+def test_the_blank_is_found_where_the_symbols_are_in_fairseqs_order(blank, exported):
+    folder, expected = exported
+    edit(folder / "vocab.json", **{"<s>": 0, "<pad>": 1})
+    edit(folder / "config.json", bos_token_id=0, pad_token_id=1)
+    if blank == "<pad>":
+        weights = safetensors.torch.load_file(folder / "model.safetensors")
+        for name in ("lm_head.weight", "lm_head.bias"):
+            weights[name][[0, 1]] = weights[name][[1, 0]]
+        safetensors.torch.save_file(weights, folder / "model.safetensors")
+    result = search(folder)
+    assert result.out == expected
+    assert ("the CTC blank is taken to be row 0" in result.err) == (blank == "<s>")
+
+
+def test_an_unknown_normalisation_is_reported(exported):
+    folder, expected = exported
+    (folder / "preprocessor_config.json").unlink()
+    result = search(folder)
+    assert (result.out, "it is normalised, as for" in result.err) == (expected, True)
+
+
+def test_a_trainers_checkpoint_takes_the_tokenizer_above_it(exported):
+    folder, expected = exported
+    for file in folder.glob("*.json"):
+        if file.name != "config.json":
+            file.rename(folder.parent / file.name)
+    assert search(folder).out == expected
+    (folder.parent / "vocab.json").unlink()
+    assert "vocab.json beside the weights" in search(folder, status=2).err
+
+
+def test_finetune_from_model_takes_a_folder(saved, new_run):
+    folder, _ = saved
+    usual = new_run(f"model.w2v_path={folder}")
+    other = new_run("model.w2v_path=null", f"checkpoint.finetune_from_model={folder}")
+    usual.train()
+    other.train()
+    assert other.losses() == usual.losses()
+
+
+def test_pre_training_goes_on_with_the_models_own_quantiser(tmp_path):
+    sizes = {"num_codevector_groups": 3, "num_codevectors_per_group": 5}
+    sizes |= {"codevector_dim": 18, "proj_codevector_dim": 10}
+    model = transformers.Wav2Vec2ForPreTraining(transformers.Wav2Vec2Config(**SIZES, **sizes))
+    model.save_pretrained(tmp_path / "model")
+    recipe = ("--config-dir", ROOT / "configs/pretrain", "--config-name", "wav2vec2_base")
+    training = PreTraining(tmp_path / "run", "")
+    command = [*recipe, *training.arguments()[4:], "task.min_sample_size=null", f"{WORLD}=1"]
+    command += [f"checkpoint.finetune_from_model={tmp_path / 'model'}", "optimization.lr=0"]
+    first = run("train", *command, "optimization.max_update=1").text
+    assert "model.latent_groups=3, model.latent_vars=5" in first and "at random" not in first
+    run("train", *command, "optimization.max_update=2")
+    assert training.weights()["quantizer.vars"].equal(model.quantizer.codevectors)

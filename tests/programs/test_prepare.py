@@ -3,11 +3,11 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from preparing import lines, prepare_whole, rows
 from running import BIN, CORPUS, peak_megabytes, run
 
 TEXTS = ["Red trains, fall.", 'He said "wait"!', "Don\u2019t stop; go-on"]
@@ -23,30 +23,6 @@ def source(tmp_path):
     for number, name in enumerate(NAMES):
         shutil.copy(CORPUS / f"audio/train_{number:02}.flac", folder / name)
     return folder
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def lines(file):
-    return file.read_text().splitlines()
-
-
-def rows(folder, subset="train"):
-    """Each utterance's file and words. The sample counts must be the files'."""
-    root, *entries = lines(folder / f"{subset}.tsv")
-    found = []
-    for entry, words in zip(entries, lines(folder / f"{subset}.wrd"), strict=True):
-        name, samples = entry.split("\t")
-        assert soundfile.info(Path(root) / name).frames == int(samples)
-        found.append((Path(root) / name, words))
-    return found
-
-
-def prepare_whole(source, out, *flags, **options):
-    return run("prepare", source, "--out", out, "--valid-percent", 0, *flags, **options)
 
 
 def write_table(folder, texts):
@@ -195,7 +171,7 @@ def test_a_speaker_is_not_taken_for_ljspeechs_text(source, out):
     table.write_text(f"{NAMES[0]}|hello there|alice\n{NAMES[1]}|fine day|bob\n")
     assert "found no header" in prepare_whole(table, out, status=2).err
     table.write_text(f"{NAMES[0]}|hello there\n")
-    assert "no column '2'" in prepare_whole(table, out, "--text-column", 2, status=2).err
+    assert "no column 'x'" in prepare_whole(table, out, "--text-column", "x", status=2).err
 
 
 def test_a_subset_that_the_kept_dictionary_cannot_spell(source, out):

@@ -69,3 +69,10 @@ def test_no_output_field_is_gone(command):
 def test_a_command_finds_the_same_folder(arguments):
     """Another name would start users' unfinished runs afresh."""
     assert public_names.default_folder(arguments) == recorded("run_folders")[arguments]
+
+
+def test_a_folder_that_it_prepared_passes_the_check_and_trains(new_run):
+    assert "is fit for training" in run("prepare", "--check", RELEASE / "prepared").out
+    training = new_run(f"task.data={RELEASE / 'prepared'}")
+    assert "skipped" not in training.train().text
+    assert len(training.losses()) == 6

@@ -98,6 +98,18 @@ def test_a_tenth_of_the_labels_from_random_weights(few_labels, tmp_path):
     assert train_on_digits("digits", tmp_path / "tenth", *few_labels)["wer"] < 100
 
 
+def test_a_tenth_of_the_labels_with_augmentation(few_labels, tmp_path):
+    from preparing import noise, record, write
+    from workloads import write_impulse_responses
+
+    record(tmp_path / "white.wav", noise(10))
+    noises = write(tmp_path / "noises.tsv", ".\nwhite.wav\t160000\n")
+    settings = ["speeds=[0.9,1.0,1.1]", f"noise_manifest={noises}"]
+    settings.append(f"rir_manifest={write_impulse_responses(tmp_path)}")
+    augmented = [f"task.augment.{setting}" for setting in settings]
+    assert train_on_digits("digits", tmp_path / "augmented", *few_labels, *augmented)["wer"] < 100
+
+
 @pytest.mark.parametrize(
     ("recipe", "accuracy"), [("digits_wav2vec2", "accuracy"), ("digits_hubert", "correct_m_0")]
 )
@@ -110,3 +122,39 @@ def test_pre_training_learns_and_fine_tunes(recipe, accuracy, speech, few_labels
     assert train_on_digits(recipe, tmp_path / "all", *overrides)[accuracy] > 0.15
     model = f"model.w2v_path={tmp_path / 'all/checkpoints/checkpoint_last.pt'}"
     assert train_on_digits("digits", tmp_path / "tenth", *few_labels, model)["wer"] < 100
+
+
+def test_joined_utterances_are_aligned_and_cut_at_their_true_boundaries(
+    published, speech, tmp_path
+):
+    import numpy as np
+    import soundfile
+    from preparing import lines, record, rows, write
+
+    utterances = rows(speech / "librispeech", "dev")[::3]
+    samples = [soundfile.read(file)[0] for file, _ in utterances]
+    ends = np.cumsum([len(part) / 16000 for part in samples])
+    audio = record(tmp_path / "joined.flac", np.concatenate(samples))
+    texts = [words for _, words in utterances]
+
+    text = write(tmp_path / "all.txt", "\n".join(texts))
+    words = json.loads(run("align", published, audio, text, "--format", "json").out)["words"]
+    owners = np.repeat(range(len(texts)), [len(line.split()) for line in texts])
+    assert np.searchsorted(ends, [word["start"] for word in words]).tolist() == owners.tolist()
+    assert np.searchsorted(ends, [word["end"] for word in words]).tolist() == owners.tolist()
+
+    # One utterance has no text, and another has the wrong one.
+    spoiled = [*texts[:5], *texts[6:20], texts[2], *texts[21:]]
+    text = write(tmp_path / "spoiled.txt", "\n".join(spoiled))
+    run("align", published, audio, text, "--out", tmp_path / "data")
+    pieces = [json.loads(line) for line in lines(tmp_path / "data/train.pieces.jsonl")]
+    for piece in pieces:
+        start, end = piece["offset"], piece["offset"] + piece["duration"]
+        inside = [
+            word["word"] for word in words if start <= (word["start"] + word["end"]) / 2 <= end
+        ]
+        assert " ".join(inside) == piece["text"]
+    kept = sum(len(piece["text"].split()) for piece in pieces)
+    true = sum(len(line.split()) for i, line in enumerate(texts) if i not in (5, 20))
+    print(f"\n{len(words)} words in {ends[-1]:.0f} s; of {true} with true text, {kept} were kept")
+    assert kept > 0.85 * true

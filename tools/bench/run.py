@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["fairseq", "transformers", "transformers-compiled"]
 UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 LOADER_UTTERANCES = 1024
+LOADERS = ["loader", "loader-augmented"]
 
 
 class FailedError(Exception):
@@ -126,7 +127,19 @@ def time_fairtrain(recipe: list[str], corpus: Path, epochs: int) -> Timing:
     return Timing(seconds, float(number) * UNITS[unit], resident)
 
 
-def loader_rate(corpus: Path, epochs: int) -> float:
+def augmentation(corpus: Path) -> list[str]:
+    """Every kind, for every utterance. The corpus is its own noise."""
+    return [
+        "task.augment.speeds=[0.9,1.0,1.1]",
+        "task.augment.gain_db=[-6,6]",
+        f"task.augment.noise_manifest={corpus / 'train.tsv'}",
+        "task.augment.noise_prob=1",
+        f"task.augment.rir_manifest={spec.write_impulse_responses(corpus)}",
+        "task.augment.rir_prob=1",
+    ]
+
+
+def loader_rate(corpus: Path, epochs: int, augmented: bool) -> float:
     """Audio seconds per second from FLAC files, into a model so small that it costs little."""
     spec.write_corpus(corpus, LOADER_UTTERANCES, "flac")
     (corpus / "train.ltr").write_text("E\n" * LOADER_UTTERANCES)
@@ -135,6 +148,7 @@ def loader_rate(corpus: Path, epochs: int) -> float:
         "model.w2v_args.model.conv_feature_layers='[(8,8,8000)]'",
         "model.apply_mask=false",
         "dataset.num_workers=8",
+        *(augmentation(corpus) if augmented else []),
     ]
     seconds = time_fairtrain(recipe, corpus, epochs).steady_seconds
     return sum(spec.read_manifest(corpus)[1]) / spec.RATE / seconds
@@ -164,7 +178,7 @@ def print_row(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", action="append", choices=[*spec.WORKLOADS, "loader"])
+    parser.add_argument("--workload", action="append", choices=[*spec.WORKLOADS, *LOADERS])
     parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
     parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
     parser.add_argument(
@@ -174,7 +188,7 @@ def main() -> int:
 
     device, _ = ask_peers("none")
     gpu = device["gpu"]
-    names = args.workload or [*(spec.WORKLOADS if gpu else ["base", "pretrain"]), "loader"]
+    names = args.workload or [*(spec.WORKLOADS if gpu else ["base", "pretrain"]), *LOADERS]
     epochs = 1 + (args.epochs or (3 if gpu else 1))
     print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
     print("| Workload | Program | Audio s/s | Of the product rate | First epoch | Peak GiB |")
@@ -183,7 +197,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "wav")
         spec.write_corpus(corpus, args.utterances or (1024 if gpu else 8))
-        for name in (name for name in names if name != "loader"):
+        for name in (name for name in names if name not in LOADERS):
             workload = spec.WORKLOADS[name]
             peers = [peer for peer in args.peer or PEERS if can_run(peer, workload, gpu)]
             for program in ["fairtrain", *peers]:
@@ -196,9 +210,9 @@ def main() -> int:
                 except FailedError as failure:
                     print(f"{program} failed on {name}: {failure}", file=sys.stderr)
                     status = 1
-        if "loader" in names:
-            rate = loader_rate(Path(folder, "flac"), epochs)
-            print(f"| `loader` | fairtrain | {rate:,.0f} | | | |")
+        for name in (name for name in names if name in LOADERS):
+            rate = loader_rate(Path(folder, name), epochs, augmented=name != "loader")
+            print(f"| `{name}` | fairtrain | {rate:,.0f} | | | |")
     return status
 
 

@@ -119,6 +119,19 @@ def write_corpus(folder: Path, utterances: int, ending: str = "wav") -> None:
     (folder / "dict.ltr.txt").write_text("".join(f"{letter} 1\n" for letter in LETTERS))
 
 
+def write_impulse_responses(folder: Path) -> Path:
+    """Sixteen rooms that echo for half a second. Returns their manifest."""
+    rng = np.random.default_rng(0)
+    samples = RATE // 2
+    rows = [str(folder.resolve())]
+    for index in range(16):
+        response = rng.normal(0, 0.1, samples) * np.geomspace(1, 1e-3, samples)
+        soundfile.write(folder / f"room{index}.wav", response, RATE)
+        rows.append(f"room{index}.wav\t{samples}")
+    (folder / "rooms.tsv").write_text("\n".join(rows) + "\n")
+    return folder / "rooms.tsv"
+
+
 def read_manifest(folder: Path) -> tuple[list[Path], list[int]]:
     root, *rows = (folder / "train.tsv").read_text().splitlines()
     cells = [row.split("\t") for row in rows]

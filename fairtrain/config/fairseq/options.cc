@@ -196,14 +196,51 @@ lr_scheduler/triangular:
     lr: '${optimization.lr}'}
 )yaml";
 
+// In the same form: what fairseq had between 2020 and 0.12.3, and what its main branch has added.
+constexpr std::string_view kOtherVersionsTable = R"yaml(
+distributed_training:
+  incidental: {slowmo_algorithm: LocalSGD, local_rank: 0}
+  result: {distributed_wrapper: DDP}
+optimization:
+  incidental: {debug_param_names: false}
+  result: {min_lr: -1.0}
+checkpoint:
+  incidental: {distributed_rank: '${distributed_training.distributed_rank}'}
+task/audio_finetuning:
+  incidental: {rebuild_batches: true, post_save_script: null, seed: '${common.seed}',
+    mask_length: '${model.mask_length}', mask_prob: '${model.mask_prob}',
+    mask_selection: '${model.mask_selection}', mask_other: '${model.mask_other}',
+    no_mask_overlap: '${model.no_mask_overlap}', mask_min_space: '${model.mask_min_space}',
+    mask_channel_length: '${model.mask_channel_length}',
+    mask_channel_prob: '${model.mask_channel_prob}',
+    mask_channel_selection: '${model.mask_channel_selection}',
+    mask_channel_other: '${model.mask_channel_other}',
+    no_mask_channel_overlap: '${model.no_mask_channel_overlap}',
+    mask_channel_min_space: '${model.mask_channel_min_space}',
+    conv_feature_layers: '${model.conv_feature_layers}',
+    encoder_embed_dim: '${model.encoder_embed_dim}'}
+  result: {precompute_mask_config: null, subsample: 1, target_dictionary: null}
+model/wav2vec_ctc:
+  incidental: {update_alibi: true, adp_dim: 64, adp_act_fn: relu, adp_trf_idx: all}
+  result: {drop_path: 0, zero_mask: false, load_ema: false, layer_decay: 1,
+    layer_type: transformer, adp_num: -1, freeze_regex: null}
+model/wav2vec2:
+  incidental: {adp_dim: 64, adp_act_fn: relu, adp_trf_idx: all}
+  encoder: {adp_num: -1}
+model/hubert:
+  encoder: {conv_pos_batch_norm: false}
+criterion/ctc:
+  result: {wer_sil_weight: 0, remove_bpe: letter}
+)yaml";
+
 Effect effect_named(std::string_view name) {
   if (name == "needless") return Effect::kNeedless;
   if (name == "incidental") return Effect::kIncidental;
   return name == "encoder" ? Effect::kEncoder : Effect::kResult;
 }
 
-std::vector<FairseqGroup> parse_table() {
-  const Value table = parse_yaml(kTable, "fairseq's defaults");
+std::vector<FairseqGroup> parse_table(std::string_view yaml) {
+  const Value table = parse_yaml(yaml, "fairseq's defaults");
   std::vector<FairseqGroup> groups;
   for (const auto& [title, effects] : *table.get<Value::Map>()) {
     const size_t slash = title.find('/');
@@ -229,8 +266,22 @@ const FairseqOption* FairseqGroup::find(std::string_view name) const {
 }
 
 const std::vector<FairseqGroup>& fairseq_groups() {
-  static const std::vector<FairseqGroup> groups = parse_table();
+  static const std::vector<FairseqGroup> groups = parse_table(kTable);
   return groups;
+}
+
+const FairseqOption* find_in_other_versions(const FairseqGroup& group, std::string_view name) {
+  if (group.component == "audio_pretraining") {
+    // It did the fine-tuning too until July 2021, and audio_finetuning inherits from it since.
+    const FairseqGroup& tuning = *find_fairseq_group("task", "audio_finetuning");
+    const FairseqOption* option = tuning.find(name);
+    return option != nullptr ? option : find_in_other_versions(tuning, name);
+  }
+  static const std::vector<FairseqGroup> others = parse_table(kOtherVersionsTable);
+  for (const FairseqGroup& other : others) {
+    if (other.group == group.group && other.component == group.component) return other.find(name);
+  }
+  return nullptr;
 }
 
 bool has_components(std::string_view group) {

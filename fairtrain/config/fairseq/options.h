@@ -38,6 +38,9 @@ struct FairseqGroup {
 /// Each group's first component is the one assumed where a config has no `_name`.
 const std::vector<FairseqGroup>& fairseq_groups();
 
+/// An option that `group` has only in an earlier fairseq, or in its main branch. Null if none.
+const FairseqOption* find_in_other_versions(const FairseqGroup& group, std::string_view name);
+
 /// Whether the options of `group` depend on its `_name`.
 bool has_components(std::string_view group);
 

@@ -125,8 +125,10 @@ class Judge {
   void visit_option(const std::string& group, const std::string& name, const Value& value) {
     const FairseqGroup* known = fairseq_group(group);
     if (name == "_name" && (value.is_null() || known != nullptr)) return;
-    if (const FairseqOption* option = known != nullptr ? known->find(name) : nullptr) {
-      return judge_lacking(join_path(group, name), *option, value);
+    if (known != nullptr) {
+      const FairseqOption* option = known->find(name);
+      if (option == nullptr) option = find_in_other_versions(*known, name);
+      if (option != nullptr) return judge_lacking(join_path(group, name), *option, value);
     }
     if (group.empty() && variables_.contains(name)) return;
     const bool other = std::count(kOtherGroups.begin(), kOtherGroups.end(), name) > 0;

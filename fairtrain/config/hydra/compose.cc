@@ -1,6 +1,7 @@
 #include "fairtrain/config/hydra/compose.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <fmt/ranges.h>
@@ -69,7 +70,12 @@ bool takes_a_list(const std::string& key, const Value& config) {
     return value->get<Value::List>() != nullptr || (text != nullptr && text->starts_with('('));
   };
   const Value defaults = fairseq_defaults(config);
-  return key == "dataset.valid_subset" || is_list(config.find(key)) || is_list(defaults.find(key));
+  constexpr auto kCommaSeparated = std::to_array<std::string_view>(
+      {"dataset.train_subset", "dataset.valid_subset", "task.multi_corpus_keys",
+       "task.multi_corpus_sampling_weights", "task.augment.speeds", "task.augment.snr_db",
+       "task.augment.gain_db", "criterion.wer_args"});
+  return std::ranges::count(kCommaSeparated, key) > 0 || is_list(config.find(key)) ||
+         is_list(defaults.find(key));
 }
 
 /// `shared` is the config without the sweeps.

@@ -6,7 +6,9 @@
 #include <numeric>
 
 #include <ATen/ops/arange.h>
+#include <fmt/ranges.h>
 
+#include "fairtrain/base/log.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/ops/similarity.h"
@@ -74,6 +76,31 @@ ContrastiveOptions ContrastiveOptions::declare(const config::Reader& reader) {
   return options;
 }
 
+void ContrastiveOptions::take_sizes_of(const Pretrained& source) {
+  const auto vectors = source.weights.find("quantizer.vars");
+  const auto projection = source.weights.find("project_q.weight");
+  if (!quantized || vectors == source.weights.end() || projection == source.weights.end()) return;
+  // [1, groups * codes, width / groups] and [final width, width]
+  const at::IntArrayRef stored = vectors->second.sizes(), projected = projection->second.sizes();
+  if (stored.size() != 3 || projected.size() != 2 || stored[2] < 1 || projected[1] < stored[2]) {
+    return;  // Loading the weights names the odd tensor.
+  }
+  std::vector<std::string> changes;
+  const auto take = [&](std::string_view key, int64_t& option, int64_t zero_means, int64_t size) {
+    if ((option > 0 ? option : zero_means) == size) return;
+    option = size;
+    changes.push_back(fmt::format("model.{}={}", key, size));
+  };
+  const int64_t groups = projected[1] / stored[2];
+  take("final_dim", shared.final_width, Architecture::read(source.architecture).transformer.width,
+       projected[0]);
+  take("latent_dim", quantizer.outputs, projected[0], projected[1]);
+  take("latent_groups", quantizer.codebook.groups, 0, groups);
+  take("latent_vars", quantizer.codebook.codes, 0, stored[1] / groups);
+  if (changes.empty()) return;
+  log::notice("using {}, the sizes of the model's own quantiser", fmt::join(changes, ", "));
+}
+
 ContrastiveModel::ContrastiveModel(Runtime runtime, const ModelShape& shape,
                                    const ContrastiveOptions& options)
     : PreTrainingModel(runtime, shape, options.shared), options_(options) {
@@ -93,6 +120,14 @@ ContrastiveModel::ContrastiveModel(Runtime runtime, const ModelShape& shape,
   target_projection_ =
       nn::Linear::plain(parameters().root().child("project_q"), target_width, final_width());
   add_projection(1);
+}
+
+void ContrastiveModel::describe(config::Value& config) const {
+  PreTrainingModel::describe(config);
+  config.set("model.final_dim", config::Value(options_.shared.final_width));
+  config.set("model.latent_dim", config::Value(options_.quantizer.outputs));
+  config.set("model.latent_groups", config::Value(options_.quantizer.codebook.groups));
+  config.set("model.latent_vars", config::Value(options_.quantizer.codebook.codes));
 }
 
 std::optional<CodebookShape> ContrastiveModel::codebook() const {

@@ -28,6 +28,9 @@ struct ContrastiveOptions {
   Annealing temperature;
 
   static ContrastiveOptions declare(const config::Reader& reader);
+
+  /// Adopts the sizes of the source's quantiser and projections, if it has them. Logs any change.
+  void take_sizes_of(const Pretrained& source);
 };
 
 /// The wav2vec 2.0 pre-training model. Its parameters are not yet allocated.
@@ -45,6 +48,7 @@ class ContrastiveModel : public PreTrainingModel, public ContrastivePredictor {
 
   int64_t negatives() const override { return options_.negatives.total(); }
   std::optional<CodebookShape> codebook() const override;
+  void describe(config::Value& config) const override;
   std::vector<Contrast> contrast(const Pass& pass) const override;
   ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override;
 

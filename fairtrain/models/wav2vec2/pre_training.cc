@@ -25,7 +25,11 @@ Component<ModelBuilder> component(std::string name, std::string help, Variant va
       const std::optional<Source> source = find_source(from, context.start);
       ModelShape shape = choose_shape(from, source);
       shape.encoder.label_embeddings.clear();
-      std::unique_ptr<PreTrainingModel> model = make(context, shape, options);
+      // No recipe comes with a Hugging Face model, so its own sizes win.
+      const bool has_weights = context.start != nullptr || !from.shape_only;
+      const Pretrained* sizes_from =
+          shape.from_hugging_face && has_weights ? &source->model : nullptr;
+      std::unique_ptr<PreTrainingModel> model = make(context, shape, options, sizes_from);
       model->start(source, from, context);
       return model;
     };
@@ -153,15 +157,18 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
 void register_pre_training(Catalog& catalog) {
   catalog.models.add(component<ContrastiveOptions>(
       "wav2vec2", "wav2vec 2.0, for pre-training.", Variant::kWav2Vec2,
-      [](const ModelContext& context, const ModelShape& shape, const ContrastiveOptions& options) {
+      [](const ModelContext& context, const ModelShape& shape, ContrastiveOptions options,
+         const Pretrained* sizes_from) {
+        if (sizes_from != nullptr) options.take_sizes_of(*sizes_from);
         return std::make_unique<ContrastiveModel>(context.runtime, shape, options);
       }));
-  catalog.models.add(component<UnitOptions>(
-      "hubert", "HuBERT, for pre-training.", Variant::kHubert,
-      [](const ModelContext& context, const ModelShape& shape, const UnitOptions& options) {
-        return std::make_unique<UnitModel>(context.runtime, shape, options,
-                                           unit_counts(context.task));
-      }));
+  catalog.models.add(
+      component<UnitOptions>("hubert", "HuBERT, for pre-training.", Variant::kHubert,
+                             [](const ModelContext& context, const ModelShape& shape,
+                                const UnitOptions& options, const Pretrained* /*sizes_from*/) {
+                               return std::make_unique<UnitModel>(context.runtime, shape, options,
+                                                                  unit_counts(context.task));
+                             }));
 }
 
 }  // namespace fairtrain::wav2vec2

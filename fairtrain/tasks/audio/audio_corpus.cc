@@ -31,6 +31,8 @@ CorpusOptions CorpusOptions::declare(config::Section& task) {
           "min_sample_size", "Skip utterances with fewer samples than this.", at_least(0)),
       .drop_silence = task.option("del_silence", false,
                                   "Cut from each waveform what is 30 dB below its loudest part."),
+      .mixture = data::MixtureOptions::declare(task),
+      .augment = data::AugmentOptions::declare(task),
   };
 }
 

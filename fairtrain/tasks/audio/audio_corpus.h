@@ -10,12 +10,14 @@
 #include <vector>
 
 #include "fairtrain/config/section.h"
+#include "fairtrain/data/augmentation.h"
 #include "fairtrain/data/manifest.h"
+#include "fairtrain/data/mixture.h"
 #include "fairtrain/tasks/audio/audio_task.h"
 
 namespace fairtrain::tasks {
 
-/// Where a task's audio lies, and which of its utterances to use.
+/// Where a task's audio lies, which of its utterances to use, and how to alter them.
 struct CorpusOptions {
   std::filesystem::path data;
   bool skip_unreadable = false;
@@ -23,6 +25,8 @@ struct CorpusOptions {
   std::optional<int64_t> shortest_kept;
   bool drop_silence = false;
   std::optional<int64_t> longest_kept;
+  data::MixtureOptions mixture;
+  data::AugmentOptions augment;
 
   /// Declares the options that every audio task has: all but `longest_kept`.
   static CorpusOptions declare(config::Section& task);
@@ -32,7 +36,7 @@ struct CorpusOptions {
   data::Manifest read_manifest(const std::string& subset, Task::Purpose purpose) const;
 };
 
-/// The audio of one subset, audited, whatever its labels.
+/// The audio of one manifest, audited, whatever its labels.
 class AudioCorpus {
  public:
   /// The fewest frames that the labels of each of these rows need.
@@ -43,7 +47,6 @@ class AudioCorpus {
               const FramesNeeded& frames_needed = {});
 
   const data::Manifest& manifest() const { return manifest_; }
-  const AudioInput& input() const { return input_; }
   const std::vector<int64_t>& ids() const { return ids_; }
   /// The ids() whose audio the audit opened, so that their lengths are certain.
   const std::vector<int64_t>& measured_ids() const { return measured_ids_; }

@@ -110,6 +110,9 @@ TaskBuilder declare_hubert_task(const config::Reader& reader) {
                              "units; to fine-tune on transcripts, set task.fine_tuning=true");
   task.require(fine_tuning || !piece_model, "tokenizer_bpe_model",
                "pre-training has no transcripts to cut into pieces", "remove it");
+  task.require(fine_tuning || !options.corpus.augment.changes_speed(), "augment.speeds",
+               "at another speed the audio would no longer match its frames' labels",
+               "remove task.augment.speeds");
   if (!fine_tuning) return std::bind_front(make_cropped_audio, options);
   return std::bind_front(
       make_transcribed_audio,

@@ -5,6 +5,7 @@
 
 #include "fairtrain/capabilities/unit_predictor.h"
 #include "fairtrain/data/frame_labels.h"
+#include "fairtrain/tasks/audio/audio_dataset.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
 namespace fairtrain::tasks {
@@ -17,37 +18,36 @@ void crop(std::vector<T>& items, int64_t first, int64_t count) {
   items.resize(std::min(count, std::ssize(items)));
 }
 
-class CroppedDataset : public Dataset {
+class CroppedDataset : public AudioDataset {
  public:
-  CroppedDataset(data::Manifest manifest, std::vector<data::FrameLabels> labels,
-                 const CroppedAudioOptions& options, const AudioInput& input)
-      : options_(options),
-        sample_rate_(input.sample_rate),
-        labels_(std::move(labels)),
-        corpus_(std::move(manifest), options.corpus, input) {
-    const int64_t most = options.crop_size.value_or(INT64_MAX);
-    if (options.crop_size && input.frames(most) < input.fewest_frames) {
-      throw UserError(
-          {.what = fmt::format("task.max_sample_size is {} samples, too few to mask", most),
-           .fix = "it counts samples, not seconds or frames; 250000 is usual"});
+  CroppedDataset(const std::string& subset, Task::Purpose purpose,
+                 const CroppedAudioOptions& options, const AudioInput& input, const Task& task)
+      : AudioDataset(subset, purpose, options.corpus, input, options.crop_size),
+        options_(options),
+        sample_rate_(input.sample_rate) {
+    if (options.crop_size && input.frames(*options.crop_size) < input.fewest_frames) {
+      throw UserError({.what = fmt::format("task.max_sample_size is {} samples, too few to mask",
+                                           *options.crop_size),
+                       .fix = "it counts samples, not seconds or frames; 250000 is usual"});
     }
-    for (const int64_t size : corpus_.manifest().all_samples()) {
-      sizes_.push_back(std::min(size, most));
+    for (const std::string& name : names()) {
+      data::Manifest manifest = options.corpus.read_manifest(name, purpose);
+      std::vector<data::FrameLabels>& sets = labels_.emplace_back();
+      for (size_t set = 0; set < options.labels.size(); ++set) {
+        sets.emplace_back(options.label_folder / (name + "." + options.labels[set]), manifest,
+                          task.dictionary(unit_stream(set)), options.label_rate);
+      }
+      const AudioCorpus& added = add_corpus(std::move(manifest));
+      if (!sets.empty()) audit_labels(added, sets);
     }
-    if (!labels_.empty()) audit_labels();
   }
-
-  const std::vector<int64_t>& ids() const override { return corpus_.ids(); }
-  WorkUnit unit() const override { return audio_seconds(corpus_.input().sample_rate); }
-  std::span<const int64_t> sizes() const override { return sizes_; }
-  std::string describe(int64_t id) const override { return corpus_.describe(id); }
 
   Batch collate(std::span<const int64_t> ids, RandomKey key, at::Device device) const override {
     Batch batch;
     std::vector<std::vector<float>> waveforms;
-    std::vector<std::vector<std::vector<int32_t>>> labels(labels_.size());
+    std::vector<std::vector<std::vector<int32_t>>> labels(options_.labels.size());
     for (const int64_t id : ids) {
-      std::optional<Utterance> utterance = read(id);
+      std::optional<Utterance> utterance = read_labelled(id, key);
       if (!utterance) continue;
       batch.ids.push_back(id);
       waveforms.push_back(std::move(utterance->samples));
@@ -77,14 +77,6 @@ class CroppedDataset : public Dataset {
     return batch;
   }
 
-  uint64_t fingerprint() const override {
-    return corpus_.fingerprint([this](int64_t id) {
-      RandomKey digest(sizes_[id]);
-      for (const data::FrameLabels& set : labels_) digest = digest.child(set.hash(id));
-      return digest.bits();
-    });
-  }
-
  private:
   struct Utterance {
     std::vector<float> samples;
@@ -100,16 +92,26 @@ class CroppedDataset : public Dataset {
     for (std::vector<int32_t>& row : rows) row.resize(shortest);
   }
 
-  std::optional<Utterance> read(int64_t id) const {
-    std::optional<std::vector<float>> samples = corpus_.read(id);
+  uint64_t label_hash(Place place) const override {
+    RandomKey digest(std::min(corpus(place.corpus).manifest().samples(place.row),
+                              options_.crop_size.value_or(INT64_MAX)));
+    for (const data::FrameLabels& set : labels_[place.corpus]) {
+      digest = digest.child(set.hash(place.row));
+    }
+    return digest.bits();
+  }
+
+  std::optional<Utterance> read_labelled(int64_t id, RandomKey key) const {
+    std::optional<std::vector<float>> samples = read(id, key);
     if (!samples) return std::nullopt;
     Utterance utterance{.samples = std::move(*samples)};
     const double seconds = utterance.samples.size() / sample_rate_;
-    for (size_t set = 0; set < labels_.size(); ++set) {
-      const int64_t count = std::ssize(utterance.labels.emplace_back(labels_[set][id]));
-      if (labels_[set].fit(count, seconds)) continue;
-      corpus_.mention_once(id, fmt::format("skipped, since its {:.2f} s have {} .{} labels",
-                                           seconds, count, options_.labels[set]));
+    const auto [index, row] = locate(id);
+    for (size_t set = 0; set < labels_[index].size(); ++set) {
+      const int64_t count = std::ssize(utterance.labels.emplace_back(labels_[index][set][row]));
+      if (labels_[index][set].fit(count, seconds)) continue;
+      corpus(index).mention_once(row, fmt::format("skipped, since its {:.2f} s have {} .{} labels",
+                                                  seconds, count, options_.labels[set]));
       return std::nullopt;
     }
     return utterance;
@@ -117,28 +119,26 @@ class CroppedDataset : public Dataset {
 
   /// A line holds hundreds of labels, so a sample of the lines must do. The others are checked as
   /// they are read.
-  void audit_labels() const {
+  void audit_labels(const AudioCorpus& audio, std::span<const data::FrameLabels> sets) const {
     // What is left of audio without its silence is known only once it is decoded.
     const bool decode = options_.corpus.drop_silence;
     const size_t most = decode ? 200 : 10'000;
-    const std::vector<int64_t>& known = corpus_.measured_ids();
+    const std::vector<int64_t>& known = audio.measured_ids();
     std::vector<int64_t> rows;
     std::vector<double> seconds;
     for (size_t i = 0; i < known.size(); i += known.size() / most + 1) {
-      int64_t samples = corpus_.manifest().samples(known[i]);
-      if (decode) samples = std::ssize(corpus_.read(known[i]).value_or(std::vector<float>()));
+      int64_t samples = audio.manifest().samples(known[i]);
+      if (decode) samples = std::ssize(audio.read(known[i]).value_or(std::vector<float>()));
       if (samples == 0) continue;
       rows.push_back(known[i]);
       seconds.push_back(samples / sample_rate_);
     }
-    for (const data::FrameLabels& set : labels_) set.audit(rows, seconds);
+    for (const data::FrameLabels& set : sets) set.audit(rows, seconds);
   }
 
   CroppedAudioOptions options_;
   double sample_rate_;
-  std::vector<data::FrameLabels> labels_;
-  AudioCorpus corpus_;
-  std::vector<int64_t> sizes_;
+  std::vector<std::vector<data::FrameLabels>> labels_;  ///< By corpus, then by set.
 };
 
 class CroppedAudio : public AudioTask {
@@ -155,14 +155,7 @@ class CroppedAudio : public AudioTask {
 
   std::unique_ptr<Dataset> load_audio(const std::string& subset, Purpose purpose,
                                       const AudioInput& input) const override {
-    data::Manifest manifest = options_.corpus.read_manifest(subset, purpose);
-    std::vector<data::FrameLabels> labels;
-    for (size_t set = 0; set < options_.labels.size(); ++set) {
-      labels.emplace_back(options_.label_folder / (subset + "." + options_.labels[set]), manifest,
-                          dictionary(unit_stream(set)), options_.label_rate);
-    }
-    return std::make_unique<CroppedDataset>(std::move(manifest), std::move(labels), options_,
-                                            input);
+    return std::make_unique<CroppedDataset>(subset, purpose, options_, input, *this);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/frame_classifier.h"
 #include "fairtrain/data/transcripts.h"
+#include "fairtrain/tasks/audio/audio_dataset.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
 namespace fairtrain::tasks {
@@ -17,41 +18,38 @@ using text::Dictionary;
 constexpr auto kStreams = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{kTarget, ""}, {kSecondTarget, "add_"}});
 
-class TranscribedDataset : public Dataset {
+class TranscribedDataset : public AudioDataset {
  public:
-  /// `transcripts` are in the order of kStreams.
-  TranscribedDataset(data::Manifest manifest, std::vector<data::Transcripts> transcripts,
-                     const TranscribedAudioOptions& options, const AudioInput& input, bool training)
-      : transcripts_(std::move(transcripts)),
-        training_(training),
-        corpus_(std::move(manifest), options.corpus, input,
-                std::bind_front(&TranscribedDataset::audit, this)) {
-    const auto uncropped = std::ranges::count_if(ids(), [&](int64_t id) {
-      return corpus_.manifest().samples(id) > options.crop_size.value_or(INT64_MAX);
-    });
-    if (uncropped > 0) {
-      log::notice(
-          "{} utterances of {} are longer than task.max_sample_size; they stay whole, since "
-          "cropping would cut audio from its transcript",
-          uncropped, corpus_.manifest().file().string());
+  /// Opens a corpus's transcripts, in the order of kStreams.
+  using OpenLabels =
+      std::function<std::vector<data::Transcripts>(const std::string& name, const data::Manifest&)>;
+
+  TranscribedDataset(const std::string& subset, Task::Purpose purpose,
+                     const TranscribedAudioOptions& options, const AudioInput& input,
+                     const OpenLabels& open_labels)
+      : AudioDataset(subset, purpose, options.corpus, input),
+        training_(purpose == Task::Purpose::kTraining) {
+    for (const std::string& name : names()) {
+      data::Manifest manifest = options.corpus.read_manifest(name, purpose);
+      transcripts_.push_back(open_labels(name, manifest));
+      const AudioCorpus& added =
+          add_corpus(std::move(manifest), std::bind_front(&TranscribedDataset::audit_latest, this));
+      if (options.crop_size) notice_uncropped(added, *options.crop_size);
     }
   }
 
-  const std::vector<int64_t>& ids() const override { return corpus_.ids(); }
-  WorkUnit unit() const override { return audio_seconds(corpus_.input().sample_rate); }
-  std::span<const int64_t> sizes() const override { return corpus_.manifest().all_samples(); }
-
-  Batch collate(std::span<const int64_t> ids, RandomKey /*key*/, at::Device device) const override {
+  Batch collate(std::span<const int64_t> ids, RandomKey key, at::Device device) const override {
     Batch batch;
     std::vector<std::vector<float>> waveforms;
-    std::vector<std::vector<std::vector<int32_t>>> targets(transcripts_.size());
+    std::vector<std::vector<std::vector<int32_t>>> targets(transcripts_.front().size());
     for (const int64_t id : ids) {
+      const auto [index, row] = locate(id);
       int64_t needed = 0;
       for (size_t i = 0; i < targets.size(); ++i) {
-        needed =
-            std::max(needed, data::frames_needed(targets[i].emplace_back(transcripts_[i][id])));
+        needed = std::max(
+            needed, data::frames_needed(targets[i].emplace_back(transcripts_[index][i][row])));
       }
-      if (auto samples = corpus_.read(id, training_ ? needed : 0)) {
+      if (auto samples = read(id, key, training_ ? needed : 0)) {
         batch.ids.push_back(id);
         waveforms.push_back(std::move(*samples));
       }
@@ -65,32 +63,39 @@ class TranscribedDataset : public Dataset {
     return batch;
   }
 
-  std::string describe(int64_t id) const override { return corpus_.describe(id); }
-
-  uint64_t fingerprint() const override {
-    return corpus_.fingerprint([this](int64_t id) {
-      uint64_t hashes = 0;
-      for (const data::Transcripts& stream : transcripts_) hashes = hashes << 32U | stream.hash(id);
-      return hashes;
-    });
+ private:
+  static void notice_uncropped(const AudioCorpus& audio, int64_t crop_size) {
+    const auto uncropped = std::ranges::count_if(
+        audio.ids(), [&](int64_t row) { return audio.manifest().samples(row) > crop_size; });
+    if (uncropped == 0) return;
+    log::notice(
+        "{} utterances of {} are longer than task.max_sample_size; they stay whole, since "
+        "cropping would cut audio from its transcript",
+        uncropped, audio.manifest().file().string());
   }
 
- private:
-  /// Returns the frames that each row needs.
-  std::vector<int64_t> audit(const std::vector<int64_t>& rows) const {
+  uint64_t label_hash(Place place) const override {
+    uint64_t hashes = 0;
+    for (const data::Transcripts& stream : transcripts_[place.corpus]) {
+      hashes = hashes << 32U | stream.hash(place.row);
+    }
+    return hashes;
+  }
+
+  /// Audits rows of the transcripts that were opened last. Returns the frames that each needs.
+  std::vector<int64_t> audit_latest(const std::vector<int64_t>& rows) const {
     std::vector<int64_t> most(rows.size());
-    for (const data::Transcripts& stream : transcripts_) {
+    for (const data::Transcripts& stream : transcripts_.back()) {
       const std::vector<int64_t> needed = stream.audit(rows);
       if (training_) std::ranges::transform(most, needed, most.begin(), std::ranges::max);
     }
     return most;
   }
 
-  std::vector<data::Transcripts> transcripts_;
+  std::vector<std::vector<data::Transcripts>> transcripts_;  ///< By corpus, then by stream.
   /// Validation keeps transcripts that are too long for their audio, so that its error rates count
   /// them.
   bool training_;
-  AudioCorpus corpus_;
 };
 
 class TranscribedAudio : public AudioTask {
@@ -116,18 +121,22 @@ class TranscribedAudio : public AudioTask {
 
   std::unique_ptr<Dataset> load_audio(const std::string& subset, Purpose purpose,
                                       const AudioInput& input) const override {
-    data::Manifest manifest = options_.corpus.read_manifest(subset, purpose);
-    std::vector<data::Transcripts> transcripts;
-    for (const auto& [stream, prefix] : streams()) {
-      fs::path file = options_.label_folder / fmt::format("{}.{}", subset, options_.labels);
-      file.replace_filename(fmt::format("{}{}", prefix, file.filename().string()));
-      transcripts.emplace_back(file, manifest, dictionary(stream), pieces_);
-    }
-    return std::make_unique<TranscribedDataset>(std::move(manifest), std::move(transcripts),
-                                                options_, input, purpose == Purpose::kTraining);
+    return std::make_unique<TranscribedDataset>(
+        subset, purpose, options_, input, std::bind_front(&TranscribedAudio::open_labels, this));
   }
 
  private:
+  std::vector<data::Transcripts> open_labels(const std::string& name,
+                                             const data::Manifest& manifest) const {
+    std::vector<data::Transcripts> transcripts;
+    for (const auto& [stream, prefix] : streams()) {
+      fs::path file = options_.label_folder / fmt::format("{}.{}", name, options_.labels);
+      file.replace_filename(fmt::format("{}{}", prefix, file.filename().string()));
+      transcripts.emplace_back(file, manifest, dictionary(stream), pieces_);
+    }
+    return transcripts;
+  }
+
   std::span<const decltype(kStreams)::value_type> streams() const {
     return std::span(kStreams).first(options_.two_alphabets ? 2 : 1);
   }

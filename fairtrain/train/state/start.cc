@@ -10,6 +10,7 @@
 #include "fairtrain/base/machine.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
+#include "fairtrain/hub/hub.h"
 #include "fairtrain/train/state/stored_run.h"
 
 namespace fairtrain::train {
@@ -123,6 +124,20 @@ fs::path locate(const std::string& file, const CheckpointFolder& folder, std::st
                    .fix = "check the path, which is relative to where the command was typed"});
 }
 
+/// Whether `file` only spells out the default: in full, or from the run's folder as in fairseq.
+bool names_own_last(const fs::path& file, const CheckpointFolder& folder) {
+  const fs::path last = fs::weakly_canonical(fs::absolute(folder.last()));
+  if (fs::weakly_canonical(fs::absolute(file)) == last) return true;
+  return !fs::exists(file) && last.native().ends_with('/' + file.lexically_normal().native());
+}
+
+/// What finetune_from_model names: a checkpoint, or a model that only its family can read.
+StartingPoint find_weights(const std::string& model, const CheckpointFolder& folder,
+                           int64_t host_bytes) {
+  if (hub::is_address(model) || fs::is_directory(model)) return {.file = model, .is_folder = true};
+  return read_point(locate(model, folder, "finetune_from_model"), host_bytes);
+}
+
 void flatten(const Value& value, const std::string& path, std::map<std::string, std::string>& out) {
   if (const auto* map = value.get<Value::Map>()) {
     for (const auto& [key, child] : *map)
@@ -154,8 +169,11 @@ void flatten(const Value& value, const std::string& path, std::map<std::string, 
 
 }  // namespace
 
-Start find_start(const RestoreOptions& options, const CheckpointFolder& folder, const Value& config,
+Start find_start(RestoreOptions options, const CheckpointFolder& folder, const Value& config,
                  int64_t host_bytes) {
+  if (options.restore_file && names_own_last(*options.restore_file, folder)) {
+    options.restore_file.reset();
+  }
   Start start;
   try {
     start.point = newest_whole(folder, host_bytes, start.damaged);
@@ -181,8 +199,7 @@ Start find_start(const RestoreOptions& options, const CheckpointFolder& folder, 
     start.point = read_point(locate(*options.continue_once, folder, "continue_once"), host_bytes);
     start.resets = resets;
   } else if (options.finetune_from) {
-    start.point =
-        read_point(locate(*options.finetune_from, folder, "finetune_from_model"), host_bytes);
+    start.point = find_weights(*options.finetune_from, folder, host_bytes);
     start.resets = {.optimizer = true, .data = true, .meters = true};
   }
 

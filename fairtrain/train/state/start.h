@@ -27,7 +27,7 @@ struct Start {
 /// values, so that repeating a command resumes it. `config` is the config in force. Throws
 /// UserError if a named file cannot be read, or if the folder has checkpoints and all are damaged.
 /// Throws RunError if the system fails to read one, or if it exceeds this rank's `host_bytes`.
-Start find_start(const RestoreOptions& options, const CheckpointFolder& folder,
+Start find_start(RestoreOptions options, const CheckpointFolder& folder,
                  const config::Value& config, int64_t host_bytes);
 
 /// Renames the damaged files, so that no later save replaces them. One rank calls it, after all

@@ -113,6 +113,7 @@ Node stored_run(const StartingPoint& start, const Parameters& parameters) {
 }
 
 int64_t stored_updates(const StartingPoint& start) {
+  if (start.is_folder) return 0;
   const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
   return ours != nullptr ? ours->at("progress").at("updates").as<int64_t>()
                          : fairseq_updates(start.content);

@@ -12,7 +12,7 @@ using checkpoint::Node;
 checkpoint::BareModel::Facts facts_of(const Pretrained& model) {
   checkpoint::BareModel::Facts facts = {
       {"the model", fairseq_model_name(model)},
-      {"task.normalize", fmt::to_string(model.normalize.value_or(false))},
+      {"task.normalize", fmt::to_string(model.normalizes())},
       {"task.sample_rate", fmt::to_string(model.sample_rate.value_or(16000))}};
   const config::Value shape = Architecture::read(model.architecture).to_config();
   for (const auto& [key, value] : *shape.get<config::Value::Map>()) {

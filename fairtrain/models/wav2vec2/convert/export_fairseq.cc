@@ -65,7 +65,7 @@ Node dictionary_state(const std::vector<std::string>& symbols) {
 
 /// Only what describes the model: fairseq supplies its defaults for the rest.
 Node options_of(const Pretrained& model, const Architecture& architecture) {
-  const bool normalize = model.normalize.value_or(false);
+  const bool normalize = model.normalizes();
   const int64_t rate = model.sample_rate.value_or(16000);
   Node encoder = checkpoint::from_config(architecture.to_config());
   Node pretraining = Node::Dict{{"data", ""}, {"normalize", normalize}, {"sample_rate", rate}};

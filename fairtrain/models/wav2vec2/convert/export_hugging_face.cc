@@ -153,7 +153,7 @@ void export_hugging_face(Pretrained model, const fs::path& folder) {
              {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
               {"feature_size", int64_t{1}},
               {"sampling_rate", model.sample_rate.value_or(16000)},
-              {"do_normalize", model.normalize.value_or(false)},
+              {"do_normalize", model.normalizes()},
               {"padding_value", 0.0},
               // transformers gives a mask only to the models whose norms cannot see padding.
               {"return_attention_mask", has_conv_layer_norm(architecture)}});

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/input.h"
-#include "fairtrain/hub/hub.h"
 #include "fairtrain/hub/model_folder.h"
+#include "fairtrain/models/wav2vec2/convert/blank_probe.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
 
@@ -37,16 +38,19 @@ PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow
 Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
   const std::filesystem::path& folder = files.path;
   HuggingFaceConfig config = read_hugging_face_config(folder);
-  // Offline, the cache may hold no more than another program needed.
-  if (!config.normalize && hub::is_address(files.source)) {
-    log::notice("{} has no preprocessor_config.json in {} to say whether its audio is normalised",
-                files.source, folder.string());
+  if (!config.normalize) {
+    log::notice(
+        "{} has no preprocessor_config.json in {} to say whether its audio is normalised. Unless "
+        "task.normalize says otherwise, it is {}normalised, as for the published models of its "
+        "kind",
+        files.source, folder.string(), config.conv_layer_norm ? "" : "not ");
   }
   Pretrained model = {.source = files.source,
                       .variant = config.hubert ? Variant::kHubert : Variant::kWav2Vec2,
                       .from_hugging_face = true,
                       .architecture = std::move(config.architecture),
                       .normalize = config.normalize,
+                      .likely_normalized = config.conv_layer_norm,
                       .sample_rate = config.sample_rate};
   for (const std::filesystem::path& file : hub::weight_files(folder)) {
     try {
@@ -58,13 +62,15 @@ Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
     }
   }
   if (const std::optional<PretrainedHead> stored = take_head(model, "lm_head")) {
-    const std::vector<OutputRow> rows = hugging_face_output_rows(folder, stored->weight.size(0));
-    if (rows.empty()) {
+    const int64_t rows = stored->weight.size(0);
+    model.head_lacks_names = !is_file(side_file(folder, "vocab.json"));
+    if (model.head_lacks_names) {
       log::notice("{} has no vocab.json to name its symbols, so its output layer is left out.",
                   model.source);
     } else {
-      model.head = reorder(*stored, rows);
-      model.post_process = hugging_face_post_process(folder, stored->weight.size(0));
+      const int64_t blank = find_blank(model, *stored, hugging_face_blank_candidates(folder, rows));
+      model.head = reorder(*stored, hugging_face_output_rows(folder, rows, blank));
+      model.post_process = hugging_face_post_process(folder, rows);
     }
   }
   return model;

@@ -88,24 +88,24 @@ config::Value architecture(const Settings& config, const std::string& origin) {
 
 /// transformers 5 nests the feature extractor's settings in the processor's file.
 Settings feature_extractor(const fs::path& folder) {
-  const Settings processor(folder / "processor_config.json");
+  const Settings processor(side_file(folder, "processor_config.json"));
   for (const char* key : {"feature_extractor", "audio_processor"}) {
     if (processor.has(key)) return processor.part(key);
   }
-  return Settings(folder / "preprocessor_config.json");
+  return Settings(side_file(folder, "preprocessor_config.json"));
 }
 
 /// The tokenizer's name for each row of the output layer, and the rows of its special tokens.
 class Vocabulary {
  public:
   Vocabulary(const fs::path& folder, int64_t rows)
-      : tokenizer_(folder / "tokenizer_config.json"),
-        specials_(folder / "special_tokens_map.json"),
+      : tokenizer_(side_file(folder, "tokenizer_config.json")),
+        specials_(side_file(folder, "special_tokens_map.json")),
         symbols_(rows) {
-    const Settings vocabulary(folder / "vocab.json");
+    const Settings vocabulary(side_file(folder, "vocab.json"));
     const std::string language = tokenizer_.text("target_lang");
     add_all(language.empty() ? vocabulary : vocabulary.part(language));
-    add_all(Settings(folder / "added_tokens.json"));
+    add_all(Settings(side_file(folder, "added_tokens.json")));
     const Settings added = tokenizer_.part("added_tokens_decoder");
     for (int64_t row = 0; row < rows; ++row) {
       if (symbols_[row].empty()) symbols_[row] = added.part(std::to_string(row)).text("content");
@@ -164,8 +164,8 @@ class Vocabulary {
   std::vector<std::string> symbols_;
 };
 
-/// The blank's row. The tokenizer takes precedence, since its pad token is what transformers drops
-/// in decoding.
+/// The row that the files call the blank. The tokenizer takes precedence, since its pad token is
+/// what transformers drops in decoding.
 int64_t blank_row(const Vocabulary& vocabulary, const fs::path& folder, int64_t stored_rows) {
   if (const auto row = vocabulary.find_role("pad_token", "<pad>")) return *row;
   const Settings config(folder / "config.json");
@@ -184,6 +184,12 @@ std::vector<std::string> hugging_face_side_files() {
           "tokenizer_config.json", "special_tokens_map.json",  "added_tokens.json"};
 }
 
+fs::path side_file(const fs::path& folder, std::string_view name) {
+  if (is_file(folder / name)) return folder / name;
+  const fs::path real = fs::weakly_canonical(fs::absolute(folder));
+  return (real.filename().native().starts_with("checkpoint-") ? real.parent_path() : folder) / name;
+}
+
 HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
   const fs::path file = folder / "config.json";
   const Settings config(file);
@@ -199,8 +205,19 @@ HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
   return result;
 }
 
-std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t stored_rows) {
-  if (!is_file(folder / "vocab.json")) return {};
+std::vector<int64_t> hugging_face_blank_candidates(const fs::path& folder, int64_t stored_rows) {
+  const Vocabulary vocabulary(folder, stored_rows);
+  std::vector<int64_t> rows = {blank_row(vocabulary, folder, stored_rows)};
+  const auto consider = [&](int64_t row) {
+    if (row >= 0 && row < stored_rows && std::ranges::count(rows, row) == 0) rows.push_back(row);
+  };
+  consider(Settings(folder / "config.json").get<int64_t>("pad_token_id", -1));
+  if (vocabulary.find_role("bos_token", "<s>") == 0) consider(0);
+  return rows;
+}
+
+std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t stored_rows,
+                                                int64_t blank) {
   const Vocabulary vocabulary(folder, stored_rows);
 
   std::vector<OutputRow> rows;
@@ -214,8 +231,9 @@ std::vector<OutputRow> hugging_face_output_rows(const fs::path& folder, int64_t 
     names.insert(symbol);
     rows.push_back({symbol, source});
   };
-  add("<s>", blank_row(vocabulary, folder, stored_rows));
-  add("<pad>", vocabulary.find_role("bos_token", "<s>"));
+  const std::optional<int64_t> begin = vocabulary.find_role("bos_token", "<s>");
+  add("<s>", blank);
+  add("<pad>", begin == blank ? vocabulary.find_role("pad_token", "<pad>") : begin);
   add("</s>", vocabulary.find_role("eos_token", "</s>"));
   add("<unk>", vocabulary.find_role("unk_token", "<unk>"));
 

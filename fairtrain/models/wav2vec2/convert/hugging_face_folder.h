@@ -28,6 +28,10 @@ struct HuggingFaceConfig {
 /// The files that the functions below read beside config.json.
 std::vector<std::string> hugging_face_side_files();
 
+/// The path of one of those files: in the model's folder, or else above it if that is one of the
+/// `checkpoint-N` folders of transformers' Trainer.
+std::filesystem::path side_file(const std::filesystem::path& folder, std::string_view name);
+
 HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);
 
 /// A weight's name in a fairseq pre-training checkpoint. One that fairseq lacks keeps its own.
@@ -41,10 +45,14 @@ struct OutputRow {
   std::optional<int64_t> source;  ///< The stored row; absent for a special that the model lacks.
 };
 
-/// The `stored_rows` rows of the output layer, each once, in PretrainedHead's order. Empty if the
-/// folder has no vocabulary.
+/// The stored rows that may be the CTC blank, the tokenizer's pad token first. There are several if
+/// config.json names another row, or if the symbols are in fairseq's order, where <s> is the blank.
+std::vector<int64_t> hugging_face_blank_candidates(const std::filesystem::path& folder,
+                                                   int64_t stored_rows);
+
+/// The `stored_rows` rows of the output layer, each once, in PretrainedHead's order.
 std::vector<OutputRow> hugging_face_output_rows(const std::filesystem::path& folder,
-                                                int64_t stored_rows);
+                                                int64_t stored_rows, int64_t blank);
 
 /// How the output layer's symbols join into words, as `criterion.post_process`.
 std::string hugging_face_post_process(const std::filesystem::path& folder, int64_t stored_rows);

@@ -32,6 +32,11 @@ text::Dictionary dictionary_of(PretrainedHead& head, const std::string& name, co
 }  // namespace
 
 Dictionaries name_symbols(Pretrained& source, const fs::path& data_folder) {
+  if (source.head_lacks_names) {
+    throw UserError({.what = "this model has no vocab.json to name its output symbols",
+                     .where = source.source,
+                     .fix = "put its tokenizer's vocab.json beside the weights"});
+  }
   if (!source.head) {
     throw UserError({.what = "this model has no output layer, so it cannot transcribe",
                      .where = source.source,

@@ -45,8 +45,9 @@ struct Pretrained {
   /// (`encoder_layers`, `conv_feature_layers`, ...). Absent keys have fairseq's defaults.
   config::Value architecture;
 
-  /// Whether the model expects each waveform normalised, and at which rate, if the source says.
+  /// Whether the model expects each waveform normalised, if the source says.
   std::optional<bool> normalize;
+  bool likely_normalized = false;  ///< What to assume if it does not.
   std::optional<int64_t> sample_rate;
   /// How its symbols join into words, as `criterion.post_process`, if the source says.
   std::optional<std::string> post_process;
@@ -58,7 +59,9 @@ struct Pretrained {
 
   std::optional<PretrainedHead> head;
   std::optional<PretrainedHead> second_head;
+  bool head_lacks_names = false;  ///< It has an output layer, which was left out for that reason.
 
+  bool normalizes() const { return normalize.value_or(likely_normalized); }
   int64_t extra_layers() const;
 };
 

@@ -12,6 +12,7 @@ using checkpoint::Node;
 using config::Value;
 
 Source read_start(const StartingPoint& start, const SourceOptions& options) {
+  if (start.is_folder) return {.model = read_pretrained(start.file), .from_hugging_face = true};
   const Node* config = checkpoint::stored_config(start.content, start.file);
   Value stored = config != nullptr ? checkpoint::to_config(*config, start.file) : Value();
   Node content = start.content;
@@ -27,7 +28,7 @@ Source read_start(const StartingPoint& start, const SourceOptions& options) {
 
 /// Whether w2v_path names another file than it did for the run that is continued.
 bool names_another_model(const StartingPoint& start, const SourceOptions& options) {
-  if (!options.path || !fs::exists(*options.path)) return false;
+  if (start.is_folder || !options.path || !fs::exists(*options.path)) return false;
   const Node* config = checkpoint::stored_config(start.content, start.file);
   const Node* model = config != nullptr ? config->find("model") : nullptr;
   const Node* path = model != nullptr ? model->find("w2v_path") : nullptr;
@@ -70,7 +71,8 @@ void require_same_rate(const Source& source, const SourceOptions& options) {
 bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source) {
   const bool asked = options.normalize.value_or(false);
   if (!source) return asked;
-  const bool trained = source->model.normalize.value_or(asked);
+  if (!source->model.normalize) return options.normalize.value_or(source->model.normalizes());
+  const bool trained = *source->model.normalize;
   if (trained == asked) return asked;
   if (options.normalize && !source->from_hugging_face) {
     throw UserError({.what = fmt::format("task.normalize is {}, but the model was trained with {}",

@@ -98,7 +98,7 @@ ModelShape shape_of(const Pretrained& source) {
   }
   return {.encoder = shape,
           .sample_rate = source.sample_rate.value_or(ModelShape().sample_rate),
-          .normalize = source.normalize.value_or(false),
+          .normalize = source.normalizes(),
           .from_hugging_face = source.from_hugging_face,
           .drop_silence = source.drop_silence};
 }

@@ -1,11 +1,12 @@
 // A Kaldi data folder: wav.scp and text, with segments and utt2spk where they exist.
 
-#include <charconv>
-#include <cmath>
 #include <map>
 
 #include "fairtrain/base/error.h"
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/base/printable.h"
+#include "fairtrain/base/strings.h"
+#include "fairtrain/prepare/sources/decode_command.h"
+#include "fairtrain/prepare/sources/readers.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
@@ -38,42 +39,47 @@ Entries read_if_present(const fs::path& file) {
   return fs::exists(file) ? read_entries(file) : Entries();
 }
 
-void refuse_commands(const Entries& recordings) {
-  for (const auto& [id, entry] : recordings) {
-    if (!entry.value.ends_with('|') && !entry.value.starts_with('|')) continue;
-    throw UserError(
-        {.what = fmt::format("'{}' is a piped command, and those are never run", entry.value),
-         .where = entry.where,
-         .fix = "put the audio file's path there; FLAC, SPHERE, MP3 and other sample rates need no "
-                "converting"});
-  }
+DecodedFile parse_recording(const Entry& entry) {
+  if (!entry.value.ends_with('|') && !entry.value.starts_with('|')) return {.file = entry.value};
+  if (std::optional<DecodedFile> decoded = parse_decode_command(entry.value)) return *decoded;
+  throw UserError(
+      {.what = fmt::format("'{}' is a piped command that may do more than decode one file, and "
+                           "commands are never run",
+                           shortened(entry.value)),
+       .where = entry.where,
+       .fix = "put the audio file's path there; FLAC, SPHERE, MP3 and other sample rates need no "
+              "converting"});
 }
 
-std::optional<double> parse_seconds(std::string_view field) {
-  double seconds = 0;
-  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), seconds);
-  const bool whole = error == std::errc() && stop == field.data() + field.size();
-  return whole && std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
-}
-
-Segment parse_segment(const Entry& entry) {
+/// Fills in the segment and the channel.
+void parse_segment(const Entry& entry, Utterance& utterance) {
   const std::vector<std::string_view> fields = text::split_fields(entry.value);
-  if (fields.size() == 3) {
-    const auto start = parse_seconds(fields[1]), end = parse_seconds(fields[2]);
-    if (start >= 0 && end == -1) return {.start_seconds = *start};
-    if (start >= 0 && end >= start) return {.start_seconds = *start, .end_seconds = end};
+  if (fields.size() == 4) utterance.channel = text::parse_count(fields[3]);
+  if (fields.size() == 3 || utterance.channel) {
+    const auto start = parse_finite(fields[1]), end = parse_finite(fields[2]);
+    if (start >= 0 && (end == -1 || end >= start)) {
+      utterance.segment = {.start_seconds = *start, .end_seconds = end == -1 ? std::nullopt : end};
+      return;
+    }
   }
   throw UserError(
       {.what = fmt::format("expected a recording, a start and an end, found '{}'", entry.value),
        .where = entry.where,
-       .fix = "write each line like 'utt1 rec1 0.50 2.75', in seconds"});
+       .fix = "write each line like 'utt1 rec1 0.50 2.75', in seconds; a channel, from 0, may "
+              "follow"});
 }
 
 }  // namespace
 
 Corpus read_kaldi_folder(const SourceOptions& options) {
   const Entries recordings = read_entries(options.source / "wav.scp");
-  refuse_commands(recordings);
+  if (!options.transcribed) {
+    Corpus corpus{.layout = "a Kaldi folder"};
+    for (const auto& [id, entry] : recordings) {
+      corpus.utterances.push_back({.where = entry.where, .audio = parse_recording(entry).file});
+    }
+    return corpus;
+  }
   const Entries transcripts = read_entries(options.source / "text");
   const Entries segments = read_if_present(options.source / "segments");
   const Entries speakers = read_if_present(options.source / "utt2spk");
@@ -83,7 +89,7 @@ Corpus read_kaldi_folder(const SourceOptions& options) {
     Utterance utterance{.where = transcript.where, .text = transcript.value};
     std::string_view recording = id;
     if (const auto segment = segments.find(id); segment != segments.end()) {
-      utterance.segment = parse_segment(segment->second);
+      parse_segment(segment->second, utterance);
       recording = split_first_field(segment->second.value).first;
     }
     const auto audio = recordings.find(recording);
@@ -91,7 +97,9 @@ Corpus read_kaldi_folder(const SourceOptions& options) {
       corpus.omissions.push_back({"not in wav.scp or segments", transcript.where, id});
       continue;
     }
-    utterance.audio = locate_audio(audio->second.value, options);
+    const DecodedFile decoded = parse_recording(audio->second);
+    utterance.audio = decoded.file;
+    if (decoded.channel) utterance.channel = decoded.channel;
     if (const auto speaker = speakers.find(id); speaker != speakers.end()) {
       utterance.speaker = speaker->second.value;
     }

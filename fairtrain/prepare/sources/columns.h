@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/prepare/sources.h"
+#include "fairtrain/prepare/sources/source.h"
 
 /// What the columns of a table, or the keys of a JSON object, mean.
 namespace fairtrain::prepare {
@@ -15,9 +15,17 @@ struct Columns {
   std::optional<size_t> start, end, duration;
   /// A column that looks like a time offset, but that no flag names as one.
   std::optional<size_t> unread_time;
+
+  bool suffice(const SourceOptions& options) const {
+    return audio && (text || !options.transcribed);
+  }
 };
 
 Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options);
+
+/// The columns that the flags give by number, counted from 1. Nothing unless some are numbers and
+/// none is a name. The recordings are in the first column unless a flag says otherwise.
+std::optional<Columns> numbered_columns(const SourceOptions& options);
 
 /// Throws UserError if the header lacks a column that a flag names.
 void require_named_columns(const std::vector<std::string>& header, const SourceOptions& options,
@@ -26,8 +34,8 @@ void require_named_columns(const std::vector<std::string>& header, const SourceO
 /// Says that the times in `column` are not used.
 void notice_unread_time(const std::string& column);
 
-/// The utterance in a row, which has an audio and a text column. Throws UserError.
+/// The utterance in a row, with its recording as the row names it. Throws UserError.
 Utterance read_cells(const std::vector<std::string>& cells, const Columns& columns,
-                     const std::string& where, const SourceOptions& options);
+                     const std::string& where);
 
 }  // namespace fairtrain::prepare

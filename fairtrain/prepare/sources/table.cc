@@ -8,8 +8,12 @@
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/strings.h"
-#include "fairtrain/prepare/columns.h"
+#include "fairtrain/prepare/sources/columns.h"
+#include "fairtrain/prepare/sources/locate.h"
+#include "fairtrain/prepare/sources/readers.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
@@ -67,31 +71,86 @@ struct Layout {
   std::string_view rows;  ///< The text from the first row on.
 };
 
+/// What a table begins with. A header may have titles above it too.
+enum class Top { kHeader, kRow, kRowUnderTitles };
+
 /// Tries `recognise` on each of the first lines, with each separator.
-std::optional<Layout> find_layout(std::string_view rest, bool is_header,
+std::optional<Layout> find_layout(std::string_view rest, Top top, const SourceOptions& options,
                                   const std::function<Columns(const Cells&)>& recognise) {
   for (size_t line = 0; line < kMostTitleLines && !rest.empty(); ++line) {
     for (const char separator : kSeparators) {
       std::string_view after = rest;
       const Cells cells = take_row(after, separator);
       const Columns columns = recognise(cells);
-      if (columns.audio && columns.text) {
-        return Layout{separator, columns, cells, is_header ? after : rest};
+      if (columns.suffice(options)) {
+        return Layout{separator, columns, cells, top == Top::kHeader ? after : rest};
       }
     }
     rest.remove_prefix(rest.find('\n') + 1);
-    if (!is_header) break;
+    if (top == Top::kRow) break;
   }
   return std::nullopt;
 }
 
 /// Without a header a row is a recording and its text. LJSpeech adds the text spelled out.
 Columns columns_of_row(const Cells& cells, const SourceOptions& options) {
-  std::error_code absent;
   if (cells.size() < 2 || cells.size() > 3) return {};
-  const fs::path file = locate_audio(cells[0], options);
-  if (!audio::has_audio_extension(file) && !fs::is_regular_file(file, absent)) return {};
+  if (!audio::has_audio_extension(cells[0]) && !find_directly(cells[0], options)) return {};
   return {.audio = 0, .text = cells.size() - 1};
+}
+
+/// The tables without a header that well-known corpora come with.
+Columns columns_of_corpus(const Cells& cells, const fs::path& file) {
+  const bool is_fleurs =
+      cells.size() >= 7 && audio::has_audio_extension(cells[1]) && cells[4].ends_with('|');
+  // Its fifth cell spells the fourth in letters.
+  if (is_fleurs) return {.audio = 1, .text = 3};
+  if (!is_openslr_table(file) || cells.size() < 2 || cells.size() > 3) return {};
+  if (cells.size() == 2) return {.audio = 0, .text = 1};
+  if (file.stem() == "utt_spk_text") return {.audio = 0, .text = 2, .speaker = 1};
+  // The third cell is a prompt's id: first in a .csv, and otherwise second.
+  return {.audio = has_ending(file, {".csv"}) ? 1 : 0, .text = 2};
+}
+
+/// The layout in which the first row has the columns that the flags give by number.
+Layout numbered_layout(std::string_view content, const Columns& columns,
+                       const SourceOptions& options) {
+  const size_t last =
+      *std::max({columns.audio, columns.text, columns.speaker, columns.start, columns.end});
+  const auto if_wide = [&](const Cells& cells) {
+    return cells.size() > last ? columns : Columns();
+  };
+  std::optional<Layout> layout = find_layout(content, Top::kRowUnderTitles, options, if_wide);
+  if (!layout) {
+    throw UserError({.what = columns.suffice(options)
+                                 ? fmt::format("the table has no column {}", last + 1)
+                                 : "the column of the text is not known",
+                     .where = options.source.string(),
+                     .fix = "give --audio-column and --text-column numbers, counted from 1"});
+  }
+  const Columns named = find_columns(layout->first_row, {});
+  if (named.audio || named.text) take_row(layout->rows, layout->separator);
+  return *layout;
+}
+
+/// A quotation mark that opens one cell and another that ends a later row's make one cell of all
+/// that lies between. Such a cell has a line that could be a row.
+bool swallows_rows(const std::string& cell, const Layout& layout) {
+  const size_t first_end = cell.find('\n');
+  if (first_end == std::string::npos) return false;
+  for (const std::string_view line : split_at(std::string_view(cell).substr(first_end + 1), '\n')) {
+    const std::vector<std::string_view> parts = split_at(line, layout.separator);
+    if (parts.size() > 1 && std::ranges::any_of(parts, [](std::string_view part) {
+          return audio::has_audio_extension(trim(part));
+        })) {
+      return true;
+    }
+    if (parts.size() >= layout.first_row.size() &&
+        parts[*layout.columns.audio].find(' ') == std::string_view::npos) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /// Whether rows of three cells are LJSpeech's, and not a path, a text and a speaker in some order:
@@ -126,16 +185,30 @@ Corpus read_rows(std::string_view content, const Layout& layout, const SourceOpt
                        .fix = "put double quotes around a cell that contains the separator"});
     }
     cells.resize(layout.first_row.size());
+    if (std::ranges::any_of(cells, [&](const auto& cell) { return swallows_rows(cell, layout); })) {
+      log::notice(
+          "{}: a quoted cell runs on over lines that look like rows, so this row is left out with "
+          "them. Close its quotation mark, or double a mark that is part of the text",
+          where);
+      corpus.omissions.push_back({.reason = "a quote that swallows other rows", .where = where});
+      continue;
+    }
     if (cells[*layout.columns.audio].empty()) {
       corpus.omissions.push_back({.reason = "no audio file is named", .where = where});
       continue;
     }
-    corpus.utterances.push_back(read_cells(cells, layout.columns, where, options));
+    corpus.utterances.push_back(read_cells(cells, layout.columns, where));
   }
   return corpus;
 }
 
 }  // namespace
+
+bool is_openslr_table(const fs::path& file) {
+  const std::string name = file.filename();
+  return (name.starts_with("line_index") || name.starts_with("utt_spk_text")) &&
+         has_ending(file, {".tsv", ".csv"});
+}
 
 Corpus read_table(const SourceOptions& options) {
   std::string content;
@@ -143,7 +216,7 @@ Corpus read_table(const SourceOptions& options) {
     content.append(line).push_back('\n');
   });
   const auto in_header = [&](const Cells& cells) { return find_columns(cells, options); };
-  if (const auto layout = find_layout(content, /*is_header=*/true, in_header)) {
+  if (const auto layout = find_layout(content, Top::kHeader, options, in_header)) {
     require_named_columns(layout->first_row, options, options.source.string());
     if (const auto column = layout->columns.unread_time) {
       notice_unread_time(layout->first_row[*column]);
@@ -151,8 +224,19 @@ Corpus read_table(const SourceOptions& options) {
     return read_rows(content, *layout, options);
   }
 
+  if (const auto columns = numbered_columns(options)) {
+    return read_rows(content, numbered_layout(content, *columns, options), options);
+  }
+  const auto of_corpus = [&](const Cells& cells) {
+    return columns_of_corpus(cells, options.source);
+  };
+  if (const auto layout = find_layout(content, Top::kRowUnderTitles, options, of_corpus)) {
+    require_named_columns({}, options, options.source.string() + ", which has no header");
+    return read_rows(content, *layout, options);
+  }
+
   const auto in_row = [&](const Cells& cells) { return columns_of_row(cells, options); };
-  const auto layout = find_layout(content, /*is_header=*/false, in_row);
+  const auto layout = find_layout(content, Top::kRow, options, in_row);
   const bool plain = layout && (layout->first_row.size() == 2 || repeats_its_text(*layout));
   const bool named_as_table =
       options.source.extension() == ".csv" || options.source.extension() == ".tsv";
@@ -165,7 +249,8 @@ Corpus read_table(const SourceOptions& options) {
                            "begins '{}'",
                            content.substr(0, std::min<size_t>(content.find('\n'), 200))),
        .where = options.source.string(),
-       .fix = "head them 'path' and 'text', or name them with --audio-column and --text-column"});
+       .fix = "head them 'path' and 'text', or give their names or numbers in --audio-column and "
+              "--text-column"});
 }
 
 }  // namespace fairtrain::prepare

@@ -1,12 +1,11 @@
-#include "fairtrain/prepare/columns.h"
+#include "fairtrain/prepare/sources/columns.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/text/fields.h"
 #include "fairtrain/text/unicode.h"
 
 namespace fairtrain::prepare {
@@ -27,11 +26,9 @@ std::optional<size_t> find_column(const std::vector<std::string>& header, const 
   return std::nullopt;
 }
 
-std::optional<double> parse_seconds(const std::string& cell) {
-  double seconds = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), seconds);
-  const bool good = error == std::errc() && *end == '\0' && std::isfinite(seconds) && seconds >= 0;
-  return good ? std::optional(seconds) : std::nullopt;
+std::optional<double> parse_seconds(std::string_view cell) {
+  const std::optional<double> seconds = parse_finite(cell);
+  return seconds >= 0 ? seconds : std::nullopt;
 }
 
 }  // namespace
@@ -41,20 +38,40 @@ Columns find_columns(const std::vector<std::string>& header, const SourceOptions
       .audio = find_column(header, options.audio_column,
                            {"audio_filepath", "path", "file_name", "audio_path", "file_path",
                             "wav_filename", "audio_file", "audio", "wav", "file"}),
-      .text = find_column(
-          header, options.text_column,
-          {"text", "sentence", "transcription", "transcript", "normalized_text", "wrd", "words"}),
+      .text = find_column(header, options.text_column,
+                          {"text", "sentence", "transcription", "transcript", "normalized_text",
+                           "wrd", "words", "txt"}),
       .speaker = find_column(header, options.speaker_column,
                              {"speaker", "speaker_id", "client_id", "spk_id"}),
       .start = find_column(header, options.start_column, {"offset"}),
       .end = find_column(header, options.end_column, {}),
       .duration = find_column(header, "", {"duration"})};
+  // VoxPopuli names each recording by its id alone.
+  if (!columns.audio && options.audio_column.empty() && find_column(header, "raw_text", {})) {
+    columns.audio = find_column(header, "id", {});
+  }
   // Corpora give these in samples or in seconds, and some of a recording that is already cut.
   if (!columns.start && !columns.end) {
     columns.unread_time = find_column(
         header, "", {"start", "start_time", "begin", "begin_time", "end", "end_time", "stop"});
   }
   return columns;
+}
+
+std::optional<Columns> numbered_columns(const SourceOptions& options) {
+  int numbers = 0, names = 0;
+  const auto column = [&](const std::string& flag) -> std::optional<size_t> {
+    if (flag.empty()) return std::nullopt;
+    const std::optional<int64_t> number = text::parse_count(flag);
+    ++(number >= 1 ? numbers : names);
+    return number.value_or(1) - 1;
+  };
+  const Columns columns{.audio = column(options.audio_column).value_or(0),
+                        .text = column(options.text_column),
+                        .speaker = column(options.speaker_column),
+                        .start = column(options.start_column),
+                        .end = column(options.end_column)};
+  return numbers > 0 && names == 0 ? std::optional(columns) : std::nullopt;
 }
 
 void require_named_columns(const std::vector<std::string>& header, const SourceOptions& options,
@@ -79,7 +96,7 @@ void notice_unread_time(const std::string& column) {
 }
 
 Utterance read_cells(const std::vector<std::string>& cells, const Columns& columns,
-                     const std::string& where, const SourceOptions& options) {
+                     const std::string& where) {
   const auto seconds_in = [&](std::optional<size_t> column) -> std::optional<double> {
     if (!column || cells[*column].empty()) return std::nullopt;
     if (const auto seconds = parse_seconds(cells[*column])) return seconds;
@@ -88,8 +105,8 @@ Utterance read_cells(const std::vector<std::string>& cells, const Columns& colum
                      .fix = "give it in seconds, such as 12.5"});
   };
   Utterance utterance{.where = where,
-                      .audio = locate_audio(cells[columns.audio.value()], options),
-                      .text = cells[columns.text.value()],
+                      .audio = cells[columns.audio.value()],
+                      .text = columns.text ? cells[*columns.text] : "",
                       .speaker = columns.speaker ? cells[*columns.speaker] : ""};
   const std::optional<double> start = seconds_in(columns.start);
   std::optional<double> end = seconds_in(columns.end);

@@ -1,0 +1,216 @@
+#include <cmath>
+#include <limits>
+
+#include <fmt/ranges.h>
+
+#include "fairtrain/app/commands.h"
+#include "fairtrain/audio/audio.h"
+#include "fairtrain/base/child.h"
+#include "fairtrain/base/files.h"
+#include "fairtrain/base/flag_choice.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
+#include "fairtrain/decode/align/cutting.h"
+#include "fairtrain/decode/subtitles.h"
+#include "fairtrain/inference/device.h"
+#include "fairtrain/inference/windows.h"
+#include "fairtrain/report/progress_bar.h"
+#include "fairtrain/text/normalization_flags.h"
+
+namespace fairtrain::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// As fairtrain-transcribe's default.
+constexpr int64_t kAlignWindowSeconds = 40;
+
+struct AlignFlags {
+  enum class Format { kText, kJson, kSrt, kVtt };
+
+  std::string model, audio, text, format, out, subset = "train";
+  text::NormalizationFlags rules;
+  decode::CuttingOptions cutting;
+  bool exact = false, overwrite = false, cpu = false;
+
+  void declare(CommandLine& line) {
+    constexpr auto kRequired = CommandLine::Need::kRequired;
+    line.option("model", model,
+                "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.",
+                kRequired);
+    line.option("audio", audio, "A recording of any rate and length.", kRequired);
+    line.option("text", text, "A file with what is said in it, as plain text.", kRequired);
+    line.option("--format", format, "text (the default), json, srt or vtt.");
+    line.flag("--exact", exact, "The text lacks nothing that is said: plain CTC alignment.");
+    rules.declare(line);
+    line.option("--out", out, "Cut the recording into this data folder, and print its summary.");
+    line.option("--subset", subset, "The subset to write there; default train.");
+    line.flag("--overwrite", overwrite, "Replace that subset if it exists.");
+    line.option("--max-seconds", cutting.max_seconds, "The longest piece; default 15.");
+    line.option("--min-score", cutting.min_score,
+                "Leave out a piece in which three words in a row score less; default 0.5.");
+    line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
+  }
+
+  fs::path in_out(std::string_view ending) const {
+    return fs::path(out) / (subset + '.').append(ending);
+  }
+
+  /// Throws UserError, before the long work.
+  void validate() const {
+    const auto require = [](bool holds, std::string what, std::string fix) {
+      if (!holds) throw UserError({.what = std::move(what), .fix = std::move(fix)});
+    };
+    require(cutting.max_seconds >= 1, "--max-seconds is below 1", "give a number such as 15");
+    require(cutting.min_score >= 0 && cutting.min_score <= 1, "--min-score is out of range",
+            "give a number from 0 to 1");
+    require(!subset.empty() && subset.find_first_of("/,") == std::string::npos,
+            "--subset is a name, without a slash or a comma", "use one such as train");
+    if (out.empty()) return;
+    require(format.empty(), "--format does not go with --out", "leave out one of them");
+    require(text::is_utf8(fs::absolute(audio).native()), "the recording's path is not in UTF-8",
+            "rename it");
+    require(overwrite || !(is_file(in_out("tsv")) || is_file(in_out("pieces.jsonl"))),
+            fmt::format("{} already has the subset '{}'", out, subset),
+            "choose another --subset or --out, or add --overwrite");
+    make_folders(out);
+  }
+};
+
+std::vector<std::string> read_words(const fs::path& file, const text::Normalization& rules) {
+  std::vector<std::string> words;
+  for_each_line(file, [&](std::string_view line, int64_t number) {
+    const std::string where = fmt::format("{}:{}", file.string(), number);
+    if (!text::is_utf8(line)) {
+      throw UserError(
+          {"the text is not in UTF-8", where, "save it as UTF-8, or convert it with iconv"});
+    }
+    if (line.find(" --> ") != line.npos) {
+      throw UserError({"this is a subtitle file, not plain text", where,
+                       "fairtrain-prepare cuts a recording at its subtitles' own times"});
+    }
+    const std::string normalized = text::normalize(line, rules).words;
+    for (const std::string_view word : text::split_words(normalized)) words.emplace_back(word);
+  });
+  if (words.empty()) {
+    throw UserError(
+        {"the text has no words", file.string(), "write what is said in the recording"});
+  }
+  return words;
+}
+
+void report_unknown_characters(const decode::SpelledText& spelled, const std::string& file) {
+  if (spelled.unknown().empty()) return;
+  std::vector<std::string> listed;
+  for (const auto& [character, count] : spelled.unknown()) {
+    if (listed.size() < 20) listed.push_back(fmt::format("{} ({})", character, count));
+  }
+  const std::string lacked = fmt::format("{}", fmt::join(listed, ", "));
+  if (spelled.is_mostly_unknown()) {
+    throw UserError({"the model cannot spell most of the text; it lacks " + lacked, file,
+                     "use a model for this language and script"});
+  }
+  log::notice("the model lacks these characters, so words with them score less: {}", lacked);
+}
+
+/// Lists the pieces that are fit for training, and has fairtrain-prepare cut them out.
+int write_data_folder(const std::vector<decode::AlignedPiece>& pieces, const AlignFlags& flags) {
+  using config::Value;
+  const auto rounded = [](double seconds) { return std::round(seconds * 1e6) / 1e6; };
+  std::string kept, left_out;
+  int64_t bad = 0;
+  for (const auto& [start, end, words, fault] : pieces) {
+    if (!fault.empty()) {
+      left_out += printable(fmt::format("{:.2f} s to {:.2f} s, {}: {}", start, end, fault, words));
+      left_out += '\n';
+      ++bad;
+      continue;
+    }
+    kept += config::to_json(
+        Value(Value::Map{{"audio_filepath", Value(fs::absolute(flags.audio).string())},
+                         {"offset", Value(rounded(start))},
+                         {"duration", Value(rounded(end - start))},
+                         {"text", Value(words)}}));
+    kept += '\n';
+  }
+  const fs::path report = flags.in_out("unaligned.txt"), table = flags.in_out("pieces.jsonl");
+  write_file(report, left_out);
+  if (kept.empty()) {
+    throw UserError({"no part of the recording aligns well with the text", report.string(),
+                     "check that they belong together; for a weak model, lower --min-score"});
+  }
+  log::info("{} of {} pieces align badly and are left out; {} lists them", bad, pieces.size(),
+            report.string());
+  write_file(table, kept);
+  // The words are normalised already.
+  std::vector<std::string> command = {installation_folder() / "bin/fairtrain-prepare",
+                                      fs::absolute(table),
+                                      "--out=" + flags.out,
+                                      "--subset=" + flags.subset,
+                                      "--case=keep",
+                                      "--punctuation=keep",
+                                      "--unicode=none"};
+  if (flags.overwrite) command.emplace_back("--overwrite");
+  return run_program(std::move(command));
+}
+
+std::string render_alignment(AlignFlags::Format format, const std::string& file,
+                             const decode::Transcript& transcript) {
+  using enum AlignFlags::Format;
+  if (format == kJson) return decode::to_json(file, transcript);
+  if (format == kText) return decode::to_word_table(transcript);
+  return format == kSrt ? decode::to_srt(transcript) : decode::to_vtt(transcript);
+}
+
+}  // namespace
+
+int align_command(const std::vector<std::string>& argv, const Catalog& catalog) {
+  AlignFlags flags;
+  CommandLine line(
+      "fairtrain-align",
+      "Prints START<TAB>END<TAB>WORD<TAB>SCORE for each word of a recording's text, or "
+      "cuts the recording into a data folder.",
+      "fairtrain-align checkpoints/checkpoint_best.pt story.mp3 story.txt --out data");
+  flags.declare(line);
+  if (!line.parse(argv)) return 0;
+  log::set_console(log::Console::kStderr);
+  const auto format =
+      flag_choice<AlignFlags::Format>("--format", flags.format, {"text", "json", "srt", "vtt"});
+  std::vector<std::string> words = read_words(flags.text, flags.rules.rules());
+  audio::probe(flags.audio);
+  flags.validate();
+
+  const inference::Recognizer recognizer(catalog, flags.model, inference::choose_device(flags.cpu),
+                                         inference::Recognizer::Heads::kFirst, {});
+  const decode::Pieces pieces(recognizer.dictionaries().front(), recognizer.post_process());
+  const decode::SpelledText spelled(std::move(words), pieces);
+  report_unknown_characters(spelled, flags.text);
+
+  const AudioInput& input = recognizer.audio_input();
+  decode::SparseEmissions emissions;
+  report::ProgressBar bar;
+  const int64_t samples =
+      inference::run_in_windows(recognizer, flags.audio, kAlignWindowSeconds * input.sample_rate,
+                                [&](const decode::Emissions& some, double done) {
+                                  emissions.append(some);
+                                  bar.show("listening", done);
+                                });
+  log::set_status_line("");
+  decode::TrellisOptions search;
+  if (flags.exact) search.other_speech_cost = std::numeric_limits<float>::infinity();
+  const std::vector<decode::AlignedWord> aligned = spelled.align(emissions, search);
+
+  const double rate = input.sample_rate, frame_seconds = input.hop / rate;
+  if (!flags.out.empty()) {
+    return write_data_folder(decode::cut_into_pieces(aligned, frame_seconds, flags.cutting), flags);
+  }
+  decode::Transcript transcript{.seconds = samples / rate};
+  for (const decode::AlignedWord& word : aligned) {
+    transcript.words.push_back(
+        {word.text, word.begin * frame_seconds, word.end * frame_seconds, word.score});
+  }
+  fmt::print("{}", render_alignment(format, flags.audio, transcript));
+  return 0;
+}
+
+}  // namespace fairtrain::app
