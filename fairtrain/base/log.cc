@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <ctime>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include <fmt/chrono.h>
@@ -123,6 +124,15 @@ void write(Level level, std::string_view name, std::string_view text) {
   if (!to.files.empty()) warn_of_trouble(to);
 }
 
+void warn_without_waiting(std::string_view text) {
+  std::thread([line = line_of(Level::kWarning, "fairtrain", text)] {
+    Sinks& to = sinks();
+    const std::scoped_lock lock(to.mutex);
+    show(to, to.console == Console::kStdout ? to.out : to.errors(), line);
+    for (ReportFile& file : to.files) file.append(line);
+  }).detach();
+}
+
 void print(std::string_view text) {
   Sinks& to = sinks();
   const std::scoped_lock lock(to.mutex);
@@ -139,6 +149,10 @@ void print_error(std::string_view text) {
 void flush() {
   const std::scoped_lock lock(sinks().mutex);
   sinks().flush();
+  if (sinks().files.empty()) return;
+  // A run's result is not its stdout, so it is no failure if a library's lines there were lost.
+  std::fflush(stdout);
+  std::clearerr(stdout);
 }
 
 void set_status_line(std::string text) {

@@ -24,6 +24,10 @@ void add_file(const std::filesystem::path& file);
 
 void write(Level level, std::string_view name, std::string_view text);
 
+/// Logs a warning from a thread of its own, so that a hung disk cannot block the caller. A silent
+/// console shows it too, on stderr.
+void warn_without_waiting(std::string_view text);
+
 /// Writes `text` to stdout as it is, in order with the log's lines.
 void print(std::string_view text);
 

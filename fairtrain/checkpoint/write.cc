@@ -160,14 +160,15 @@ void write_archive(const std::filesystem::path& file, const Node& content,
   zip.finish();
 }
 
-/// write_atomically(), with errors that name `file`: the temporary file is gone by then.
+/// write_atomically(), with errors that name `file` in place of its temporary file, which is gone.
 void write_as(const std::filesystem::path& file,
               const std::function<void(const std::filesystem::path&)>& fill) {
   try {
     write_atomically(file, fill);
   } catch (const RunError& error) {
     Problem problem = error.problems().front();
-    problem.where = file.string();
+    if (problem.where.empty() || problem.where.starts_with(file.string()))
+      problem.where = file.string();
     throw RunError(std::move(problem));
   }
 }

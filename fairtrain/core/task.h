@@ -64,12 +64,21 @@ class Dataset {
   /// default every epoch has the same ones, sorted by size and then shuffled.
   virtual std::vector<data::Microbatch> plan_epoch(const EpochRequest& request) const;
 
+  /// Microbatches for what a resumed run has left of an epoch, if its old ones no longer suit.
+  /// `rest.ids` may have repeats. They are not shuffled.
+  virtual std::vector<data::Microbatch> batch_anew(const EpochRequest& rest, RandomKey key) const {
+    return data::plan_microbatches(rest.ids, sizes(), rest.limits, key);
+  }
+
   /// Reads utterances for a copy to `device`, on any thread. Drops any that prove unusable, so the
   /// batch may be empty. Random choices, such as crops, depend only on `key` and the ids.
   virtual Batch collate(std::span<const int64_t> ids, RandomKey key, at::Device device) const = 0;
 
   /// The utterance's file and manifest line, for messages.
   virtual std::string describe(int64_t id) const = 0;
+
+  /// A hash of an utterance's labels. If those of validation change, its best score starts again.
+  virtual uint64_t label_digest(int64_t /*id*/) const { return 0; }
 
   /// A hash of the dataset's content, independent of where it is stored.
   virtual uint64_t fingerprint() const = 0;

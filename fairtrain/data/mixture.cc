@@ -103,20 +103,15 @@ std::vector<int64_t> Mixture::draws(std::span<const int64_t> utterances,
   return counts;
 }
 
-std::vector<std::vector<int64_t>> draw_rounds(std::vector<std::vector<int64_t>> corpora,
-                                              std::span<const int64_t> draws, RandomKey key) {
-  std::vector<std::vector<int64_t>> rounds;
+std::vector<int64_t> draw_utterances(std::vector<std::vector<int64_t>> corpora,
+                                     std::span<const int64_t> draws, RandomKey key) {
+  std::vector<int64_t> drawn;
   for (size_t i = 0; i < corpora.size(); ++i) {
     std::vector<int64_t>& ids = corpora[i];
     Random(key.child(i)).shuffle(std::span(ids));
-    size_t round = 0;
-    for (int64_t left = draws[i]; left > 0; left -= std::ssize(ids), ++round) {
-      if (round == rounds.size()) rounds.emplace_back();
-      rounds[round].insert(rounds[round].end(), ids.begin(),
-                           ids.begin() + std::min(left, std::ssize(ids)));
-    }
+    for (int64_t draw = 0; draw < draws[i]; ++draw) drawn.push_back(ids[draw % ids.size()]);
   }
-  return rounds;
+  return drawn;
 }
 
 }  // namespace fairtrain::data

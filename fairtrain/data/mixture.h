@@ -44,8 +44,8 @@ class Mixture {
 };
 
 /// Draws `draws[i]` of `corpora[i]`: all of them as often as they fit, and the rest as `key`
-/// decides. List N of the result has the utterances that are drawn more than N times.
-std::vector<std::vector<int64_t>> draw_rounds(std::vector<std::vector<int64_t>> corpora,
-                                              std::span<const int64_t> draws, RandomKey key);
+/// decides.
+std::vector<int64_t> draw_utterances(std::vector<std::vector<int64_t>> corpora,
+                                     std::span<const int64_t> draws, RandomKey key);
 
 }  // namespace fairtrain::data

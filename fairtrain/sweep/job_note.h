@@ -25,6 +25,9 @@ class JobNote {
   /// A hash of the config that includes the stopping options, so that a finished job can be
   /// extended.
   std::string config_digest() const;
+  /// A hash of the names, sizes and times of the files in task.data. If it has changed, the job is
+  /// started again, and finds out for itself whether its data has.
+  std::string data_stamp() const;
 
   const run::Recipe& recipe_;
 };

@@ -73,7 +73,7 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
       "{}", fmt::join(parts_.group.gather_text("the diagnosis of non-finite gradients",
                                                fmt::format("{}", fmt::join(findings, ""))),
                       ""));
-  const bool sound = !where.empty() && weights_are_sound(updates_done);
+  const bool sound = weights_are_sound(updates_done);
   if (where.empty()) {
     where = fmt::format("; no utterance shows it alone, only their sum, which begins with {}",
                         parts_.dataset.describe(update.plan.microbatches.front().front()));

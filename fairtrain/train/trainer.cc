@@ -12,6 +12,11 @@ void Trainer::run() {
   Signals& signals = parts_.signals;
   try {
     loop();
+    if (!signals.stopping()) {
+      // The last save may yet fail, and checkpoint_last alone may still fit.
+      parts_.saver.wait();
+      signals.count_errors();
+    }
     if (signals.stop_signal() != 0 || (signals.failed() && learned_)) {
       parts_.saver.save_before_stopping(progress_);
     }

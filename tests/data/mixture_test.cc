@@ -23,15 +23,11 @@ TEST(Mixture, ATemperatureSharesOutAudio) {
   EXPECT_FALSE(Mixture("a,b", {}).resamples());
 }
 
-TEST(Mixture, RoundsHoldEachUtteranceOnceAndSpreadTheDrawsEvenly) {
-  const auto rounds =
-      draw_rounds({{0, 1, 2}, {3, 4, 5, 6, 7}}, std::vector<int64_t>{7, 2}, RandomKey(1));
+TEST(Mixture, DrawsAreSpreadEvenly) {
   std::map<int64_t, int> times;
-  for (const std::vector<int64_t>& round : rounds) {
-    for (const int64_t id : round) {
-      ++times[id];
-      EXPECT_EQ(std::ranges::count(round, id), 1);
-    }
+  for (const int64_t id :
+       draw_utterances({{0, 1, 2}, {3, 4, 5, 6, 7}}, std::vector<int64_t>{7, 2}, RandomKey(1))) {
+    ++times[id];
   }
   EXPECT_THAT((std::vector{times[0], times[1], times[2]}),
               ::testing::UnorderedElementsAre(2, 2, 3));

@@ -91,6 +91,33 @@ def test_a_kill_within_a_save_leaves_the_same_best(name, faulty_disk, new_run):
     assert updates_by_name(killed) == updates_by_name(straight)
 
 
+@pytest.mark.parametrize("more", [[], ["checkpoint.no_last_checkpoints=true"]])
+def test_so_does_a_kill_within_the_first_save(more, faulty_disk, new_run):
+    options = [TWO_UPDATES_AN_EPOCH, EPOCH_FILES, "checkpoint.keep_best_checkpoints=2", *more]
+    straight, killed = (new_run(*options, "optimization.max_update=2") for _ in range(2))
+    straight.train()
+    assert killed.train(status=None, env=faulty_disk(KILL_RENAMING="_best.pt")).status != 0
+    assert 0 < len(list(killed.checkpoints.glob("*.pt"))) < len(straight.files())
+    killed.train()
+    assert updates_by_name(killed) == updates_by_name(straight)
+
+
+def test_a_folder_that_cannot_be_tidied_costs_no_checkpoint(new_run):
+    run = new_run(TWO_UPDATES_AN_EPOCH)
+    run.checkpoints.mkdir(parents=True)
+    (run.checkpoints / "previous").touch()
+    assert "cannot tidy" in run.train().text
+    assert updates_in(run.checkpoints / "checkpoint_last.pt") == 6
+
+
+def test_a_failed_final_save_is_tried_again_alone(new_run):
+    run = new_run("checkpoint.no_epoch_checkpoints=false", TWO_UPDATES_AN_EPOCH)
+    run.train("optimization.max_update=4")
+    (run.checkpoints / "checkpoint3.pt/in_the_way").mkdir(parents=True)
+    assert "checkpoint3.pt" in run.train(status=1).err
+    assert updates_in(run.checkpoints / "checkpoint_last.pt") == 6
+
+
 def test_a_read_error_is_not_damage(faulty_disk, new_run):
     run = new_run()
     run.train("optimization.max_update=1")
@@ -138,6 +165,15 @@ def test_a_best_score_is_compared_only_with_its_like(change, new_run, corpus, tm
         average = ["average", run.checkpoints, "--best", 2, "--out", tmp_path / "mean.pt"]
         assert "has 1 different one" in run_program("checkpoint", *average, status=2).err
     assert "starts again" not in run.train(*changes).out
+
+
+@pytest.mark.parametrize("change", ["dataset.max_valid_steps=0", "labels"])
+def test_fewer_batches_or_other_references_start_it_again_too(change, new_run, corpus):
+    run = new_run(f"task.data={corpus}", TWO_UPDATES_AN_EPOCH)
+    run.train("optimization.max_update=4")
+    if change == "labels":
+        (corpus / "valid.ltr").write_text((corpus / "valid.ltr").read_text().replace("E", "A"))
+    assert "the best score starts again" in run.train(*[change] * (change != "labels")).out
 
 
 def drop_last_row(corpus, subset):

@@ -66,6 +66,14 @@ def test_fairseqs_keys_and_weights_decide_what_is_trained_on(halves, new_run):
     assert batches == {(4, alone.metrics("train_inner")[0]["ntokens"])}
 
 
+def test_repeats_stay_apart_when_an_epoch_is_batched_anew(halves, new_run):
+    one = new_run(halves, BOTH, "task.multi_corpus_sampling_weights=[0,1]", QUIET)
+    one.train("dataset.batch_size=4", "optimization.max_update=1")
+    assert "batched anew" in one.train("dataset.batch_size=3", "optimization.max_update=2").text
+    one.train("dataset.batch_size=24", "optimization.max_update=5")
+    assert max(row["bsz"] for row in one.metrics("train_inner")) == 4
+
+
 def test_a_temperature_evens_the_corpora_out(halves, new_run):
     text = new_run(halves, BOTH, "task.multi_corpus_temperature=100", QUIET).train().out
     big, small = map(int, re.findall(r"an epoch draws (\d+)", text))

@@ -135,6 +135,16 @@ def test_a_value_added_to_a_finished_sweep_runs_only_the_new_jobs(folders, tmp_p
     assert sweep("3,1,2") == ([], after)
 
 
+def test_a_finished_sweep_notices_that_its_data_has_changed(corpus, tmp_path):
+    sweep = Sweep(tmp_path / "sweep", f"task.data={corpus}", "common.seed=1,2")
+    sweep.train()
+    (corpus / "notes.txt").write_text("no part of the data")
+    sweep.train()
+    for file in (corpus / "train.tsv", corpus / "train.ltr"):
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    assert "the training manifest has changed" in sweep.train(status=2).err
+
+
 def test_a_collapsed_job_is_not_ranked(tmp_path):
     single = PreTraining(tmp_path, "wav2vec2_base", "optimization.lr=[1],[1e-4]").arguments()
     arguments = ["-m", *(str(word).replace(".run.dir=", ".sweep.dir=") for word in single)]

@@ -207,10 +207,7 @@ void Watchdog::warn_of_hang(const StatusBoard::View& view, Seconds waited,
   const std::vector<int> silent = silent_ranks(waited);
   const auto silent_before = std::ranges::lower_bound(silent, rank_) - silent.begin();
   if (store_.time > waited / 2 ? !speaks_without_store() : silent_before < rank_) return;
-  // Only rank 0 has the console, and it may be the one that froze.
-  if (rank_ != 0) log::set_console(log::Console::kStderr);
-  log::notice("{}\n  {}", diagnose_hang(view, waited).what, outlook);
-  if (rank_ != 0) log::set_console(log::Console::kSilent);
+  log::warn_without_waiting(fmt::format("{}\n  {}", diagnose_hang(view, waited).what, outlook));
 }
 
 Problem Watchdog::lost_store(const StatusBoard::View& view, std::optional<Seconds> silence) const {
@@ -230,10 +227,10 @@ void Watchdog::warn_of_slow_ranks(const StatusBoard::View& view) {
   for (const SlowRank& slow : find_slow_ranks(view.statuses)) {
     if (!known_slow_.insert(slow.rank).second) continue;
     const Member& member = joined_.members[slow.rank];
-    log::notice(
+    log::warn_without_waiting(fmt::format(
         "{} is steadily slower: it takes {:.1f} times as long as the others for the same audio, "
         "and every update waits for it; look for heat or another program on its {}",
-        member.name(), slow.ratio, member.device);
+        member.name(), slow.ratio, member.device));
   }
 }
 

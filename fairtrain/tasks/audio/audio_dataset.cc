@@ -101,34 +101,48 @@ void AudioDataset::announce_shares() const {
   }
 }
 
-std::vector<std::vector<int64_t>> AudioDataset::draw(const EpochRequest& request) const {
-  if (!mixture_.resamples()) return {{request.ids.begin(), request.ids.end()}};
+std::vector<int64_t> AudioDataset::draw(const EpochRequest& request) const {
+  if (!mixture_.resamples()) return {request.ids.begin(), request.ids.end()};
   std::vector<std::vector<int64_t>> by_corpus(corpora_.size());
   for (const int64_t id : request.ids) by_corpus[locate(id).corpus].push_back(id);
   const std::vector<int64_t> draws = count_draws(by_corpus);
-  return data::draw_rounds(std::move(by_corpus), draws,
-                           RandomKey(request.seed).child("mixture").child(request.epoch));
+  return data::draw_utterances(std::move(by_corpus), draws,
+                               RandomKey(request.seed).child("mixture").child(request.epoch));
 }
 
 std::vector<data::Microbatch> AudioDataset::plan_epoch(const EpochRequest& request) const {
   if (!mixture_.resamples() && !options_.augment.changes_speed()) {
     return Dataset::plan_epoch(request);
   }
-  const RandomKey reading_key = request.reading_key();
-  std::vector<int64_t> sizes = sizes_;
-  for (const int64_t id : request.ids) {
-    sizes[id] = size_at_speed(id, augmenter_.speed(augmentation_key(reading_key, id)));
-  }
-  // Sorted together, the copies of an utterance would share a microbatch.
+  const std::vector<int64_t> drawn = draw(request);
+  EpochRequest whole = request;
+  whole.ids = drawn;
   const RandomKey key = RandomKey(request.seed).child("epochs").child(request.epoch);
-  std::vector<data::Microbatch> order;
-  for (const std::vector<int64_t>& round : draw(request)) {
-    std::ranges::move(
-        data::plan_microbatches(round, sizes, request.limits, key.child(order.size())),
-        std::back_inserter(order));
-  }
+  std::vector<data::Microbatch> order = batch_anew(whole, key.child("batches"));
   if (request.shuffled) Random(key).shuffle(std::span(order));
   return order;
+}
+
+std::vector<data::Microbatch> AudioDataset::batch_anew(const EpochRequest& rest,
+                                                       RandomKey key) const {
+  const RandomKey reading_key = rest.reading_key();
+  std::vector<int64_t> sizes = sizes_;
+  // Sorted together, an utterance's repeats would share a microbatch, so each has a round of its
+  // own.
+  std::vector<std::vector<int64_t>> rounds;
+  std::vector<uint32_t> repeats(sizes.size());
+  for (const int64_t id : rest.ids) {
+    sizes[id] = size_at_speed(id, augmenter_.speed(augmentation_key(reading_key, id)));
+    if (repeats[id] == rounds.size()) rounds.emplace_back();
+    rounds[repeats[id]++].push_back(id);
+  }
+  std::vector<data::Microbatch> microbatches;
+  for (const std::vector<int64_t>& round : rounds) {
+    std::ranges::move(data::plan_microbatches(round, sizes, rest.limits, key),
+                      std::back_inserter(microbatches));
+    key = key.child("next round");
+  }
+  return microbatches;
 }
 
 std::optional<std::vector<float>> AudioDataset::read(int64_t id, RandomKey key,

@@ -19,7 +19,9 @@ class AudioDataset : public Dataset {
   std::span<const int64_t> sizes() const final { return sizes_; }
   BatchShape shape(std::span<const int64_t> ids) const final;
   std::vector<data::Microbatch> plan_epoch(const EpochRequest& request) const final;
+  std::vector<data::Microbatch> batch_anew(const EpochRequest& rest, RandomKey key) const final;
   std::string describe(int64_t id) const final;
+  uint64_t label_digest(int64_t id) const final { return label_hash(locate(id)); }
   uint64_t fingerprint() const final;
 
  protected:
@@ -48,8 +50,8 @@ class AudioDataset : public Dataset {
   virtual uint64_t label_hash(Place place) const = 0;
 
   int64_t size_at_speed(int64_t id, double speed) const;
-  /// The utterances of an epoch, in lists that each hold an utterance at most once.
-  std::vector<std::vector<int64_t>> draw(const EpochRequest& request) const;
+  /// The utterances of an epoch, with repeats.
+  std::vector<int64_t> draw(const EpochRequest& request) const;
   std::vector<int64_t> count_draws(const std::vector<std::vector<int64_t>>& ids_by_corpus) const;
   void announce_shares() const;
 

@@ -20,11 +20,14 @@
 #include "fairtrain/checkpoint/outline.h"
 #include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/distributed/launch/machine.h"
+#include "fairtrain/text/fields.h"
 
 namespace fairtrain::train {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kSaveNote = ".saving";
 
 /// Takes a number from the front of `text`.
 std::optional<double> take_number(std::string_view& text) {
@@ -103,6 +106,35 @@ void CheckpointFolder::claim() {
       fs::remove(entry.path());
     }
   }
+  complete_save();
+}
+
+void CheckpointFolder::note_save(const std::vector<fs::path>& files, int64_t updates) const {
+  std::string note = fmt::format("{}\n", updates);
+  for (const fs::path& file : files) note += file.filename().string() + '\n';
+  write_file(folder_ / kSaveNote, note);
+}
+
+void CheckpointFolder::end_save() const { fs::remove(folder_ / kSaveNote); }
+
+void CheckpointFolder::complete_save() const {
+  if (!is_file(folder_ / kSaveNote)) return;
+  std::optional<int64_t> updates;
+  std::vector<fs::path> written, missing;
+  for_each_line(folder_ / kSaveNote, [&](std::string_view line, int64_t number) {
+    if (number == 1) updates = text::parse_count(line);
+    if (number == 1 || !updates) return;
+    const fs::path file = folder_ / fs::path(line).filename();
+    (updates_in(file) == updates ? written : missing).push_back(file);
+  });
+  if (!written.empty()) {
+    for (const fs::path& file : missing) {
+      // A later save, which needed no note, may have given it this name.
+      if (updates_in(file) < updates) copy_atomically(written.front(), file);
+    }
+    prune();
+  }
+  end_save();
 }
 
 void CheckpointFolder::require_room(int64_t bytes) const {

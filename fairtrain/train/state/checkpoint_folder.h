@@ -70,7 +70,14 @@ class CheckpointFolder {
   /// Hard-links or copies the files into a new `superseded` subfolder, and returns that.
   std::filesystem::path keep_aside(const std::vector<std::filesystem::path>& files) const;
 
+  /// Records the names of a save until end_save(). If a kill leaves it only some of them, the next
+  /// claim() gives it the others.
+  void note_save(const std::vector<std::filesystem::path>& files, int64_t updates) const;
+  void end_save() const;
+
  private:
+  void complete_save() const;
+
   struct Numbered {
     std::filesystem::path file;
     double number;

@@ -131,7 +131,9 @@ data::Position DataState::restore(const Node& state, RandomKey key) const {
       state.at("batches_digest").as<int64_t>() == batches_digest_) {
     left = cut_as_stored(ids, state.at("batch_sizes_left"));
   } else {
-    left = data::plan_microbatches(ids, subset_.dataset->sizes(), subset_.limits, key);
+    EpochRequest rest = subset_.request(position.epoch);
+    rest.ids = ids;
+    left = subset_.dataset->batch_anew(rest, key);
     Random(key.child("order")).shuffle(std::span(left));
     log::notice(
         "the batches have changed since the checkpoint; the {} utterances that epoch {} has "

@@ -43,7 +43,11 @@ RunState::RunState(Parts parts) : parts_(std::move(parts)) {
   const Subset& scored = parts_.validation.front();
   // A sum, since the order of the rows does not change a score.
   uint64_t sum = 0;
-  for (const int64_t id : scored.ids) sum += RandomKey(0).child(scored.dataset->sizes()[id]).bits();
+  for (const data::Microbatch& microbatch : scored.microbatches) {
+    for (const int64_t id : microbatch) {
+      sum += RandomKey(scored.dataset->label_digest(id)).child(scored.dataset->sizes()[id]).bits();
+    }
+  }
   valid_digest_ = static_cast<int64_t>(sum);
 }
 

@@ -23,6 +23,18 @@ void copy_or_link(const fs::path& written, const fs::path& name) {
   }
 }
 
+/// A checkpoint is worth more than a tidy folder.
+void tidy_up(const std::function<void()>& chore) {
+  try {
+    chore();
+  } catch (const Error& error) {
+    const Problem& problem = error.problems().front();
+    log::notice("cannot tidy the checkpoints' folder: {} ({})", problem.what, problem.where);
+  } catch (const fs::filesystem_error& error) {
+    log::notice("cannot tidy the checkpoints' folder: {}", error.what());
+  }
+}
+
 void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
                       const checkpoint::Node& content, std::vector<fs::path>& abandoned) {
   const Stopwatch stopwatch;
@@ -34,22 +46,28 @@ void write_checkpoint(const CheckpointFolder& folder, const Occasion& occasion,
     log::notice("the {} checkpoints that this run supersedes are kept in {}", abandoned.size(),
                 folder.keep_aside(abandoned).string());
   }
-  folder.make_room(std::ssize(files));
+  tidy_up([&] { folder.make_room(std::ssize(files)); });
 
   // The name that a run resumes from comes after all else, so a save that is cut short is repeated.
   const bool has_last = files.back() == folder.last();
   const fs::path& resumed = has_last ? files.back() : files.front();
+  // Without an earlier checkpoint_last, a run would resume from whichever name came first.
+  if (abandoned.empty() && !(has_last && is_file(resumed))) {
+    tidy_up([&] { folder.note_save(files, occasion.updates); });
+  }
   checkpoint::write(resumed, content, [&](const fs::path& written) {
     for (const fs::path& file : std::views::reverse(files)) {
       if (file != resumed) copy_or_link(written, file);
     }
-    if (abandoned.empty()) folder.prune();
-    if (has_last) folder.keep_previous(std::ranges::count(abandoned, resumed) == 0);
+    if (abandoned.empty()) tidy_up([&] { folder.prune(); });
+    if (!has_last) return;
+    tidy_up([&] { folder.keep_previous(std::ranges::count(abandoned, resumed) == 0); });
   });
   for (const fs::path& file : std::exchange(abandoned, {})) {
-    if (std::ranges::count(files, file) == 0) fs::remove(file);
+    if (std::ranges::count(files, file) == 0) tidy_up([&] { fs::remove(file); });
   }
-  folder.prune();
+  tidy_up([&] { folder.prune(); });
+  tidy_up([&] { folder.end_save(); });
   log::info("Saved checkpoint {} (epoch {} @ {} updates, score {}) (writing took {:.2f} seconds)",
             files.front().string(), occasion.epoch, occasion.updates,
             occasion.score ? fmt::format("{:.3f}", *occasion.score) : "None", stopwatch.seconds());
