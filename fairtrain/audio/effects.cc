@@ -25,7 +25,8 @@ double energy_of(std::span<const float> samples) {
 std::vector<float> convolve(std::span<const float> samples, std::span<const float> response) {
   // It keeps its tables for each size.
   thread_local Eigen::FFT<float> fft({}, Eigen::FFT<float>::HalfSpectrum);
-  const size_t size = std::max<size_t>(std::bit_ceil(2 * response.size()), 1024);
+  // With smaller blocks, most of each transform would go to the overlap.
+  const size_t size = std::max<size_t>(std::bit_ceil(4 * response.size()), 1024);
   const size_t hop = size - response.size() + 1;
   std::vector<float> block(size);
   const auto transform = [&](std::span<const float> part, Eigen::ArrayXcf& spectrum) {

@@ -30,6 +30,33 @@ std::vector<float> load_excerpt(const std::filesystem::path& file, int64_t first
   return SoundFile(file, channel).read_mono(first, count);
 }
 
+ExcerptReader::ExcerptReader(std::filesystem::path file, std::optional<int64_t> channel)
+    : file_(std::move(file)), channel_(channel) {}
+
+ExcerptReader::~ExcerptReader() = default;
+
+std::vector<float> ExcerptReader::read(int64_t first, int64_t count) {
+  constexpr int64_t kSamplesAtOnce = 1 << 16;
+  while (!damaged_ && first >= first_held_) {
+    const int64_t passed = std::min(first - first_held_, std::ssize(held_));
+    held_.erase(held_.begin(), held_.begin() + passed);
+    first_held_ += passed;
+    if (first == first_held_ && count <= std::ssize(held_)) {
+      return {held_.begin(), held_.begin() + count};
+    }
+    try {
+      if (!sound_) sound_ = std::make_unique<SoundFile>(file_, channel_);
+      const std::vector<float> block = sound_->read_up_to(kSamplesAtOnce);
+      held_.insert(held_.end(), block.begin(), block.end());
+      damaged_ = block.empty();
+    } catch (const UserError&) {
+      damaged_ = true;
+    }
+  }
+  // A seek may get past the damage, and otherwise it names it.
+  return load_excerpt(file_, first, count, channel_);
+}
+
 std::vector<float> resample(std::vector<float> mono, int64_t from_rate, int64_t to_rate) {
   if (from_rate == to_rate) return mono;
   const Header header{.samples = std::ssize(mono), .sample_rate = from_rate, .channels = 1};

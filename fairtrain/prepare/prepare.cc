@@ -13,6 +13,8 @@
 #include "fairtrain/prepare/labels.h"
 #include "fairtrain/prepare/output.h"
 #include "fairtrain/prepare/recordings.h"
+#include "fairtrain/prepare/sources/listings.h"
+#include "fairtrain/prepare/sources/split_names.h"
 #include "fairtrain/prepare/split.h"
 #include "fairtrain/prepare/summary.h"
 
@@ -120,9 +122,12 @@ Corpus read_sources(const Options& options) {
     log::info("read {} {} from {}, as {}", one.utterances.size(),
               reading.transcribed ? "transcripts" : "recordings", reading.source.string(),
               one.layout);
-    const Split named = options.sources.size() > 1 && !options.per_source
-                            ? split_named_in(fs::weakly_canonical(reading.source).filename())
-                            : Split::kNone;
+    Split named = Split::kNone;
+    if (options.sources.size() > 1 && !options.per_source && !is_subtitle_file(reading.source) &&
+        !audio::has_audio_extension(reading.source)) {
+      const fs::path name = fs::weakly_canonical(reading.source).filename();
+      named = is_file(reading.source) ? split_named_in(name) : split_of_folders(name);
+    }
     for (Utterance& utterance : one.utterances) {
       utterance.source = i;
       if (utterance.split == Split::kNone) utterance.split = named;

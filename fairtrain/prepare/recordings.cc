@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "fairtrain/audio/excerpt.h"
 #include "fairtrain/audio/pauses.h"
@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr double kOvershootSeconds = 0.5;
 
 /// Reads an utterance at its file's rate, and makes its header describe what was read.
-std::vector<float> read_samples(Utterance& utterance) {
+std::vector<float> read_samples(Utterance& utterance, audio::ExcerptReader& excerpts) {
   audio::Header& header = utterance.header;
   header = audio::probe(utterance.audio);
   if (header.channels == 1 && utterance.channel == 0) utterance.channel.reset();
@@ -37,7 +37,7 @@ std::vector<float> read_samples(Utterance& utterance) {
     const int64_t first = std::llround(segment->start_seconds * header.sample_rate);
     const int64_t last = std::min<int64_t>(std::llround(end * header.sample_rate), header.samples);
     if (last - first < header.samples || utterance.channel) {
-      samples = audio::load_excerpt(utterance.audio, first, last - first, utterance.channel);
+      samples = excerpts.read(first, last - first);
     } else {
       utterance.segment.reset();
     }
@@ -65,7 +65,8 @@ void write_copy(Utterance& utterance, std::vector<float> samples, const Copies& 
   audio::write_flac(utterance.audio, samples, rate);
 }
 
-std::optional<Omission> decode(Utterance& utterance, const Copies& copies) {
+std::optional<Omission> decode(Utterance& utterance, audio::ExcerptReader& excerpts,
+                               const Copies& copies) {
   const auto omission = [&](std::string reason, std::string detail) {
     const std::string file = utterance.audio.string();
     return Omission{std::move(reason),
@@ -74,7 +75,7 @@ std::optional<Omission> decode(Utterance& utterance, const Copies& copies) {
   };
   std::vector<float> samples;
   try {
-    samples = read_samples(utterance);
+    samples = read_samples(utterance, excerpts);
   } catch (const UserError& error) {
     return omission("unreadable audio", error.problems().front().what);
   }
@@ -100,10 +101,41 @@ void notice_short_durations(const std::vector<Utterance>& utterances) {
   if (first == utterances.end()) return;
   log::notice(
       "in {} of {} rows the duration is shorter than the file, as at {} ({} s of {:.2f}). The "
-      "whole "
-      "file is used; if only its first part is meant, give the row an offset of 0",
+      "whole file is used; if only its first part is meant, give the row an offset of 0",
       std::ranges::count_if(utterances, falls_short), utterances.size(), first->where,
       first->stated_seconds, first->seconds());
+}
+
+/// The utterances' indices, in a list for each channel of each file, in the order of their starts.
+std::vector<std::vector<size_t>> by_recording(const std::vector<Utterance>& utterances) {
+  std::vector<std::vector<size_t>> groups;
+  std::map<std::pair<std::string_view, std::optional<int64_t>>, size_t> places;
+  for (size_t i = 0; i < utterances.size(); ++i) {
+    const Utterance& one = utterances[i];
+    const size_t place =
+        one.segment
+            ? places.try_emplace({one.audio.native(), one.channel}, groups.size()).first->second
+            : groups.size();
+    if (place == groups.size()) groups.emplace_back();
+    groups[place].push_back(i);
+  }
+  for (std::vector<size_t>& group : groups) {
+    std::ranges::sort(group, {}, [&](size_t i) { return utterances[i].segment->start_seconds; });
+  }
+  return groups;
+}
+
+/// The pieces of an utterance that is too long, given those of its whole recording.
+std::vector<Utterance> pieces_of(const Utterance& whole, std::span<const audio::Stretch> stretches,
+                                 double rate) {
+  const Segment limits = whole.segment.value_or(Segment{});
+  std::vector<Utterance> pieces;
+  for (const auto& [first, count] : stretches) {
+    const double start = std::max(first / rate, limits.start_seconds);
+    const double end = std::min((first + count) / rate, limits.end_seconds.value_or(INFINITY));
+    if (start < end) pieces.emplace_back(whole).segment = {start, end};
+  }
+  return pieces;
 }
 
 }  // namespace
@@ -114,37 +146,42 @@ int64_t usual_frames(const audio::Header& header) {
 }
 
 void cut_recordings(Corpus& corpus, double max_seconds) {
-  std::set<fs::path> seen;
-  std::erase_if(corpus.utterances,
-                [&](const Utterance& one) { return !seen.insert(one.audio).second; });
-  std::vector<std::vector<Utterance>> pieces(corpus.utterances.size());
-  Progress progress("finding pauses", std::ssize(pieces));
-  data::visit_in_parallel(std::ssize(pieces), [&](int64_t i) {
-    Utterance whole = corpus.utterances[i];
-    whole.segment.reset();
-    whole.channel.reset();
-    try {
-      const double rate = audio::probe(whole.audio).sample_rate;
-      for (const auto& [first, count] : audio::cut_at_pauses(whole.audio, max_seconds)) {
-        pieces[i].push_back(whole);
-        pieces[i].back().segment = {first / rate, (first + count) / rate};
+  std::vector<Utterance>& all = corpus.utterances;
+  const std::vector<std::vector<size_t>> groups = by_recording(all);
+  std::vector<std::vector<Utterance>> pieces(all.size());
+  Progress progress("finding pauses", std::ssize(groups));
+  data::visit_in_parallel(std::ssize(groups), [&](int64_t group) {
+    std::optional<std::vector<audio::Stretch>> stretches;
+    for (const size_t i : groups[group]) {
+      const Segment times = all[i].segment.value_or(Segment{});
+      try {
+        if (times.end_seconds.value_or(INFINITY) - times.start_seconds > max_seconds) {
+          if (!stretches) stretches = audio::cut_at_pauses(all[i].audio, max_seconds);
+          pieces[i] = pieces_of(all[i], *stretches, audio::probe(all[i].audio).sample_rate);
+        }
+      } catch (const UserError&) {
+        stretches.emplace();
       }
-    } catch (const UserError&) {
-      pieces[i].clear();
+      // It is short enough, or else decoding will say why it is unreadable or silent.
+      if (pieces[i].empty()) pieces[i].push_back(all[i]);
     }
-    // Decoding will say why it is unreadable or silent.
-    if (pieces[i].empty()) pieces[i].push_back(whole);
     progress.advance();
   });
-  corpus.utterances.clear();
-  for (auto& some : pieces) std::ranges::move(some, std::back_inserter(corpus.utterances));
+  all.clear();
+  for (auto& some : pieces) std::ranges::move(some, std::back_inserter(all));
 }
 
 void decode_recordings(Corpus& corpus, Progress& progress, const Copies& copies) {
-  std::vector<std::optional<Omission>> verdicts(corpus.utterances.size());
-  data::visit_in_parallel(std::ssize(verdicts), [&](int64_t i) {
-    verdicts[i] = decode(corpus.utterances[i], copies);
-    progress.advance();
+  std::vector<Utterance>& all = corpus.utterances;
+  const std::vector<std::vector<size_t>> groups = by_recording(all);
+  std::vector<std::optional<Omission>> verdicts(all.size());
+  data::visit_in_parallel(std::ssize(groups), [&](int64_t group) {
+    const Utterance& first = all[groups[group].front()];
+    audio::ExcerptReader excerpts(first.audio, first.channel);
+    for (const size_t i : groups[group]) {
+      verdicts[i] = decode(all[i], excerpts, copies);
+      progress.advance();
+    }
   });
   corpus.omit(std::move(verdicts));
   notice_short_durations(corpus.utterances);

@@ -19,8 +19,7 @@ struct Copies {
   int64_t sample_rate = 0;  ///< If set, recordings at any other rate are copied at this one.
 };
 
-/// Replaces the utterances by the pieces of their recordings, cut at pauses to at most
-/// `max_seconds`.
+/// Replaces each utterance that is longer than `max_seconds` by its pieces, cut at pauses.
 void cut_recordings(Corpus& corpus, double max_seconds);
 
 /// Decodes every utterance, advancing `progress` for each, and fills in its header. Omits those

@@ -82,6 +82,7 @@ std::vector<Utterance> take_out(std::vector<Utterance>& rest,
 std::vector<Subset> split_corpus(std::vector<Utterance> all, const SplitOptions& options) {
   const auto count = [&](Split split) { return std::ranges::count(all, split, &Utterance::split); };
   if (count(Split::kNone) + count(Split::kTrain) == 0) {
+    log::notice("the source has no training split, so its other splits are mixed and split anew");
     for (Utterance& one : all) one.split = Split::kNone;
   }
   const int64_t unsplit = count(Split::kNone), training = count(Split::kTrain);

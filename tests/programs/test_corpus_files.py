@@ -7,7 +7,18 @@ import random
 import tarfile
 
 import pytest
-from preparing import RATE, assert_holds, lines, noise, prepare_whole, record, rows, write
+import soundfile
+from preparing import (
+    RATE,
+    assert_holds,
+    lines,
+    noise,
+    prepare_whole,
+    record,
+    recordings,
+    rows,
+    write,
+)
 from running import run
 
 TALK = noise(4)
@@ -120,13 +131,16 @@ def test_columns_by_number(header, tmp_path, out):
     prepare_whole(source, out, *numbers, 3)
     assert (rows(out), lines(out / "train.spk")) == ([(file, "RED SUN")], ["ann"])
     assert not (out / "left_out.txt").exists()
+    if header.startswith("id"):
+        prepare_whole(source, out, "--overwrite", "--speaker-column", 1)
+        assert (rows(out), lines(out / "train.spk")) == ([(file, "RED SUN")], ["7"])
     assert "no column 9" in prepare_whole(source, out, "--overwrite", *numbers, 9, status=2).err
 
 
 def test_a_quote_that_swallows_rows_is_named(tmp_path, out):
     for name in "abcd":
         record(tmp_path / f"{name}.wav")
-    table = 'path,text\na.wav,"Go on\nb.wav,he said."\nc.wav,"two lines,\nboth said"\nd.wav,end\n'
+    table = 'path,text\na.wav,"Go on\nb.wav,he said."\nc.wav,"two lines\nboth, said"\nd.wav,end\n'
     result = prepare_whole(write(tmp_path / "t.csv", table), out)
     assert "t.csv:2: a quoted cell runs on" in result.err
     assert lines(out / "train.wrd") == ["TWO LINES BOTH SAID", "END"]
@@ -145,6 +159,7 @@ def kaldi_folder(root, command, segment):
     [
         ("{}", "0", 0),
         ("{}", "1", 1),
+        ('sox -c 2 -t wavpcm -e signed-integer "{}" -t wavpcm - |', "1", 1),
         ('flac -c -d -s "{}" |', "1", 1),
         ("/opt/bin/sph2pipe -f wav -p -c 2 '{}' |", "", 1),
         ('sox "{}" -r 16000 -b 16 -t wav - remix 1 |', "", 0),
@@ -173,6 +188,34 @@ def test_kaldi_channels_and_commands_that_only_decode(command, field, channel, t
 def test_a_command_that_may_do_more_is_refused(command, tmp_path, out):
     result = prepare_whole(kaldi_folder(tmp_path / "kaldi", command, ""), out, status=2)
     assert "commands are never run" in result.err
+
+
+def test_without_transcripts_segments_and_channels_still_count(tmp_path, out):
+    prepare_whole(kaldi_folder(tmp_path / "kaldi", "{}", "1"), out, "--no-transcripts")
+    (file,) = recordings(out, "train")
+    assert soundfile.read(file)[0].tolist() == part(STEREO[:, 1], 0.5, 1).tolist()
+
+
+def test_random_commands_stand_for_their_file_or_are_refused(tmp_path, out):
+    """Whatever is accepted has only harmless words, and nothing is ever run."""
+    harmless = ["-q", "-t wav", "-b 16", "-", "| sox -"]
+    altering = ["speed 0.9", "-v 2", f"; touch {tmp_path}/ran", "$(x)", "other.wav", "| rev"]
+    for seed in range(30):
+        rng = random.Random(seed)
+        words = rng.choices(harmless, k=4) + rng.choices(altering, k=seed % 2)
+        rng.shuffle(words)
+        folder = kaldi_folder(tmp_path / "kaldi", f'sox "{{}}" {" ".join(words)} |', "0")
+        prepare_whole(folder, out, "--overwrite", status=2 * (seed % 2))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_segments_may_overlap_and_come_in_any_order(tmp_path, out):
+    long = noise(20)
+    record(tmp_path / "talk.flac", long)
+    times = [(12, 19), (0, 11), (10, 13), (12.5, 12.75), (19.5, 20)]
+    stm = "".join(f"talk 1 ann {a} {b} word\n" for a, b in times)
+    prepare_whole(write(tmp_path / "talk.stm", stm), out)
+    assert_holds(out, [("WORD", part(long, a, b)) for a, b in times])
 
 
 def test_a_channel_that_the_file_lacks(tmp_path, out):

@@ -46,6 +46,29 @@ def fleurs_as_downloaded(root):
         shutil.rmtree(root / "audio" / split)
 
 
+def common_voice_as_downloaded(root):
+    common_voice(root)
+    shutil.make_archive(root / "audio/validated/0", "tar", root / "clips")
+    for split, items in each_split():
+        for name, _ in items:
+            shutil.move(root / f"clips/{name}.mp3", record(root / f"{split}/{name}.mp3"))
+        shutil.make_archive(root / f"audio/{split}/0", "tar", root / split)
+        shutil.rmtree(root / split)
+
+
+def libritts(root):
+    for split, items in each_split():
+        for name, words in items:
+            write(
+                record(root / f"{split}-clean/1/{name}.wav").with_suffix(".normalized.txt"), words
+            )
+
+
+def one_table(root):
+    listed = [(record(root / s / f"{n}.wav"), t) for s, items in each_split() for n, t in items]
+    write(root / "metadata.csv", "".join(f"{f.relative_to(root)},{t}\n" for f, t in listed))
+
+
 def mls(root):
     table(root, "{s}/transcripts.txt", [], "{n}\t{t}", "{s}/audio/speaker_{s}/book/{n}.flac")
     write(root / "train/segments.txt", "u500\thttp://localhost/book.mp3\t1.0\t1.5\n")
@@ -63,6 +86,13 @@ def aishell(root):
             record(root / f"wav/{split}/S{len(split)}/{name}.wav")
             text += f"{name} {words}\n"
     write(root / "transcript/aishell_transcript_v0.8.txt", text)
+
+
+def aishell_as_downloaded(root):
+    aishell(root)
+    for split in WORDS:
+        shutil.make_archive(root / f"wav/S{len(split)}", "gztar", root / "wav", split)
+        shutil.rmtree(root / "wav" / split)
 
 
 def librispeech(root):
@@ -89,6 +119,10 @@ def audio_folder(root):
         common_voice,
         fleurs,
         fleurs_as_downloaded,
+        common_voice_as_downloaded,
+        aishell_as_downloaded,
+        libritts,
+        one_table,
         mls,
         voxpopuli,
         aishell,
@@ -125,6 +159,8 @@ def test_numbers_that_are_spoken_stay(tmp_path, out):
     write(record(tmp_path / "in/a.wav").with_suffix(".txt"), "0 800 123")
     prepare_whole(tmp_path / "in", out)
     assert lines(out / "train.wrd") == ["0 800 123"]
+    prepare_whole(write(tmp_path / "in/digits.lst", "a 1 2 3 4"), out, "--overwrite")
+    assert lines(out / "train.wrd") == ["1 2 3 4"]
 
 
 @pytest.mark.parametrize(
@@ -157,6 +193,19 @@ def test_a_name_never_takes_another_rows_recording(tmp_path, out):
     result = prepare_whole(listed, out, "--audio", tmp_path / "audio", "--overwrite")
     assert rows(out) == [(tmp_path / "audio/b/1.wav", "SECOND")]
     assert "a name that fits several files: 1" in result.out
+
+
+def test_titles_name_no_split_and_translations_are_no_transcripts(tmp_path, out):
+    cue = "WEBVTT\n\n00:00.100 --> 00:00.400\nred\n"
+    for title in ("valència/a", "b/driving test", "test drive/c"):
+        record(tmp_path / f"in/{title}.wav")
+        write(tmp_path / f"in/{title}.en.vtt", cue)
+        write(tmp_path / f"in/{title}.info.json", "{}")
+    for sources in ([tmp_path / "in"], sorted((tmp_path / "in").iterdir())):
+        run("prepare", *sources, "--out", out, "--valid-percent", 0, "--overwrite")
+        assert lines(out / "train.wrd") == ["RED"] * 3
+    write(tmp_path / "in/valència/a.de.vtt", cue)
+    assert "translations" in prepare_whole(tmp_path / "in", out, "--overwrite", status=2).err
 
 
 def test_one_subset_may_take_all_splits_with_a_notice(tmp_path, out):

@@ -1,6 +1,7 @@
 """fairtrain-prepare on files that datasets, webdataset and lhotse wrote."""
 
 import io
+import json
 import random
 
 import datasets
@@ -82,6 +83,7 @@ WRITERS = pytest.mark.parametrize(
 def test_a_folder_of_shards_keeps_its_splits(write, ending, tmp_path, out):
     for name, clip in zip(["train-00000", "train-00001", "validation-00000"], CLIPS, strict=True):
         write(tmp_path / f"hub/data/{name}.{ending}", [clip])
+    write(tmp_path / f"hub/data/validated-00000.{ending}", CLIPS)
     (tmp_path / "hub/dataset_infos.json").write_text("{}")
     run("prepare", tmp_path / "hub", "--out", out)
     assert_holds(out, CLIPS[:2])
@@ -151,3 +153,19 @@ def test_lhotse_cuts_without_their_perturbed_copies(trimmed, call, tmp_path, out
     result = prepare_whole(tmp_path / "cuts.jsonl", out)
     assert_holds(out, call[2])
     assert "a perturbed copy" in result.out
+
+
+def test_a_cut_with_any_field_spoiled_never_crashes(call, tmp_path, out):
+    (cut,) = lhotse.CutSet.from_manifests(recordings=call[0], supervisions=call[1])
+    for seed in range(80):
+        rng = random.Random(seed)
+        node = spoiled = json.loads(json.dumps(cut.to_dict()))
+        while True:
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not isinstance(node[key], dict | list) or rng.random() < 0.2:
+                break
+            node = node[key]
+        node[key] = rng.choice([None, -1, 1e300, "x", [], {}, [[]], 2**63])
+        (tmp_path / "cuts.jsonl").write_text(json.dumps(spoiled))
+        result = prepare_whole(tmp_path / "cuts.jsonl", out, "--overwrite", status=None)
+        assert result.status in (0, 2), (spoiled, result.err)

@@ -88,9 +88,8 @@ def test_a_hugging_face_model_goes_on_pre_training(tmp_path):
         *(f"task.data={CORPUS}", f"model.w2v_path={tmp_path / 'model'}", f"{WORLD}=1"),
         *("task.min_sample_size=0", "optimization.max_update=1", f"hydra.run.dir={tmp_path}"),
     ]
-    errors = run("train", *arguments, "model.final_dim=64", status=2).err
-    assert "'quantizer.vars' has the shape [1, 640, 128]" in errors
-    assert "at random" not in run("train", *arguments).text
+    text = run("train", *arguments, "model.final_dim=64").text
+    assert "using model.final_dim=256" in text and "at random" not in text
     ours = load_checkpoint(tmp_path / "checkpoints/checkpoint_last.pt")["model"]
     assert torch.equal(ours["quantizer.vars"], model.quantizer.codevectors)
     assert torch.equal(ours["final_proj.weight"], model.project_hid.weight)

@@ -66,7 +66,7 @@ std::optional<Columns> numbered_columns(const SourceOptions& options) {
     ++(number >= 1 ? numbers : names);
     return number.value_or(1) - 1;
   };
-  const Columns columns{.audio = column(options.audio_column).value_or(0),
+  const Columns columns{.audio = column(options.audio_column),
                         .text = column(options.text_column),
                         .speaker = column(options.speaker_column),
                         .start = column(options.start_column),

@@ -24,7 +24,7 @@ struct Columns {
 Columns find_columns(const std::vector<std::string>& header, const SourceOptions& options);
 
 /// The columns that the flags give by number, counted from 1. Nothing unless some are numbers and
-/// none is a name. The recordings are in the first column unless a flag says otherwise.
+/// none is a name.
 std::optional<Columns> numbered_columns(const SourceOptions& options);
 
 /// Throws UserError if the header lacks a column that a flag names.

@@ -29,7 +29,7 @@ constexpr auto kDecodings = std::to_array<Decoding>({
      "-c -d -s -f -cd -dc -cs -sc -ds -sd -cds -csd -dcs -dsc -scd -sdc --decode --stdout "
      "--silent --totally-silent"},
     {"sph2pipe", "-p", "-f", "", "-c"},
-    {"sox", "-q -D -G -R -V0 -V1 -V2 dither", "-t --type", "-r -c -b -e --rate rate channels",
+    {"sox", "-q -D -G -R -V0 -V1 -V2 dither", "-t --type -c -b -e", "-r --rate rate channels",
      "remix"},
     {"ffmpeg", "-i -y -vn -nostdin -hide_banner", "-v -loglevel -threads",
      "-f -ar -ac -ab -acodec -c:a -sample_fmt"},

@@ -5,8 +5,6 @@
 #include <map>
 #include <set>
 
-#include <fmt/ranges.h>
-
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -15,8 +13,10 @@
 #include "fairtrain/base/random.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/prepare/sources/archive.h"
+#include "fairtrain/prepare/sources/listings.h"
 #include "fairtrain/prepare/sources/locate.h"
 #include "fairtrain/prepare/sources/readers.h"
+#include "fairtrain/prepare/sources/split_names.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
@@ -24,14 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
-
-bool is_aishell_list(const fs::path& file) {
-  return file.filename().native().starts_with("aishell_transcript");
-}
-
-bool is_mls_list(const fs::path& file) { return file.filename() == "transcripts.txt"; }
-
-bool is_table(const fs::path& file) { return has_ending(file, {".csv", ".tsv", ".jsonl"}); }
 
 /// A TIMIT transcript begins with its recording's first and last sample, though the last is not
 /// always exact. Removes them, and returns whether they were there.
@@ -68,19 +60,20 @@ class FolderReader {
   }
 
   Corpus read() {
-    const Paths recordings = files_that(audio::has_audio_extension);
-    if (!options_.transcribed && !recordings.empty()) {
+    recordings_ = files_that(audio::has_audio_extension);
+    if (!options_.transcribed && !recordings_.empty()) {
       corpus_.layout = "recordings without transcripts";
-      for (const fs::path& file : recordings) corpus_.utterances.push_back({.audio = file});
+      for (const fs::path& file : recordings_) corpus_.utterances.push_back({.audio = file});
     } else {
       read_librispeech();
       if (corpus_.utterances.empty()) read_text_beside_audio();
-      if (corpus_.utterances.empty()) {
-        const Paths listings = choose_listings(recordings.size());
-        if (recordings.empty() && is_table(listings.front())) unpack_archives();
-        read_listings(listings);
-      }
-      note_untranscribed(recordings);
+      if (corpus_.utterances.empty()) read_listings();
+      note_untranscribed();
+    }
+    for (Utterance& utterance : corpus_.utterances) {
+      if (utterance.split != Split::kNone) continue;
+      utterance.split = split_of_folders(utterance.audio.parent_path().lexically_relative(
+          options_.audio_folder.empty() ? options_.source : options_.audio_folder));
     }
     announce_unread();
     return std::move(corpus_);
@@ -91,10 +84,6 @@ class FolderReader {
     Paths chosen;
     std::ranges::copy_if(files_, std::back_inserter(chosen), fit);
     return chosen;
-  }
-
-  Split split_of(const fs::path& file) const {
-    return split_named_in(file.lexically_relative(options_.source));
   }
 
   void read_librispeech() {
@@ -108,7 +97,6 @@ class FolderReader {
       locate_recordings(chapter, of_chapter);
       for (Utterance& utterance : chapter.utterances) {
         utterance.speaker = name.substr(0, name.find_first_of("-."));
-        utterance.split = split_of(file);
       }
       corpus_.append(std::move(chapter));
       corpus_.layout = "LibriSpeech's layout";
@@ -118,7 +106,7 @@ class FolderReader {
 
   void read_text_beside_audio() {
     corpus_.layout = "audio with a text file beside each";
-    for (const fs::path& file : files_that(audio::has_audio_extension)) {
+    for (const fs::path& file : recordings_) {
       const std::string stem = fs::path(file).replace_extension().string();
       const std::array names{stem + ".txt", stem + ".TXT", stem + ".lab", stem + ".normalized.txt",
                              file.string() + ".txt"};
@@ -132,75 +120,13 @@ class FolderReader {
       if (!remove_sample_range(utterance)) continue;
       corpus_.layout = "TIMIT's layout";
       utterance.speaker = fs::absolute(file).parent_path().filename();
-      utterance.split = split_of(file.parent_path());
     }
   }
 
-  /// The one table, or those that are named after splits.
-  Paths choose_tables() const {
-    Paths tables = files_that(
-        [](const fs::path& file) { return is_table(file) || has_ending(file, {".json"}); });
-    const auto is_metadata = [](const fs::path& table) { return table.stem() == "metadata"; };
-    if (std::ranges::any_of(tables, is_metadata)) std::erase_if(tables, std::not_fn(is_metadata));
-    const auto split = [this](const fs::path& table) { return split_of(table); };
-    if (std::ranges::count(tables, Split::kTrain, split) > 0) {
-      std::erase_if(tables, [&](const fs::path& table) { return split(table) == Split::kNone; });
-    } else if (tables.size() > 1) {
-      std::vector<std::string> shown(tables.begin(), tables.end());
-      shown.resize(std::min<size_t>(shown.size(), 12));
-      throw UserError({.what = "the folder holds several tables",
-                       .where = options_.source.string(),
-                       .fix = fmt::format("name one as the source: {}", fmt::join(shown, ", "))});
-    }
-    return tables;
-  }
-
-  Paths lhotse_manifests(std::string_view kind) const {
-    return files_that([&](const fs::path& file) {
-      return has_ending(file, {".jsonl", ".jsonl.gz"}) &&
-             file.filename().native().find(kind) != std::string::npos;
-    });
-  }
-
-  /// The files, all of one kind, that name the recordings and hold the transcripts.
-  Paths choose_listings(size_t recordings) const {
-    // Beside shards, a .json file only describes the dataset.
-    const bool has_shards_alone =
-        recordings == 0 && options_.audio_folder.empty() && std::ranges::none_of(files_, is_table);
-    const auto ending_in = [this](std::string_view ending) {
-      return files_that([=](const fs::path& file) { return has_ending(file, {ending}); });
-    };
-    const std::vector<std::function<Paths()>> kinds = {
-        [&] { return lhotse_manifests("cuts"); },
-        [&] { return lhotse_manifests("supervisions"); },
-        [&] {
-          return files_that([](const fs::path& file) { return file.filename() == "wav.scp"; });
-        },
-        [&] { return files_that(is_openslr_table); },
-        [&] { return has_shards_alone ? ending_in(".parquet") : Paths(); },
-        [&] { return has_shards_alone ? files_that(has_tar_ending) : Paths(); },
-        [&] { return files_that(is_aishell_list); },
-        [&] { return choose_tables(); },
-        [&] { return files_that(is_mls_list); },
-        [&] { return ending_in(".stm"); },
-        [&] { return ending_in(".srt"); },
-        [&] { return ending_in(".vtt"); },
-        [&] { return ending_in(".parquet"); }};
-    for (const auto& kind : kinds) {
-      if (Paths listings = kind(); !listings.empty()) return listings;
-    }
-    announce_unread();
-    throw UserError(
-        {.what = fmt::format("found {} audio files and no transcripts", recordings),
-         .where = options_.source.string(),
-         .fix = "put NAME.txt beside each NAME.wav, or name a CSV or TSV file of paths and text as "
-                "the source; for pre-training, add --no-transcripts. --help lists the layouts"});
-  }
-
-  /// On the Hugging Face Hub, FLEURS, Common Voice and VoxPopuli have tar files beside their
-  /// tables.
+  /// Many corpora come with their recordings in tar files beside their transcripts.
   void unpack_archives() {
-    const Paths archives = files_that(has_tar_ending);
+    Paths archives = files_that(has_tar_ending);
+    keep_named_splits(archives, options_.source);
     if (archives.empty() || !options_.audio_folder.empty()) return;
     const fs::path source = fs::weakly_canonical(fs::absolute(options_.source));
     options_.audio_folder =
@@ -213,36 +139,67 @@ class FolderReader {
       read_.insert(archive);
     }
     options_.index = std::make_shared<AudioIndex>(options_.audio_folder);
+    recordings_ = files_under(options_.audio_folder);
   }
 
-  void read_listings(const Paths& listings) {
+  void read_listings() {
+    const Paths listings = choose_listings(files_, options_);
+    if (listings.empty()) {
+      announce_unread();
+      throw UserError(
+          {.what = fmt::format("found {} audio files and no transcripts", recordings_.size()),
+           .where = options_.source.string(),
+           .fix = "put NAME.txt beside each NAME.wav, or name a CSV or TSV file of paths and "
+                  "text as the source; for pre-training, add --no-transcripts. --help lists "
+                  "the layouts"});
+    }
+    const bool are_shards =
+        has_tar_ending(listings.front()) || has_ending(listings.front(), {".parquet"});
+    if (recordings_.empty() && !are_shards) unpack_archives();
     if (options_.audio_folder.empty()) {
       for (const fs::path& listing : listings) options_.index->reserve(listing.parent_path());
     }
-    for (const fs::path& listing : listings) {
-      SourceOptions options = options_;
-      options.source = listing.filename() == "wav.scp" ? listing.parent_path() : listing;
-      Corpus part = read_listing(options);
-      for (Utterance& utterance : part.utterances) {
-        const fs::path folder = utterance.audio.parent_path();
-        utterance.split = split_of(is_aishell_list(listing) ? folder : listing);
-        if (is_aishell_list(listing)) utterance.speaker = folder.filename();
-        if (is_mls_list(listing) && folder.parent_path().parent_path().filename() == "audio") {
-          utterance.speaker = folder.parent_path().filename();
-        }
-      }
-      corpus_.append(std::move(part));
-      read_.insert(listing);
-      if (listing.filename() != "wav.scp") continue;
-      for (const char* name : {"text", "segments", "utt2spk"}) read_.insert(options.source / name);
-    }
+    for (const fs::path& listing : listings) read_one_listing(listing);
   }
 
-  void note_untranscribed(const Paths& recordings) {
+  void read_one_listing(const fs::path& listing) {
+    SourceOptions options = options_;
+    options.source = listing.filename() == "wav.scp" ? listing.parent_path() : listing;
+    Corpus part = read_listing(options);
+    const fs::path name = listing.lexically_relative(options_.source);
+    const Split split =
+        is_subtitle_file(listing) ? split_of_folders(name.parent_path()) : split_named_in(name);
+    for (Utterance& utterance : part.utterances) {
+      utterance.split = split;
+      const fs::path folder = utterance.audio.parent_path();
+      if (is_aishell_list(listing)) utterance.speaker = folder.filename();
+      if (is_mls_list(listing) && folder.parent_path().parent_path().filename() == "audio") {
+        utterance.speaker = folder.parent_path().filename();
+      }
+    }
+    if (is_subtitle_file(listing) && !part.utterances.empty()) {
+      require_one_language(part.utterances.front().audio, listing);
+    }
+    corpus_.append(std::move(part));
+    read_.insert(listing);
+    if (listing.filename() != "wav.scp") return;
+    for (const char* other : {"text", "segments", "utt2spk"}) read_.insert(options.source / other);
+  }
+
+  void require_one_language(const fs::path& recording, const fs::path& subtitles) {
+    const auto [earlier, is_new] = subtitles_.emplace(recording, subtitles);
+    if (is_new) return;
+    throw UserError(
+        {.what = "a recording has several subtitle files, and some may be translations",
+         .where = fmt::format("{} and {}", earlier->second.string(), subtitles.string()),
+         .fix = "name those in the spoken language as the sources, such as FOLDER/*.en.vtt"});
+  }
+
+  void note_untranscribed() {
     std::set<fs::path> named;
     const auto in_full = [](const fs::path& file) { return fs::absolute(file).lexically_normal(); };
     for (const Utterance& utterance : corpus_.utterances) named.insert(in_full(utterance.audio));
-    for (const fs::path& file : recordings) {
+    for (const fs::path& file : recordings_) {
       if (named.contains(in_full(file))) continue;
       corpus_.omissions.push_back({.reason = "no transcript", .where = file.string()});
     }
@@ -263,7 +220,9 @@ class FolderReader {
 
   SourceOptions options_;
   Paths files_;
-  std::set<fs::path> read_;  ///< The files with transcripts that were used.
+  Paths recordings_;
+  std::map<fs::path, fs::path> subtitles_;  ///< By their recordings.
+  std::set<fs::path> read_;                 ///< The files with transcripts that were used.
   Corpus corpus_;
 };
 

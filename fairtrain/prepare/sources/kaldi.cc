@@ -73,15 +73,11 @@ void parse_segment(const Entry& entry, Utterance& utterance) {
 
 Corpus read_kaldi_folder(const SourceOptions& options) {
   const Entries recordings = read_entries(options.source / "wav.scp");
-  if (!options.transcribed) {
-    Corpus corpus{.layout = "a Kaldi folder"};
-    for (const auto& [id, entry] : recordings) {
-      corpus.utterances.push_back({.where = entry.where, .audio = parse_recording(entry).file});
-    }
-    return corpus;
-  }
-  const Entries transcripts = read_entries(options.source / "text");
   const Entries segments = read_if_present(options.source / "segments");
+  // Without transcripts, only their ids matter.
+  const Entries transcripts = options.transcribed ? read_entries(options.source / "text")
+                              : segments.empty()  ? recordings
+                                                  : segments;
   const Entries speakers = read_if_present(options.source / "utt2spk");
 
   Corpus corpus{.layout = "a Kaldi folder"};

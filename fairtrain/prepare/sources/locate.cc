@@ -47,7 +47,9 @@ std::vector<fs::path> AudioIndex::find(const fs::path& name, const fs::path& hom
     by_stem_.emplace();
     try {
       for (const fs::path& file : files_under(root_)) {
-        if (audio::has_audio_extension(file)) by_stem_->emplace(file.stem(), file);
+        if (!audio::has_audio_extension(file)) continue;
+        by_stem_->emplace(file.stem(), file);
+        by_stem_->emplace(file.parent_path().filename() / file.stem(), file);
       }
     } catch (const UserError& error) {
       const Problem& problem = error.problems().front();
@@ -57,7 +59,9 @@ std::vector<fs::path> AudioIndex::find(const fs::path& name, const fs::path& hom
   const bool has_extension = audio::has_audio_extension(name);
   const std::string ending = '/' + name.lexically_normal().native();
   std::vector<fs::path> found;
-  const auto [first, last] = by_stem_->equal_range(has_extension ? name.stem() : name.filename());
+  const auto [first, last] =
+      by_stem_->equal_range(name.lexically_normal().parent_path().filename() /
+                            (has_extension ? name.stem() : name.filename()));
   for (auto entry = first; entry != last; ++entry) {
     fs::path file = entry->second;
     const fs::path compared = has_extension ? file : fs::path(file).replace_extension();

@@ -30,6 +30,7 @@ class AudioIndex {
 
   std::filesystem::path root_;
   std::set<std::filesystem::path> reserved_;
+  /// Each file is here twice: by its stem, and by its folder's name and its stem.
   std::optional<std::unordered_multimap<std::string, std::string>> by_stem_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <map>
 
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/error.h"
@@ -106,21 +105,6 @@ Corpus read_listing(const SourceOptions& options) {
   Corpus corpus = read(options);
   locate_recordings(corpus, options);
   return corpus;
-}
-
-Split split_named_in(const fs::path& path) {
-  using enum Split;
-  static const std::map<std::string_view, Split> splits = {
-      {"train", kTrain},       {"training", kTrain}, {"dev", kValid},
-      {"development", kValid}, {"val", kValid},      {"valid", kValid},
-      {"validation", kValid},  {"test", kTest},      {"eval", kTest}};
-  std::string words = lower_case(path.native());
-  std::ranges::replace_if(words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  Split split = kNone;
-  for (const std::string_view word : text::split_fields(words)) {
-    if (const auto found = splits.find(word); found != splits.end()) split = found->second;
-  }
-  return split;
 }
 
 Corpus read_name_list(const SourceOptions& options) {

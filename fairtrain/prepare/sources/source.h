@@ -32,7 +32,4 @@ struct SourceOptions {
 /// Recognises the layout of `options.source`, a file or a folder, and reads it. Throws UserError.
 Corpus read_source(SourceOptions options);
 
-/// The split that the last telling word of a path names, as in "dev-clean" or "asr_train.tsv".
-Split split_named_in(const std::filesystem::path& path);
-
 }  // namespace fairtrain::prepare

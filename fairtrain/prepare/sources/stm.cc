@@ -52,7 +52,10 @@ bool has_stm_times(const std::vector<std::string_view>& fields) {
 
 bool is_stm_line(std::string_view line) {
   const std::vector<std::string_view> fields = text::split_words(line);
-  return has_stm_times(fields) && (stm_channel(fields[1]) || fields[1] == "NA");
+  // Whole numbers could be spoken digits.
+  return has_stm_times(fields) &&
+         (fields[3].find('.') != line.npos || fields[4].find('.') != line.npos) &&
+         (stm_channel(fields[1]) || fields[1] == "NA");
 }
 
 Corpus read_stm(const SourceOptions& options) {

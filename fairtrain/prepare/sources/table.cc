@@ -113,29 +113,39 @@ Columns columns_of_corpus(const Cells& cells, const fs::path& file) {
 }
 
 /// The layout in which the first row has the columns that the flags give by number.
-Layout numbered_layout(std::string_view content, const Columns& columns,
+Layout numbered_layout(std::string_view content, const Columns& numbered,
                        const SourceOptions& options) {
   const size_t last =
-      *std::max({columns.audio, columns.text, columns.speaker, columns.start, columns.end});
-  const auto if_wide = [&](const Cells& cells) {
-    return cells.size() > last ? columns : Columns();
+      *std::max({numbered.audio, numbered.text, numbered.speaker, numbered.start, numbered.end});
+  bool has_header = false;
+  const auto recognise = [&](const Cells& cells) {
+    if (cells.size() <= last) return Columns();
+    const Columns named = find_columns(cells, {});
+    has_header = named.audio || named.text;
+    Columns columns = numbered;
+    if (!columns.audio) columns.audio = named.audio.value_or(0);
+    if (!columns.text) columns.text = named.text;
+    if (!columns.speaker) columns.speaker = named.speaker;
+    return columns;
   };
-  std::optional<Layout> layout = find_layout(content, Top::kRowUnderTitles, options, if_wide);
+  std::optional<Layout> layout = find_layout(content, Top::kRowUnderTitles, options, recognise);
   if (!layout) {
-    throw UserError({.what = columns.suffice(options)
-                                 ? fmt::format("the table has no column {}", last + 1)
-                                 : "the column of the text is not known",
+    throw UserError({.what = numbered.text ? fmt::format("the table has no column {}", last + 1)
+                                           : "the column of the text is not known",
                      .where = options.source.string(),
                      .fix = "give --audio-column and --text-column numbers, counted from 1"});
   }
-  const Columns named = find_columns(layout->first_row, {});
-  if (named.audio || named.text) take_row(layout->rows, layout->separator);
+  if (layout->rows.size() < content.size() && !has_header) {
+    log::notice("{}: the first lines have too few cells, and are taken for a title",
+                options.source.string());
+  }
+  if (has_header) take_row(layout->rows, layout->separator);
   return *layout;
 }
 
 /// A quotation mark that opens one cell and another that ends a later row's make one cell of all
 /// that lies between. Such a cell has a line that could be a row.
-bool swallows_rows(const std::string& cell, const Layout& layout) {
+bool swallows_rows(const std::string& cell, const Layout& layout, const SourceOptions& options) {
   const size_t first_end = cell.find('\n');
   if (first_end == std::string::npos) return false;
   for (const std::string_view line : split_at(std::string_view(cell).substr(first_end + 1), '\n')) {
@@ -146,7 +156,7 @@ bool swallows_rows(const std::string& cell, const Layout& layout) {
       return true;
     }
     if (parts.size() >= layout.first_row.size() &&
-        parts[*layout.columns.audio].find(' ') == std::string_view::npos) {
+        find_directly(parts[*layout.columns.audio], options)) {
       return true;
     }
   }
@@ -185,7 +195,8 @@ Corpus read_rows(std::string_view content, const Layout& layout, const SourceOpt
                        .fix = "put double quotes around a cell that contains the separator"});
     }
     cells.resize(layout.first_row.size());
-    if (std::ranges::any_of(cells, [&](const auto& cell) { return swallows_rows(cell, layout); })) {
+    if (std::ranges::any_of(
+            cells, [&](const auto& cell) { return swallows_rows(cell, layout, options); })) {
       log::notice(
           "{}: a quoted cell runs on over lines that look like rows, so this row is left out with "
           "them. Close its quotation mark, or double a mark that is part of the text",
@@ -216,7 +227,12 @@ Corpus read_table(const SourceOptions& options) {
     content.append(line).push_back('\n');
   });
   const auto in_header = [&](const Cells& cells) { return find_columns(cells, options); };
-  if (const auto layout = find_layout(content, Top::kHeader, options, in_header)) {
+  const std::optional<Columns> numbered = numbered_columns(options);
+  // A header may have numbers for names.
+  if (const auto layout = find_layout(content, Top::kHeader, options, in_header);
+      layout && (!numbered || ((layout->columns.speaker || !numbered->speaker) &&
+                               (layout->columns.start || !numbered->start) &&
+                               (layout->columns.end || !numbered->end)))) {
     require_named_columns(layout->first_row, options, options.source.string());
     if (const auto column = layout->columns.unread_time) {
       notice_unread_time(layout->first_row[*column]);
@@ -224,9 +240,7 @@ Corpus read_table(const SourceOptions& options) {
     return read_rows(content, *layout, options);
   }
 
-  if (const auto columns = numbered_columns(options)) {
-    return read_rows(content, numbered_layout(content, *columns, options), options);
-  }
+  if (numbered) return read_rows(content, numbered_layout(content, *numbered, options), options);
   const auto of_corpus = [&](const Cells& cells) {
     return columns_of_corpus(cells, options.source);
   };

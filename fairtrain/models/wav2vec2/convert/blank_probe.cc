@@ -49,12 +49,19 @@ int64_t find_blank(Pretrained encoder, const PretrainedHead& head,
   const int64_t stated = candidates.front();
   if (candidates.size() == 1) return stated;
   const std::string source = encoder.source;
-  const at::Tensor probabilities = probabilities_in_noise(std::move(encoder), head);
+  at::Tensor probabilities;
+  try {
+    probabilities = probabilities_in_noise(std::move(encoder), head);
+  } catch (const UserError&) {
+    return stated;  // The model cannot run, and whoever loads it is told why.
+  }
   const auto probability = [&](int64_t row) { return probabilities[row].item<double>(); };
   const int64_t likeliest = std::ranges::max(candidates, {}, probability);
   if (!(probability(likeliest) > kClearlyLikelier * probability(stated))) {
-    log::info("{}: the CTC blank is the pad token, row {}, as its output for noise bears out",
-              source, stated);
+    log::info(
+        "{}: the CTC blank is taken to be the pad token, row {}; no other candidate is clearly "
+        "likelier in noise",
+        source, stated);
     return stated;
   }
   log::notice(
