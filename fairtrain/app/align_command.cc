@@ -136,8 +136,9 @@ int write_data_folder(const std::vector<decode::AlignedPiece>& pieces, const Ali
   const fs::path report = flags.in_out("unaligned.txt"), table = flags.in_out("pieces.jsonl");
   write_file(report, left_out);
   if (kept.empty()) {
-    throw UserError({"no part of the recording aligns well with the text", report.string(),
-                     "check that they belong together; for a weak model, lower --min-score"});
+    throw UserError(
+        {"no part of the recording aligns well with the text", report.string(),
+         "see the reasons there. Spell numerals out; for a weak model, lower --min-score"});
   }
   log::info("{} of {} pieces align badly and are left out; {} lists them", bad, pieces.size(),
             report.string());

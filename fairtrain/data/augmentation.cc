@@ -39,6 +39,11 @@ AugmentOptions::Sounds declare_sounds(config::Section& augment, const std::strin
 
 std::optional<Manifest> read_sounds(const AugmentOptions::Sounds& sounds, int64_t sample_rate) {
   if (!sounds.manifest) return std::nullopt;
+  if (std::filesystem::is_directory(*sounds.manifest)) {
+    throw UserError({.what = "task.augment needs a manifest, and this is a folder",
+                     .where = *sounds.manifest,
+                     .fix = "name its train.tsv; 'fairtrain-prepare --no-transcripts' writes one"});
+  }
   Manifest manifest = Manifest::read(*sounds.manifest);
   manifest.audit(sample_rate, {.full_limit = 100'000});
   return manifest;

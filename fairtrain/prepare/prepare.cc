@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include <fmt/ranges.h>
@@ -97,13 +98,19 @@ std::vector<std::string> claimed_files(const Options& options) {
 /// Omits what a manifest cannot list, and repeats, which could land on both sides of the split.
 void omit_unlistable(Corpus& corpus) {
   std::map<std::tuple<std::string, double, std::optional<int64_t>>, std::string> first_seen;
-  std::vector<std::optional<Omission>> verdicts;
-  for (const Utterance& utterance : corpus.utterances) {
+  std::vector<std::optional<Omission>> verdicts(corpus.utterances.size());
+  // The copy that stays is that of the test set, or else of validation.
+  std::vector<size_t> order(verdicts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return corpus.utterances[i].split; });
+  for (const size_t i : order) {
+    const Utterance& utterance = corpus.utterances[i];
     const std::string file = utterance.audio.lexically_normal();
     const double start = utterance.segment ? utterance.segment->start_seconds : 0;
     const auto [first, is_new] =
         first_seen.emplace(std::tuple(file, start, utterance.channel), utterance.where);
-    std::optional<Omission>& verdict = verdicts.emplace_back();
+    std::optional<Omission>& verdict = verdicts[i];
     if (!is_new) verdict = {"audio that is listed twice", utterance.where, "see " + first->second};
     if (file.find_first_of("\t\r\n") != std::string::npos) {
       verdict = {"a tab or a line break in the path", utterance.where, ""};
@@ -117,16 +124,22 @@ Corpus read_sources(const Options& options) {
   for (size_t i = 0; i < options.sources.size(); ++i) {
     SourceOptions reading = options.reading;
     reading.source = options.sources[i];
+    reading.wants_phones = options.units == Units::kPhones && options.lexicon.empty();
     reading.unpacked_folder = options.out / "audio";
     Corpus one = read_source(reading);
     log::info("read {} {} from {}, as {}", one.utterances.size(),
               reading.transcribed ? "transcripts" : "recordings", reading.source.string(),
               one.layout);
     Split named = Split::kNone;
-    if (options.sources.size() > 1 && !options.per_source && !is_subtitle_file(reading.source) &&
+    if (options.sources.size() > 1 && !is_subtitle_file(reading.source) &&
         !audio::has_audio_extension(reading.source)) {
       const fs::path name = fs::weakly_canonical(reading.source).filename();
       named = is_file(reading.source) ? split_named_in(name) : split_of_folders(name);
+    }
+    if (options.per_source && (named == Split::kValid || named == Split::kTest)) {
+      throw UserError({.what = "--per-source would make a training set of this source",
+                       .where = reading.source.string(),
+                       .fix = "name each corpus's whole folder, with all its splits"});
     }
     for (Utterance& utterance : one.utterances) {
       utterance.source = i;
@@ -165,11 +178,13 @@ Corpus gather(const Options& options) {
       continue;
     }
     fmt::print(stderr, "{}", list_omissions(corpus.omissions, kOmissionsShown));
-    throw UserError({.what = "the source has no usable utterance",
-                     .where = options.sources[i].string(),
-                     .fix = has_transcripts
-                                ? "if its audio was not found, name the folder with --audio"
-                                : "give each recording a transcript with words in it"});
+    throw UserError(
+        {.what = "the source has no usable utterance",
+         .where = options.sources[i].string(),
+         .fix = has_transcripts ? "if its audio was not found, name the folder with --audio"
+                : corpus.omissions.empty() ? "give each recording a transcript with words in it"
+                                           : "mend what is listed above; each recording needs a "
+                                             "transcript with words in it"});
   }
   return corpus;
 }
@@ -271,8 +286,8 @@ std::string add_labels(Subsets& subsets, const Options& options, Output& output)
 /// The overrides that choose the subsets.
 std::string subset_overrides(const Subsets& subsets, const Options& options) {
   if (!options.per_source) {
-    return std::ranges::count(subsets, "valid", &Subset::name) > 0 ? " dataset.valid_subset=valid"
-                                                                   : "";
+    if (is_file(options.out / "valid.tsv")) return " dataset.valid_subset=valid";
+    return subsets.front().name == "train" ? " dataset.disable_validation=true" : "";
   }
   std::string overrides;
   for (const std::string_view split : {"train", "valid"}) {

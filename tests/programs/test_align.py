@@ -74,7 +74,9 @@ def test_only_what_aligns_well_becomes_data(dictated, tmp_path, out, new_run):
     # The text lacks the first two and the ninth, gets the fifth wrong, and goes on after the end.
     written = [*spoken[2:4], wrong, *spoken[5:8], *spoken[9:], unspoken]
     text = write(tmp_path / "a.txt", "\n".join(written))
-    run("align", dictated, tmp_path / "a.wav", text, "--out", out)
+    hint = run("align", dictated, tmp_path / "a.wav", text, "--out", out).out.split("train with:")[
+        1
+    ]
 
     kept = lines(out / "train.wrd")
     heard = run("transcribe", dictated, *recordings(out, "train")).out.splitlines()
@@ -83,7 +85,7 @@ def test_only_what_aligns_well_becomes_data(dictated, tmp_path, out, new_run):
     assert {spoken[i] for i in (2, 6, 7, 9, 10)} <= set(kept)
     assert unspoken.split()[-1] in (out / "train.unaligned.txt").read_text()
     run("prepare", "--check", out)
-    new_run(f"task.data={out}", "dataset.valid_subset=train").train("optimization.max_update=1")
+    new_run(*hint.split()).train("optimization.max_update=1")
     again = run("align", dictated, tmp_path / "a.wav", text, "--out", out, status=2)
     assert "--overwrite" in again.err
 

@@ -38,6 +38,8 @@ TIMED = {
     "talk.en.srt": "1\n0:0:0,5 --> 0:0:1,5\nGood evening\n2\n0:0:2,0 --> 0:0:3,25\nRock & roll\n",
     "talk.vtt": "WEBVTT\n\nNOTE not said\n\nintro\n00:00.500 --> 00:01.500 align:start\n"
     "<v Ann>Good&nbsp;evening</v>\n\n00:02.000 --> 00:03.250\n<v.loud Bob>Rock &amp; roll\n",
+    "talk.json": '{"text": "all", "segments": [{"start": 0.5, "end": 1.5, "text": " Good evening"},'
+    '{"start": 2, "end": 3.25, "text": " Rock & roll", "tokens": [1]}]}',
     "talk.auto.vtt": "WEBVTT\n\n00:00:00.500 --> 00:00:01.500\n \ngood<00:00:01.000><c> evening</c>"
     "\n\n00:00:01.500 --> 00:00:01.510\ngood evening\n \n\n00:00:02.000 --> 00:00:03.250\n"
     "good evening\nrock<00:00:02.500><c> &amp; roll</c>\n",

@@ -155,6 +155,35 @@ def test_timit_loses_its_sample_ranges_and_gets_a_validation_set(tmp_path, out):
     assert "SA1.PHN, and 3 more" in result.err
 
 
+def test_timits_phones(tmp_path, out):
+    file = record(tmp_path / "timit/DR1/FA/SA1.WAV", format="NIST")
+    write(file.with_suffix(".TXT"), "0 8000 She.\n")
+    write(file.with_suffix(".PHN"), "0 100 h#\n100 900 sh\n900 8000 iy\n")
+    prepare_whole(tmp_path / "timit", out, "--units", "phones")
+    assert lines(out / "train.phn") == ["h# sh iy"]
+
+
+def test_a_test_set_is_never_trained_on(tmp_path, out):
+    def prepared(*arguments):
+        run("prepare", *arguments, "--out", out, "--overwrite", "--valid-percent", 0)
+        return [lines(out / f"{subset}.wrd") for subset in ("train", "valid", "test")]
+
+    aishell(tmp_path)
+    listed = tmp_path / "transcript/aishell_transcript_v0.8.txt"
+    assert prepared(listed, "--audio", tmp_path / "wav") == list(WORDS.values())
+
+    common_voice(tmp_path / "cv")
+    every = [f"clips/{n}.mp3,{t},{s}" for s, items in each_split() for n, t in items]
+    marked = write(tmp_path / "cv/marked.csv", "\n".join(["path,text,split", *every]))
+    assert prepared(marked) == list(WORDS.values())
+    unmarked = write(tmp_path / "cv/all.csv", "\n".join(["path,text,note", *every]))
+    tables = [unmarked, tmp_path / "cv/test.tsv", tmp_path / "cv/dev.tsv"]
+    assert prepared(*tables) == list(WORDS.values())
+    assert (
+        "whole folder" in run("prepare", *tables, "--per-source", "--out", out / "x", status=2).err
+    )
+
+
 def test_numbers_that_are_spoken_stay(tmp_path, out):
     write(record(tmp_path / "in/a.wav").with_suffix(".txt"), "0 800 123")
     prepare_whole(tmp_path / "in", out)
@@ -230,6 +259,9 @@ def test_a_data_folder_inside_its_source_is_no_part_of_it(flags, tmp_path):
     run(*command, "--overwrite")
     assert recordings(tmp_path / "data", "train") == first
     assert not (tmp_path / "data/left_out.txt").exists()
+    if flags:
+        run(*command[:3], tmp_path / "second", *command[4:])
+        assert len(recordings(tmp_path / "second", "train")) == len(first)
 
 
 def test_several_sources_share_a_dictionary(tmp_path, out, new_run):

@@ -169,3 +169,11 @@ def test_a_cut_with_any_field_spoiled_never_crashes(call, tmp_path, out):
         (tmp_path / "cuts.jsonl").write_text(json.dumps(spoiled))
         result = prepare_whole(tmp_path / "cuts.jsonl", out, "--overwrite", status=None)
         assert result.status in (0, 2), (spoiled, result.err)
+
+
+def test_a_shar_folder(call, tmp_path, out):
+    cuts = lhotse.CutSet.from_manifests(recordings=call[0], supervisions=call[1])
+    (tmp_path / "shar").mkdir()
+    cuts.trim_to_supervisions().to_shar(tmp_path / "shar", fields={"recording": "flac"})
+    prepare_whole(tmp_path / "shar", out)
+    assert_holds(out, call[2])

@@ -90,6 +90,7 @@ def test_a_temperature_evens_the_corpora_out(halves, new_run):
         (["dataset.train_subset=[big,lost]"], "no manifest for the subset 'lost'"),
         (["task.augment.snr_db=[20,5]"], "is not a range"),
         (["task.augment.noise_prob=0.9"], "there are no noises"),
+        (["task.augment.noise_manifest=/"], "name its train.tsv"),
         (["task.augment.rir_manifest=lost.tsv"], "lost.tsv"),
     ],
 )

@@ -144,11 +144,14 @@ void unpack_all_recordings(const fs::path& tar, const fs::path& folder) {
   }
 }
 
-bool is_written_recording(const fs::path& file, const fs::path& folder) {
+std::optional<fs::path> data_folder_of(const fs::path& file) {
   static const std::regex has_hash("-[0-9a-f]{16}[./]");
-  const fs::path within = fs::absolute(file).lexically_normal().lexically_relative(
-      fs::absolute(folder).lexically_normal());
-  return !within.empty() && *within.begin() != ".." && std::regex_search(within.native(), has_hash);
+  const std::string& path = file.native();
+  std::smatch hash;
+  if (path.find("/audio/") == path.npos || !std::regex_search(path, hash, has_hash))
+    return std::nullopt;
+  const size_t audio = path.rfind("/audio/", hash.position());
+  return audio != path.npos ? std::optional(path.substr(0, audio)) : std::nullopt;
 }
 
 }  // namespace fairtrain::prepare

@@ -55,8 +55,8 @@ std::filesystem::path unpack_recording(std::string_view bytes, const std::filesy
 /// UserError or RunError.
 void unpack_all_recordings(const std::filesystem::path& tar, const std::filesystem::path& folder);
 
-/// Whether `file` is one that fairtrain-prepare wrote under `folder`: a segment, a copy or an
-/// unpacked recording.
-bool is_written_recording(const std::filesystem::path& file, const std::filesystem::path& folder);
+/// If `file` is named like a segment, a copy or an unpacked recording that fairtrain-prepare wrote,
+/// the data folder that it belongs to.
+std::optional<std::filesystem::path> data_folder_of(const std::filesystem::path& file);
 
 }  // namespace fairtrain::prepare

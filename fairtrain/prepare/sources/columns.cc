@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/printable.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/prepare/sources/split_names.h"
 #include "fairtrain/text/fields.h"
 #include "fairtrain/text/unicode.h"
 
@@ -43,6 +47,7 @@ Columns find_columns(const std::vector<std::string>& header, const SourceOptions
                            "wrd", "words", "txt"}),
       .speaker = find_column(header, options.speaker_column,
                              {"speaker", "speaker_id", "client_id", "spk_id"}),
+      .split = find_column(header, "", {"split"}),
       .start = find_column(header, options.start_column, {"offset"}),
       .end = find_column(header, options.end_column, {}),
       .duration = find_column(header, "", {"duration"})};
@@ -82,9 +87,13 @@ void require_named_columns(const std::vector<std::string>& header, const SourceO
                                    {"start", options.start_column},
                                    {"end", options.end_column}}) {
     if (name.empty() || find_column(header, name, {})) continue;
-    throw UserError({.what = fmt::format("there is no column '{}'", name),
-                     .where = where,
-                     .fix = fmt::format("give --{}-column a name from the header", flag)});
+    throw UserError(
+        {.what = fmt::format("there is no column '{}'", name),
+         .where = where,
+         .fix = header.empty()
+                    ? fmt::format("give --{}-column a number, or the table a header", flag)
+                    : fmt::format("give --{}-column one of: {}", flag,
+                                  shortened(fmt::to_string(fmt::join(header, ", ")), 1000))});
   }
 }
 
@@ -108,6 +117,7 @@ Utterance read_cells(const std::vector<std::string>& cells, const Columns& colum
                       .audio = cells[columns.audio.value()],
                       .text = columns.text ? cells[*columns.text] : "",
                       .speaker = columns.speaker ? cells[*columns.speaker] : ""};
+  if (columns.split) utterance.split = split_named_in(cells[*columns.split]);
   const std::optional<double> start = seconds_in(columns.start);
   std::optional<double> end = seconds_in(columns.end);
   if (!start && !end) {

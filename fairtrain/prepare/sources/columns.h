@@ -11,7 +11,7 @@ namespace fairtrain::prepare {
 
 /// The columns that hold each thing, as indices into a header.
 struct Columns {
-  std::optional<size_t> audio, text, speaker;
+  std::optional<size_t> audio, text, speaker, split;
   std::optional<size_t> start, end, duration;
   /// A column that looks like a time offset, but that no flag names as one.
   std::optional<size_t> unread_time;

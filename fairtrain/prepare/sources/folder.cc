@@ -42,20 +42,35 @@ bool remove_sample_range(Utterance& utterance) {
   return true;
 }
 
+/// From TIMIT's lines of a first sample, a last sample and a phone.
+std::string read_timit_phones(const fs::path& file) {
+  std::string phones;
+  for_each_entry(file, [&](std::string_view line, const std::string& /*where*/) {
+    phones.append(phones.empty() ? "" : " ").append(text::split_fields(line).back());
+  });
+  return phones;
+}
+
 /// Tries the layouts in turn, and accounts for every file.
 class FolderReader {
  public:
   explicit FolderReader(SourceOptions options)
       : options_(std::move(options)), files_(files_under(options_.source)) {
-    // The data folder may lie inside the source, with what an earlier run wrote.
+    // Data folders may lie inside the source, with what earlier runs wrote.
     const fs::path out = options_.unpacked_folder.parent_path();
-    std::error_code absent;
-    if (!fs::exists(out, absent)) return;
-    const bool is_apart = !fs::equivalent(out, options_.source, absent);
+    const auto same = [](const fs::path& one, const fs::path& other) {
+      std::error_code absent;
+      return fs::equivalent(one, other, absent);
+    };
     std::erase_if(files_, [&](const fs::path& file) {
-      return is_written_recording(file, options_.unpacked_folder) ||
-             (is_apart && file.extension() == ".tsv" &&
-              fs::equivalent(file.parent_path(), out, absent));
+      if (const std::optional<fs::path> data = data_folder_of(file)) {
+        return same(*data, out) ||
+               (!same(*data, options_.source) &&
+                data->native().size() > options_.source.native().size() &&
+                (is_file(*data / "train.tsv") || is_file(*data / "dict.ltr.txt")));
+      }
+      return file.extension() == ".tsv" && same(file.parent_path(), out) &&
+             !same(out, options_.source);
     });
   }
 
@@ -70,11 +85,8 @@ class FolderReader {
       if (corpus_.utterances.empty()) read_listings();
       note_untranscribed();
     }
-    for (Utterance& utterance : corpus_.utterances) {
-      if (utterance.split != Split::kNone) continue;
-      utterance.split = split_of_folders(utterance.audio.parent_path().lexically_relative(
-          options_.audio_folder.empty() ? options_.source : options_.audio_folder));
-    }
+    split_by_folders(corpus_,
+                     options_.audio_folder.empty() ? options_.source : options_.audio_folder);
     announce_unread();
     return std::move(corpus_);
   }
@@ -120,6 +132,10 @@ class FolderReader {
       if (!remove_sample_range(utterance)) continue;
       corpus_.layout = "TIMIT's layout";
       utterance.speaker = fs::absolute(file).parent_path().filename();
+      if (!options_.wants_phones) continue;
+      utterance.where = stem + (name->ends_with(".TXT") ? ".PHN" : ".phn");
+      utterance.text = read_timit_phones(utterance.where);
+      read_.insert(utterance.where);
     }
   }
 
@@ -170,7 +186,7 @@ class FolderReader {
     const Split split =
         is_subtitle_file(listing) ? split_of_folders(name.parent_path()) : split_named_in(name);
     for (Utterance& utterance : part.utterances) {
-      utterance.split = split;
+      if (split != Split::kNone) utterance.split = split;
       const fs::path folder = utterance.audio.parent_path();
       if (is_aishell_list(listing)) utterance.speaker = folder.filename();
       if (is_mls_list(listing) && folder.parent_path().parent_path().filename() == "audio") {
@@ -182,6 +198,8 @@ class FolderReader {
     }
     corpus_.append(std::move(part));
     read_.insert(listing);
+    read_.insert(listing.parent_path() /
+                 replace_all(listing.filename().native(), "supervisions", "recordings"));
     if (listing.filename() != "wav.scp") return;
     for (const char* other : {"text", "segments", "utt2spk"}) read_.insert(options.source / other);
   }

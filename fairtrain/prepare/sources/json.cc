@@ -18,6 +18,7 @@ struct IsLhotse : std::exception {};
 Utterance read_object(const RecordCells& cells, const std::string& where,
                       const SourceOptions& options, std::string& unread_time) {
   const Columns columns = find_columns(cells.keys, options);
+  require_named_columns(cells.keys, options, where);
   if (!columns.suffice(options)) {
     const char* missing = !columns.audio ? "audio" : "text";
     throw UserError({.what = fmt::format("the object has no {} among its keys: {}", missing,
@@ -25,7 +26,6 @@ Utterance read_object(const RecordCells& cells, const std::string& where,
                      .where = where,
                      .fix = fmt::format("add it, or name its key with --{}-column", missing)});
   }
-  require_named_columns(cells.keys, options, where);
   if (columns.unread_time) unread_time = cells.keys[*columns.unread_time];
   return read_cells(cells.values, columns, where);
 }

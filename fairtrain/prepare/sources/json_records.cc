@@ -12,6 +12,7 @@
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/limits.h"
 #include "fairtrain/prepare/sources/archive.h"
+#include "fairtrain/prepare/sources/columns.h"
 #include "fairtrain/prepare/sources/readers.h"
 
 namespace fairtrain::prepare {
@@ -43,8 +44,33 @@ Json* records_in(Json& document) {
   return by_file_name || holds_objects(document) ? &document : nullptr;
 }
 
+/// Whisper writes NAME.json for the recording NAME, with the start and end of each segment.
+bool is_whispers(const Json& document) {
+  const auto is_timed = [](const Json& segment) {
+    return segment.value("start", Json()).is_number() && segment.value("end", Json()).is_number();
+  };
+  const auto segments = document.find("segments");
+  return segments != document.end() && holds_objects(*segments) &&
+         std::all_of(segments->begin(), segments->end(), is_timed) &&
+         !find_columns(RecordCells(document).keys, {}).audio;
+}
+
+Json records_of_whisper(const Json& document, const std::filesystem::path& file) {
+  Json records = Json::array();
+  for (const Json& segment : document["segments"]) {
+    const double start = segment["start"], end = segment["end"];
+    records.push_back({{"audio", file.stem().native()},
+                       {"offset", start},
+                       {"duration", std::max(end - start, 1e-3)},  // 0 would mean all the rest.
+                       {"text", segment.value("text", Json())},
+                       {"speaker", segment.value("speaker", Json())}});
+  }
+  return records;
+}
+
 void visit_document(Json document, const std::string& file, const VisitRecord& visit) {
   limit_nesting(document, 0, file);
+  if (is_whispers(document)) document = records_of_whisper(document, file);
   Json* records = records_in(document);
   if (records == nullptr) return visit(document, file + ":1");
   int64_t number = 0;

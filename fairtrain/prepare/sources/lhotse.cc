@@ -111,6 +111,7 @@ class LhotseReader {
 
   void add_cut(const Json& cut, const std::string& where) {
     if (!cut.contains("recording")) return omit("a cut that is no part of one recording", where);
+    cut_id_ = text_at(cut, "id");
     if (!options_.transcribed) return add(cut["recording"], cut, 0, where);
     if (cut.at("supervisions").empty()) return omit("no transcript", where);
     for (const Json& supervision : cut["supervisions"]) {
@@ -137,6 +138,8 @@ class LhotseReader {
       if (place == has.end()) continue;
       std::optional<DecodedFile> file;
       if (source.at("type") == "file") file = {.file = text_at(source, "source")};
+      // A Shar folder has each cut's audio in a tar file, which has been unpacked.
+      if (source.at("type") == "shar") file = {.file = cut_id_};
       if (source.at("type") == "command") file = parse_decode_command(text_at(source, "source"));
       if (!file) return omit("audio that is not a local file", where);
       if (has.size() > 1 && wanted.size() == 1) file->channel = place - has.begin();
@@ -153,6 +156,7 @@ class LhotseReader {
 
   const SourceOptions& options_;
   std::map<std::string, Json> recordings_;
+  std::string cut_id_;  ///< Of the cut that is being read.
   Corpus corpus_{.layout = "lhotse's manifests"};
 };
 

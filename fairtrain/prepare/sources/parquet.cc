@@ -100,6 +100,7 @@ ParquetLayout find_parquet_layout(const parquet::SchemaDescriptor& schema, Sourc
                      .where = options.source.string(),
                      .fix = "save the dataset again after cast_column(\"audio\", Audio())"});
   }
+  require_named_columns(layout.header, options, options.source.string());
   if (!layout.columns.suffice(options)) {
     const char* missing = !layout.columns.audio ? "audio" : "text";
     throw UserError(
@@ -108,7 +109,6 @@ ParquetLayout find_parquet_layout(const parquet::SchemaDescriptor& schema, Sourc
          .where = options.source.string(),
          .fix = fmt::format("name it with --{}-column", missing)});
   }
-  require_named_columns(layout.header, options, options.source.string());
   return layout;
 }
 
@@ -117,8 +117,8 @@ void read_row_group(parquet::RowGroupReader& group, const ParquetLayout& layout,
   const Columns& columns = layout.columns;
   std::map<size_t, std::shared_ptr<parquet::ColumnReader> > readers;
   for (const std::optional<size_t> column :
-       {layout.bytes, columns.audio, columns.text, columns.speaker, columns.start, columns.end,
-        columns.duration}) {
+       {layout.bytes, columns.audio, columns.text, columns.speaker, columns.split, columns.start,
+        columns.end, columns.duration}) {
     if (column && !readers.contains(*column)) readers[*column] = group.Column(*column);
   }
   for (int64_t left = group.metadata()->num_rows(); left > 0; --left) {

@@ -9,6 +9,7 @@
 #include "fairtrain/base/strings.h"
 #include "fairtrain/prepare/sources/locate.h"
 #include "fairtrain/prepare/sources/readers.h"
+#include "fairtrain/prepare/sources/split_names.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::prepare {
@@ -89,13 +90,16 @@ Corpus read_source(SourceOptions options) {
                      .fix = "name the folder that the source's paths are relative to"});
   }
   if (options.source.filename() == "wav.scp") options.source = home_of(options.source);
-  options.index = std::make_shared<AudioIndex>(
-      options.audio_folder.empty() ? home_of(options.source) : options.audio_folder);
+  const fs::path root =
+      options.audio_folder.empty() ? home_of(options.source) : options.audio_folder;
+  options.index = std::make_shared<AudioIndex>(root);
   if (fs::is_directory(options.source, absent)) return read_folder(options);
   if (!options.transcribed && audio::has_audio_extension(options.source)) {
     return {.layout = "one recording", .utterances = {{.audio = options.source}}};
   }
-  return read_listing(options);
+  Corpus corpus = read_listing(options);
+  split_by_folders(corpus, root);
+  return corpus;
 }
 
 Corpus read_listing(const SourceOptions& options) {

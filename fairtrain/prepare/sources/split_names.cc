@@ -50,6 +50,13 @@ Split split_of_folders(const fs::path& folders) {
   return split;
 }
 
+void split_by_folders(Corpus& corpus, const fs::path& root) {
+  for (Utterance& utterance : corpus.utterances) {
+    if (utterance.split != Split::kNone) continue;
+    utterance.split = split_of_folders(utterance.audio.parent_path().lexically_relative(root));
+  }
+}
+
 void keep_named_splits(std::vector<fs::path>& files, const fs::path& root) {
   const auto split = [&](const fs::path& file) {
     return split_named_in(file.lexically_relative(root));

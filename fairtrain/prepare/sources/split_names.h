@@ -15,6 +15,9 @@ Split split_named_in(const std::filesystem::path& path);
 /// This is for recordings and subtitles, whose names may be titles like "driving test".
 Split split_of_folders(const std::filesystem::path& folders);
 
+/// Gives each utterance that has no split that of its recording's folders below `root`.
+void split_by_folders(Corpus& corpus, const std::filesystem::path& root);
+
 /// If one of `files` is named after the training split, removes those that are named after none,
 /// such as Common Voice's `validated`, which holds its test set too. The names are taken from
 /// `root` on.

@@ -126,6 +126,7 @@ Layout numbered_layout(std::string_view content, const Columns& numbered,
     if (!columns.audio) columns.audio = named.audio.value_or(0);
     if (!columns.text) columns.text = named.text;
     if (!columns.speaker) columns.speaker = named.speaker;
+    columns.split = named.split;
     return columns;
   };
   std::optional<Layout> layout = find_layout(content, Top::kRowUnderTitles, options, recognise);
