@@ -1,5 +1,6 @@
 #include "fairtrain/base/error.h"
 
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <string_view>
@@ -61,6 +62,7 @@ Failure describe_failure(const std::exception& error) {
 
 int run_main(const std::function<int()>& body) {
   occupy_closed_standard_streams();
+  std::signal(SIGXFSZ, SIG_IGN);  // A write beyond `ulimit -f` must fail, and not kill the program.
   try {
     const int status = body();
     log::flush();

@@ -19,8 +19,8 @@ RunEnvironment::RunEnvironment(const Recipe& recipe, distributed::Group& group)
       run_folder_(group.gather_text("the run's folder", recipe.run_folder.string()).front()),
       checkpoints_(run_folder_ / recipe.options.save.folder, recipe.options.save,
                    recipe.options.ranking) {
-  // A write to a pipe without a reader, or beyond `ulimit -f`, must fail and not kill the run.
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  // A write to a pipe without a reader must fail, and not kill the run.
+  std::signal(SIGPIPE, SIG_IGN);
   if (runtime_.device.is_cpu()) spin_limiter_.emplace();
   if (group.leads()) {
     checkpoints_.claim();

@@ -85,7 +85,6 @@ class Sweep {
     log::info("a sweep of {} jobs in {}; {} finished before", plan_.jobs.size(),
               plan_.folder.string(), plan_.jobs.size() - waiting_.size());
     catch_stop_signals();
-    std::signal(SIGXFSZ, SIG_IGN);  // A log that outgrows `ulimit -f` must not end the jobs.
     drop_jobs_with_bad_inputs();
     while (!running_.empty() || (!waiting_.empty() && requested_stop() == 0)) {
       while (requested_stop() == 0 && !waiting_.empty() && try_to_start(waiting_.front())) {

@@ -63,7 +63,12 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
     const Batch& batch = microbatch.batch.get();
     for (int64_t row = 0; row < batch.size() && findings.size() < kListedPerRank; ++row) {
       parts_.group.advance("looking for the non-finite layer", updates_done);
-      const std::string fault = first_fault(batch.piece(row, 1), updates_done, microbatch.place);
+      std::string fault;
+      try {
+        fault = first_fault(batch.piece(row, 1), updates_done, microbatch.place);
+      } catch (const std::exception&) {
+        continue;  // A diagnosis that fails, as for lack of memory, must not cost the save.
+      }
       if (fault.empty()) continue;
       findings.push_back(
           fmt::format("\n    first in {}, for {}", fault, parts_.dataset.describe(batch.ids[row])));

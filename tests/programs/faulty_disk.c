@@ -1,6 +1,7 @@
-// Preloaded into a program, this gives the files of checkpoints the faults that the variables ask for:
+// Preloaded into a program, this gives a run's files the faults that the variables ask for:
 //   KILL_RENAMING=NAME  SIGKILL, just before a file is renamed to a path that ends in NAME
 //   FAIL_READS=N        reading fails for the first N streams on checkpoint_last.pt
+//   HANG_LOG=1          a write of a training line to hydra_train.log never returns
 //   SLOW_DISK=1         the first reads, the first writes and the first fsync take 3 seconds each
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -17,11 +18,15 @@ static int ends_in(const char* text, const char* end) {
   return end && strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
-static void dawdle(int descriptor, int* tenths_left, int tenths) {
-  if (!getenv("SLOW_DISK") || *tenths_left <= 0) return;
+static int is_open_on(int descriptor, const char* name) {
   char link[64], path[4096] = "";
   snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-  if (readlink(link, path, sizeof path - 1) < 0 || !strstr(path, "checkpoint_last.pt")) return;
+  return readlink(link, path, sizeof path - 1) >= 0 && strstr(path, name);
+}
+
+static void dawdle(int descriptor, int* tenths_left, int tenths) {
+  if (!getenv("SLOW_DISK") || *tenths_left <= 0) return;
+  if (!is_open_on(descriptor, "checkpoint_last.pt")) return;
   *tenths_left -= tenths;
   usleep(tenths * 100000);
 }
@@ -53,6 +58,9 @@ size_t fread(void* to, size_t size, size_t count, FILE* stream) {
 
 ssize_t write(int descriptor, const void* from, size_t count) {
   static int left = 30;
+  if (getenv("HANG_LOG") && is_open_on(descriptor, "hydra_train.log")) {
+    while (memmem(from, count, "train_inner", 11)) pause();
+  }
   dawdle(descriptor, &left, 1);
   return REAL(write)(descriptor, from, count);
 }

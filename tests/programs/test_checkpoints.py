@@ -135,6 +135,11 @@ def test_a_slow_disk_is_no_hang(faulty_disk, new_run):
     assert updates_in(run.checkpoints / "checkpoint_last.pt") == 6
 
 
+def test_a_hung_run_folder_does_not_hang_the_watchdog_with_its_warning(faulty_disk, new_run):
+    run = new_run("distributed_training.heartbeat_timeout=2")
+    run.train(status=-signal.SIGALRM, env=faulty_disk(HANG_LOG="1"))
+
+
 def test_a_checkpoint_larger_than_the_hosts_memory_is_not_read(new_run):
     run = new_run()
     run.checkpoints.mkdir(parents=True)

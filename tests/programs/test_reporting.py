@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import termios
@@ -99,6 +100,22 @@ def test_a_sweep_outlives_its_reader(tmp_path):
     sweep = Sweep(tmp_path, "common.seed=1,2")
     with sweep.start() as process:
         process.stdout.close()
+        assert process.wait(DEADLINE_SECONDS) == 0
+    assert sweep.statuses() == ["finished", "finished"]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_console_file_at_the_size_limit_ends_no_sweep(ranks, tmp_path):
+    limit = 50 << 20
+    sweep = Sweep(tmp_path / "sweep", "common.seed=1,2", f"{WORLD}={ranks}")
+    with (tmp_path / "console").open("a") as console:
+        console.truncate(limit)
+        process = launch(
+            sweep,
+            stdout=console,
+            stderr=console,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        )
         assert process.wait(DEADLINE_SECONDS) == 0
     assert sweep.statuses() == ["finished", "finished"]
 

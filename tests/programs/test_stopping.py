@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import pytest
 import soundfile
+import torch
 from running import HALF, WORLD, mebibytes, read_until
 
 NO_SAVES = ["checkpoint.save_interval=0", "optimization.max_update=100000"]
@@ -71,6 +72,22 @@ def test_an_utterance_with_an_infinite_loss_costs_no_update(half, new_run, corpu
     assert "not finite" in run.train(status=1).err
     assert_last_update_is_saved(run)
     assert not half or run.checkpoint()["fairtrain"]["loss_scaler"]["scale"] == 1
+
+
+def test_a_gradient_norm_that_alone_overflows_costs_no_update(new_run, tmp_path):
+    start = new_run("optimization.max_update=1")
+    start.train()
+    checkpoint = start.checkpoint()
+    weights = checkpoint["model"]
+    last = [name for name in weights if name.endswith("final_layer_norm.weight")][-1]
+    # The output stays as it was. Once that norm trains, its gradient is finite but not its square.
+    weights[last] *= 1e-22
+    weights[last.replace(".weight", ".bias")] *= 1e-22
+    weights["w2v_encoder.proj.weight"] *= 1e22
+    torch.save(checkpoint, tmp_path / "steep.pt")
+    run = new_run(f"model.w2v_path={tmp_path / 'steep.pt'}", "model.layerdrop=0", *NO_SAVES)
+    assert "only their sum" in run.train(status=1).err
+    assert_last_update_is_saved(run)
 
 
 @pytest.mark.parametrize(
