@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 
 #include "fairtrain/audio/audio.h"
