@@ -1,10 +1,14 @@
 #include "fairtrain/app/catalog.h"
 
+#include "fairtrain/criteria/cross_entropy.h"
 #include "fairtrain/criteria/ctc.h"
 #include "fairtrain/criteria/pre_training.h"
+#include "fairtrain/criteria/sentence_prediction.h"
+#include "fairtrain/models/transformer/family.h"
 #include "fairtrain/models/wav2vec2/family.h"
 #include "fairtrain/optim/adam.h"
 #include "fairtrain/tasks/audio/audio_tasks.h"
+#include "fairtrain/tasks/text/text_task.h"
 
 namespace fairtrain::app {
 namespace {
@@ -18,6 +22,10 @@ Catalog make_catalog() {
   criteria::register_hubert(catalog);
 
   wav2vec2::register_family(catalog);
+  tasks::register_text_tasks(catalog);
+  criteria::register_token_criteria(catalog);
+  criteria::register_sentence_prediction(catalog);
+  transformer::register_family(catalog);
   return catalog;
 }
 

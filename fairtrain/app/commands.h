@@ -11,6 +11,7 @@ namespace fairtrain::app {
 int train_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int eval_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int transcribe_command(const std::vector<std::string>& argv, const Catalog& catalog);
+int generate_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int align_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int checkpoint_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int units_command(const std::vector<std::string>& argv, const Catalog& catalog);

@@ -159,11 +159,14 @@ bool same_bytes(const fs::path& one, const fs::path& other) {
   return first && second && std::equal(Bytes(first), Bytes(), Bytes(second), Bytes());
 }
 
-void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {
+/// `read_all` hands its argument one block of `file` after another.
+template <class ReadAll>
+static void split_lines(const fs::path& file, const ReadAll& read_all,
+                        const std::function<void(const Line&)>& visit) {
   std::string begun;  // The part of a line that earlier blocks held.
   int64_t number = 0, start = 0, read = 0;
   bool after_return = false;
-  read_blocks(file, [&](std::string_view rest) {
+  read_all([&](std::string_view rest) {
     const size_t skipped = read == 0 ? mark_bytes(rest, file) : 0;
     read += std::ssize(rest);
     rest.remove_prefix(skipped);
@@ -181,6 +184,23 @@ void scan_lines(const fs::path& file, const std::function<void(const Line&)>& vi
     }
   });
   if (!begun.empty()) visit({begun, ++number, start});
+}
+
+void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {
+  split_lines(file, [&](const auto& take) { read_blocks(file, take); }, visit);
+}
+
+void for_each_input_line(const std::function<void(std::string_view, int64_t)>& visit) {
+  const auto read_all = [](const auto& take) {
+    std::array<char, 65536> block;
+    while (const ssize_t count = read(STDIN_FILENO, block.data(), block.size())) {
+      if (count < 0 && errno != EINTR)
+        throw UserError(
+            {.what = fmt::format("cannot read standard input: {}", std::strerror(errno))});
+      if (count > 0) take({block.data(), static_cast<size_t>(count)});
+    }
+  };
+  split_lines("standard input", read_all, [&](const Line& line) { visit(line.text, line.number); });
 }
 
 void for_each_line(const fs::path& file,

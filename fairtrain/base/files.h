@@ -31,6 +31,9 @@ bool same_bytes(const std::filesystem::path& one, const std::filesystem::path& o
 void for_each_line(const std::filesystem::path& file,
                    const std::function<void(std::string_view, int64_t)>& visit);
 
+/// As for_each_line, on standard input. Each line is visited as soon as it has come.
+void for_each_input_line(const std::function<void(std::string_view, int64_t)>& visit);
+
 /// The folder with bin, lib and share, in which this code's program or library lies.
 std::filesystem::path installation_folder();
 

@@ -72,7 +72,8 @@ BareModel BareModel::of_own_checkpoint(const ModelFiles& files) {
   }
   BareModel model{.weights = files.content.at("model").as<Node::Dict>(),
                   .config = ours->at("config"),
-                  .dictionaries = ours->at("dictionaries").as<Node::Dict>()};
+                  .dictionaries = ours->at("dictionaries").as<Node::Dict>(),
+                  .attachments = stored_attachments(files.content)};
   for (const auto& [key, value] : model.config.at("model").as<Node::Dict>()) {
     model.facts.emplace_back("model." + key, to_json(to_config(value, "")));
   }
@@ -94,11 +95,12 @@ Node average_models(const std::vector<std::filesystem::path>& paths,
     require_alike(mean, next, fmt::format("{} and {}", paths.front().string(), path.string()));
     add_to_mean(mean.weights, std::move(next.weights), names.size());
   }
-  return Node::Dict{{"model", std::move(mean.weights)},
-                    {"fairtrain", Node::Dict{{"version", kFormatVersion},
-                                             {"config", std::move(mean.config)},
-                                             {"averaged", std::move(names)},
-                                             {"dictionaries", std::move(mean.dictionaries)}}}};
+  Node ours = Node::Dict{{"version", kFormatVersion},
+                         {"config", std::move(mean.config)},
+                         {"averaged", std::move(names)},
+                         {"dictionaries", std::move(mean.dictionaries)}};
+  attach(mean.attachments, ours);
+  return Node::Dict{{"model", std::move(mean.weights)}, {"fairtrain", std::move(ours)}};
 }
 
 }  // namespace fairtrain::checkpoint

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/model_files.h"
 
 namespace fairtrain::checkpoint {
@@ -21,6 +22,7 @@ struct BareModel {
   /// What models must share to be averaged, beside their dictionaries and their weights' shapes.
   /// The most telling fact comes first.
   Facts facts;
+  Attachments attachments;
 
   /// Reads a fairtrain checkpoint, whose facts are the options of the `model` group. Throws
   /// UserError for any other program's files.

@@ -1,5 +1,9 @@
 #include "fairtrain/checkpoint/format.h"
 
+#include <algorithm>
+
+#include <ATen/ops/empty.h>
+
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/version.h"
 
@@ -40,6 +44,28 @@ std::vector<std::string> stored_symbols(const Node& content, std::string_view st
   std::vector<std::string> symbols;
   for (const Node& symbol : stored->as<Node::List>()) symbols.push_back(symbol.as<std::string>());
   return symbols;
+}
+
+void attach(const Attachments& files, Node& fairtrain_entry) {
+  Node::Dict stored;
+  for (const auto& [name, content] : files) {
+    const at::Tensor bytes = at::empty({std::ssize(content)}, at::kByte);
+    std::ranges::copy(content, bytes.data_ptr<uint8_t>());
+    stored.emplace_back(name, bytes);
+  }
+  if (!stored.empty()) fairtrain_entry.set("attachments", std::move(stored));
+}
+
+Attachments stored_attachments(const Node& content) {
+  Attachments files;
+  const Node* stored = content.find_path("fairtrain.attachments");
+  if (stored == nullptr) return files;
+  for (const auto& [name, tensor] : stored->as<Node::Dict>()) {
+    const at::Tensor bytes = tensor.as<at::Tensor>().to(at::kByte).contiguous();
+    files[name].assign(bytes.const_data_ptr<uint8_t>(),
+                       bytes.const_data_ptr<uint8_t>() + bytes.numel());
+  }
+  return files;
 }
 
 }  // namespace fairtrain::checkpoint

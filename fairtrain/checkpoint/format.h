@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,5 +26,12 @@ const Node* stored_config(const Node& content, const std::filesystem::path& file
 /// A stream's dictionary in a fairtrain or fairseq checkpoint, by index, the specials included.
 /// Empty if the checkpoint has none.
 std::vector<std::string> stored_symbols(const Node& content, std::string_view stream);
+
+/// Files that a checkpoint carries: their contents by their names.
+using Attachments = std::map<std::string, std::string, std::less<>>;
+
+/// Adds the files, if there are any, to what a checkpoint has under "fairtrain".
+void attach(const Attachments& files, Node& fairtrain_entry);
+Attachments stored_attachments(const Node& content);
 
 }  // namespace fairtrain::checkpoint

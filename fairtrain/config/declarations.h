@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@ struct ComponentInfo {
   std::string group;
   std::string name;
   std::string help;
+  /// By group, the component to use with this one where a command names none.
+  std::map<std::string, std::string> companions;
 };
 
 /// Every option that a program can have, whichever components a config names. Help, the option

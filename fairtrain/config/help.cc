@@ -23,12 +23,13 @@ struct Group {
   std::string_view help;
 };
 
-constexpr std::array<Group, 11> kGroups{{
+constexpr std::array<Group, 12> kGroups{{
     {"common", "Seed, precision, device and logging."},
     {"task", "What the data is and where it lies."},
     {"dataset", "Subsets, batch sizes, and when to validate."},
     {"model", "The model, what it starts from, its masking and its dropout."},
     {"criterion", "The loss, and how validation is scored."},
+    {"bpe", "For text: how raw text becomes the dictionary's symbols."},
     {"optimization", "The learning rate, accumulation, clipping, and when to stop."},
     {"optimizer", "The optimizer and its constants."},
     {"lr_scheduler", "How the learning rate changes."},

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -47,6 +48,8 @@ struct Component {
   std::string help;
   /// Declares the component's options, opening no file, and returns what builds it from them.
   std::function<Builder(const config::Reader&)> declare;
+  /// For a model: by group, the component to use with it where a config names none.
+  std::map<std::string, std::string> companions;
 };
 
 /// The components of one kind, each with a name of its own.

@@ -24,6 +24,8 @@ struct LoadRequest {
   Part part = Part::kWhole;
   /// A further place to look for the dictionary of a checkpoint that has none; may be empty.
   std::filesystem::path data_folder;
+  /// The dictionaries of the data that the model will read, which must suit it; may be empty.
+  Dictionaries dictionaries;
 };
 
 /// A stored model, ready for inference.

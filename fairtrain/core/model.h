@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/checkpoint/format.h"
 #include "fairtrain/config/value.h"
 #include "fairtrain/core/batch.h"
 #include "fairtrain/core/parameters.h"
@@ -36,6 +37,9 @@ class Model {
   /// Adds to a run's config what the model took from other files, so that a checkpoint with that
   /// config needs none of them.
   virtual void describe(config::Value& config) const = 0;
+
+  /// Files that every checkpoint is to carry, such as a tokenizer's.
+  virtual checkpoint::Attachments attachments() const { return {}; }
 
  private:
   Parameters parameters_;

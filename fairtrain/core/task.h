@@ -25,6 +25,7 @@ struct WorkUnit {
   double per_element = 1;
   /// Formats a whole subset's size, such as "1:02:03 of audio".
   std::function<std::string(double units)> describe_total;
+  std::string rows = "utterances";  ///< What the log calls the dataset's rows.
 
   static WorkUnit tokens(std::string stream);
 };
@@ -64,6 +65,10 @@ class Dataset {
   /// default every epoch has the same ones, sorted by size and then shuffled.
   virtual std::vector<data::Microbatch> plan_epoch(const EpochRequest& request) const;
 
+  /// Whether plan_epoch() gives fairseq's own batches in its own order, so that a run of fairseq's
+  /// can go on within its epoch.
+  virtual bool plans_as_fairseq() const { return false; }
+
   /// Microbatches for what a resumed run has left of an epoch, if its old ones no longer suit.
   /// `rest.ids` may have repeats. They are not shuffled.
   virtual std::vector<data::Microbatch> batch_anew(const EpochRequest& rest, RandomKey key) const {
@@ -76,6 +81,11 @@ class Dataset {
 
   /// The utterance's file and manifest line, for messages.
   virtual std::string describe(int64_t id) const = 0;
+
+  /// What fingerprint() covers, for the message that ranks have different data.
+  virtual std::string describe_files(const std::string& subset) const {
+    return "the manifest " + subset + ".tsv with its labels and audio lengths";
+  }
 
   /// A hash of an utterance's labels. If those of validation change, its best score starts again.
   virtual uint64_t label_digest(int64_t /*id*/) const { return 0; }

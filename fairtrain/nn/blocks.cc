@@ -65,8 +65,13 @@ class SelfAttention : public Attention {
 
   ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
     const auto [kvq, input] = project(x, keys_values_queries_, run.kernels);
-    return {ops::self_attention(kvq.view({x.size(0), 3, shape_.heads, -1}), run.context.boundaries,
-                                {shape_.causal, run.dropout(dropout_, "attention")}, run.kernels),
+    const at::Tensor by_head = kvq.view({x.size(0), 3, shape_.heads, -1});
+    if (AttentionCache* cache = run.context.cache)
+      return {cache->attend_to_own(run.context.layer, by_head), input};
+    return {ops::self_attention(
+                by_head, run.context.boundaries,
+                {shape_.causal, run.dropout(dropout_, "attention"), shape_.batched_attention},
+                run.kernels),
             input};
   }
 
@@ -95,16 +100,20 @@ class CrossAttention : public Attention {
   }
 
   ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
+    const auto [queries, input] = project(x, queries_, run.kernels);
+    const at::Tensor by_head = queries.view({x.size(0), shape_.heads, -1});
+    const auto keys_and_values = [&](const at::Tensor& rows) {
+      return ops::linear(rows, keys_values_.affine(), run.kernels)
+          .view({rows.size(0), 2, shape_.heads, -1});
+    };
+    if (AttentionCache* cache = run.context.cache)
+      return {cache->attend_to_source(run.context.layer, by_head, keys_and_values), input};
     const std::optional<Source>& source = run.context.source;
     FT_CHECK(source.has_value(), "cross-attention was given no source");
-    const auto [queries, input] = project(x, queries_, run.kernels);
-    const std::vector<at::Tensor> kv =
-        ops::linear(source->values, keys_values_.affine(), run.kernels)
-            .view({source->values.size(0), 2, shape_.heads, -1})
-            .unbind(1);
-    return {ops::attention(queries.view({x.size(0), shape_.heads, -1}), kv[0], kv[1],
-                           run.context.boundaries, source->boundaries,
-                           {.dropout = run.dropout(dropout_, "cross-attention")}),
+    const std::vector<at::Tensor> kv = keys_and_values(source->values).unbind(1);
+    return {ops::attention(by_head, kv[0], kv[1], run.context.boundaries, source->boundaries,
+                           {.dropout = run.dropout(dropout_, "cross-attention"),
+                            .batched = shape_.batched_attention}),
             input};
   }
 
@@ -138,7 +147,11 @@ class FeedForward : public Block {
       return ops::linear_gelu(x, expand_.affine(), dropout, !shape_.norm_first, run.kernels);
     }
     const at::Tensor expanded = ops::linear(x, expand_.affine(), run.kernels);
-    return {ops::dropout(activate(expanded, shape_.activation), dropout), x};
+    // ReLU's gradient needs only its output, so it may overwrite its input even in training.
+    const bool in_place = shape_.activation == Activation::kRelu;
+    return {
+        ops::dropout(in_place ? expanded.relu_() : activate(expanded, shape_.activation), dropout),
+        x};
   }
 
   OpUses tuned_ops() const override {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "fairtrain/nn/attention_cache.h"
 #include "fairtrain/nn/layers.h"
 #include "fairtrain/ops/attention.h"
 
@@ -20,6 +21,7 @@ struct LayerShape {
   bool norm_first;           ///< Each block's norm comes before it, and not after its residual sum.
   bool causal = false;       ///< Self-attention sees no later row.
   int64_t source_width = 0;  ///< The width of what cross-attention reads; 0 for no such block.
+  bool batched_attention = false;  ///< As ops::AttentionOptions::batched.
 };
 
 struct TransformerDropouts {
@@ -44,6 +46,9 @@ struct LayerContext {
   ops::Boundaries boundaries;
   ops::Noise noise;  ///< For these rows, and for this layer alone.
   std::optional<Source> source;
+  /// While generating, the rows are one step's, and attention reads all else from the cache.
+  AttentionCache* cache = nullptr;
+  int64_t layer = 0;  ///< The layer's number in the cache.
 };
 
 /// The arguments that a layer's blocks share in one forward pass.

@@ -106,6 +106,15 @@ at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request
   return rows.state.normed.defined() ? rows.state.normed : (*closing)(rows.state.values);
 }
 
+at::Tensor LayerStack::next_step(const at::Tensor& x, AttentionCache& cache, const Step& step,
+                                 const LayerNorm* closing) const {
+  LayerContext context{.boundaries = {{x.size(0)}, x.device()}, .cache = &cache};
+  TransformerLayer::State state{.values = x};
+  for (; context.layer < options_.layers; ++context.layer)
+    state = layers_[context.layer](state, context, step);
+  return closing == nullptr ? state.values : (*closing)(state.values);
+}
+
 ActivationBytes LayerStack::activation_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
                                              const std::vector<int64_t>& source_lengths) const {
   const auto [layer, input] = layers_.front().kept_bytes(lengths, kernels, source_lengths);

@@ -40,6 +40,10 @@ class LayerStack {
 
   at::Tensor operator()(const Rows& x, const Step& step, const Request& request) const;
 
+  /// One step of generation, on a row for each hypothesis. `closing` may be null.
+  at::Tensor next_step(const at::Tensor& x, AttentionCache& cache, const Step& step,
+                       const LayerNorm* closing) const;
+
   /// An estimate of a training pass's peak activation memory, over sequences of these lengths.
   ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
                                    const std::vector<int64_t>& source_lengths = {}) const;

@@ -46,6 +46,16 @@ Layout::Layout(std::vector<Segment> segments, at::Device device)
       boundaries_(lengths_of(segments_), device),
       noise_(noise_of(segments_)) {}
 
+Layout Layout::child(std::string_view name) const {
+  Layout other = *this;
+  for (Segment& segment : other.segments_) {
+    segment.key = segment.key.child(name);
+    segment.noise = segment.noise.child(name);
+  }
+  other.noise_ = noise_of(other.segments_);
+  return other;
+}
+
 Layout Layout::only(const std::vector<size_t>& segments) const {
   if (segments.size() == segments_.size()) return *this;
   std::vector<Segment> chosen;

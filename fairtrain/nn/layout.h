@@ -24,6 +24,9 @@ class Layout {
   /// `rows` has a sequence for each of the pass's utterances.
   Layout(const Pass& pass, const Packed& rows);
 
+  /// The same rows with independent keys, for another stack of layers in the same model.
+  Layout child(std::string_view name) const;
+
   /// The layout of just these segments, end to end.
   Layout only(const std::vector<size_t>& segments) const;
 

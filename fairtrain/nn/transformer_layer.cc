@@ -82,6 +82,7 @@ OpUses TransformerLayer::tuned_ops() const {
 ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
                                              const std::vector<int64_t>& source_lengths) const {
   const bool on_cpu = first_norm().gain.is_cpu();
+  const bool loops_on_cpu = on_cpu && !shape_.batched_attention;
   const int64_t element = first_norm().gain.element_size();
   const int64_t width = shape_.width, hidden = shape_.hidden_width;
   int64_t rows = 0, pairs = 0;
@@ -93,7 +94,8 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
   // Kept for the backward pass: the input, keys, values and queries, the attention's output (twice
   // on a CPU), both norms' inputs, the first one's output, and the hidden layer on both sides of
   // its activation.
-  int64_t per_row = ((on_cpu ? 9 : 8) * width + 2 * hidden) * element;
+  const bool one_side = shape_.activation == Activation::kRelu && dropouts_.activation == 0;
+  int64_t per_row = ((loops_on_cpu ? 9 : 8) * width + (one_side ? 1 : 2) * hidden) * element;
   // Only LibTorch's dropout on a GPU keeps its masks, at a byte for each element.
   const bool tuned_sums =
       kernels.has(TunedOp::kResidualNorm) && ops::can_fuse_residual_norm(width, dropouts_.residual);
@@ -106,11 +108,13 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
   // Cross-attention adds its queries, its output, its norm's input and output, and the source's
   // keys and values.
   for (size_t i = 0; i < source_lengths.size(); ++i) {
-    layer += ((on_cpu ? 5 : 4) * lengths[i] + 2 * source_lengths[i]) * width * element;
+    layer += ((loops_on_cpu ? 5 : 4) * lengths[i] + 2 * source_lengths[i]) * width * element;
     pairs += lengths[i] * source_lengths[i];
   }
-  // No fused kernel drops attention weights on a CPU, so they are kept before and after.
-  if (on_cpu && dropouts_.attention > 0) layer += 2 * pairs * shape_.heads * int64_t{sizeof(float)};
+  // No fused kernel of LibTorch drops attention weights on a CPU, so they are kept before and
+  // after.
+  if (loops_on_cpu && dropouts_.attention > 0)
+    layer += 2 * pairs * shape_.heads * int64_t{sizeof(float)};
 
   const int64_t input = rows * width * element;
   return {layer, input};

@@ -1,8 +1,7 @@
 #include "fairtrain/ops/linear.h"
 
-#include <ATen/ops/linear.h>
-
 #include "fairtrain/kernels/parts.h"
+#include "fairtrain/ops/product.h"
 
 namespace fairtrain::ops {
 namespace {
@@ -17,12 +16,12 @@ bool can_fuse_linear(int64_t outputs) { return outputs % kernels::kPack == 0; }
 
 at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels) {
   if (fuses_linear(weights, kernels)) return fused::linear(x, weights, false).output;
-  return at::linear(x, weights.weight, weights.bias);
+  return reference_linear(x, weights);
 }
 
 Branch linear_branch(const at::Tensor& x, const Affine& weights, Kernels kernels) {
   if (fuses_linear(weights, kernels)) return fused::linear(x, weights, /*gives_input=*/true);
-  return {at::linear(x, weights.weight, weights.bias), x};
+  return {reference_linear(x, weights), x};
 }
 
 }  // namespace fairtrain::ops

@@ -20,4 +20,13 @@ std::vector<int64_t> owners(std::span<const int64_t> lengths);
 /// The given rows of `values`.
 at::Tensor take_rows(const at::Tensor& values, const std::vector<int64_t>& rows);
 
+/// The sequences of [sequences, longest, ...], end to end.
+at::Tensor without_padding(const Padded& padded);
+
+/// [sequences, longest, ...], in which each sequence's last row repeats as its padding.
+at::Tensor pad_rows(const Packed& packed);
+
+/// What to add to attention scores so that padded keys get no weight: [sequences, 1, 1, longest].
+at::Tensor padding_scores(const std::vector<int64_t>& lengths, const at::TensorOptions& options);
+
 }  // namespace fairtrain::ops

@@ -9,9 +9,10 @@ namespace {
 using distributed::Fact;
 
 Fact subset_fact(const train::Subset& subset) {
-  return {fmt::format("the manifest {}.tsv with its labels and audio lengths", subset.name),
-          fmt::format("{} utterances, digest {:016x}", subset.dataset->ids().size(),
-                      subset.dataset->fingerprint())};
+  const Dataset& dataset = *subset.dataset;
+  return {dataset.describe_files(subset.name),
+          fmt::format("{} {}, digest {:016x}", dataset.ids().size(), dataset.unit().rows,
+                      dataset.fingerprint())};
 }
 
 /// Describes the weights coarsely. Random numbers may differ in the last bit between kinds of

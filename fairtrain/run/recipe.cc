@@ -39,6 +39,15 @@ const Item* choose(const std::vector<Item>& components, const std::string& group
   return nullptr;
 }
 
+std::map<std::string, std::string> companions_of_model(const Value& config,
+                                                       const Catalog& catalog) {
+  const std::string name = declare_name(config::Reader(config), "model", "");
+  for (const auto& model : catalog.models.components()) {
+    if (model.name == name) return model.companions;
+  }
+  return {};
+}
+
 /// Declares every option of the components that `config` names. Throws if one of those does not
 /// exist, since its group's other keys cannot be judged; all else waits in `reader`.
 Recipe declare_recipe(const config::Reader& reader, const Value& config, const Catalog& catalog) {
@@ -48,9 +57,11 @@ Recipe declare_recipe(const config::Reader& reader, const Value& config, const C
                           const std::string& fallback = "") {
     return choose(components, group, declare_name(reader, group, fallback), config, problems);
   };
-  const auto* task = chosen(catalog.tasks.components(), "task");
+  std::map<std::string, std::string> companions = companions_of_model(config, catalog);
+  const auto* task = chosen(catalog.tasks.components(), "task", companions["task"]);
   const auto* model = chosen(catalog.models.components(), "model");
-  const auto* criterion = chosen(catalog.criteria.components(), "criterion");
+  const auto* criterion =
+      chosen(catalog.criteria.components(), "criterion", companions["criterion"]);
   const auto& optimizers = catalog.optimizers.components();
   const auto* optimizer = chosen(optimizers, "optimizer", optimizers.front().name);
   const auto& schedules = catalog.schedules.components();
@@ -220,7 +231,8 @@ config::Declarations declarations_of(
   }));
   const auto add_each = [&](const auto& registry, const std::string& group) {
     for (const auto& component : registry.components()) {
-      all.add({group, component.name, component.help}, declared_by(component.declare));
+      all.add({group, component.name, component.help, component.companions},
+              declared_by(component.declare));
     }
   };
   add_each(catalog.tasks, "task");

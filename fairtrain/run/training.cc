@@ -154,6 +154,7 @@ int run_training(const Recipe& recipe, Group& group) {
   const train::DataState data_state(inputs.training);
   train::RunState state({inputs.config,
                          *inputs.task,
+                         model,
                          optimizer_state,
                          data_state,
                          inputs.validation,

@@ -11,13 +11,10 @@ namespace {
 
 constexpr std::string_view kOverwriteFlag = "#fairseq:overwrite";
 
-/// A checkpoint holds its dictionary, and at most 500,000 values beside its tensors.
-constexpr int64_t kMostSymbols = 450'000;
-
 Problem too_many_symbols(std::string where) {
   return {.what = fmt::format("the dictionary has more than {} symbols, which a checkpoint cannot "
                               "hold",
-                              kMostSymbols),
+                              Dictionary::kMostSymbols),
           .where = std::move(where),
           .fix = "use letters or SentencePiece units, or leave out the rarest symbols"};
 }
@@ -88,6 +85,12 @@ Dictionary::Dictionary(const std::vector<std::string>& symbols) {
     if (const auto first = find(symbol)) throw UserError(repeated_symbol(symbol, *first, ""));
     append(symbol);
   }
+}
+
+Dictionary Dictionary::with(std::string_view symbol) const {
+  Dictionary longer = *this;
+  if (!find(symbol)) longer.append(symbol);
+  return longer;
 }
 
 void Dictionary::append(std::string_view symbol) {

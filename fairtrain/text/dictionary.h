@@ -19,6 +19,10 @@ class Dictionary {
   static constexpr int64_t kEnd = 2;      ///< "</s>"
   static constexpr int64_t kUnknown = 3;  ///< "<unk>"
   static constexpr int64_t kSpecials = 4;
+  static constexpr int64_t kBegin = kBlank;  ///< "<s>", where it begins a sentence.
+  static constexpr std::string_view kMaskSymbol = "<mask>";
+  /// A checkpoint holds its dictionaries, and at most 500,000 values beside its tensors.
+  static constexpr int64_t kMostSymbols = 450'000;
 
   /// The indices of the symbols that have a role. One symbol may have several.
   struct Specials {
@@ -51,6 +55,9 @@ class Dictionary {
 
   /// The indices of space-separated symbols, with the unknown one for those that it lacks.
   std::vector<int64_t> encode(std::string_view line) const;
+
+  /// A copy with `symbol` added at the end, unless it is there already.
+  Dictionary with(std::string_view symbol) const;
 
   bool operator==(const Dictionary& other) const { return symbols_ == other.symbols_; }
 

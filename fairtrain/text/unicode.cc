@@ -87,8 +87,8 @@ std::u32string to_code_points(std::string_view text) {
 
 std::string to_utf8(std::u32string_view points) { return from_icu(to_icu(points)); }
 
-std::vector<std::string_view> split_words(std::string_view text) {
-  static const icu::UnicodeSet spaces = character_set("[:White_Space:]");
+static std::vector<std::string_view> split_at_any(std::string_view text,
+                                                  const icu::UnicodeSet& spaces) {
   const auto take = [&](USetSpanCondition condition) {
     const std::string_view taken =
         text.substr(0, spaces.spanUTF8(text.data(), static_cast<int32_t>(text.size()), condition));
@@ -100,6 +100,22 @@ std::vector<std::string_view> split_words(std::string_view text) {
     words.push_back(take(USET_SPAN_NOT_CONTAINED));
   }
   return words;
+}
+
+std::vector<std::string_view> split_words(std::string_view text) {
+  static const icu::UnicodeSet spaces = character_set("[:White_Space:]");
+  return split_at_any(text, spaces);
+}
+
+std::vector<std::string_view> split_tokens(std::string_view text) {
+  static const icu::UnicodeSet spaces = character_set(R"([[:White_Space:]\u001C-\u001F])");
+  return split_at_any(text, spaces);
+}
+
+std::string_view trim_spaces(std::string_view text) {
+  const std::vector<std::string_view> tokens = split_tokens(text);
+  if (tokens.empty()) return {};
+  return {tokens.front().data(), tokens.back().data() + tokens.back().size()};
 }
 
 std::string single_spaced(std::string_view text) {

@@ -19,6 +19,12 @@ std::string to_utf8(std::u32string_view points);
 /// The stretches between spaces of any kind, no-break ones included. None is empty.
 std::vector<std::string_view> split_words(std::string_view text);
 
+/// As split_words(), but also at the separators U+001C to U+001F, which is where Python splits.
+std::vector<std::string_view> split_tokens(std::string_view text);
+
+/// `text` from the first to the last of its split_tokens().
+std::string_view trim_spaces(std::string_view text);
+
 /// The words of `text`, with one ASCII space between them.
 std::string single_spaced(std::string_view text);
 

@@ -68,7 +68,7 @@ std::string_view better_post_process(const Dictionary& dictionary, std::string_v
 }
 
 std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> symbols,
-                         std::string_view post_process) {
+                         std::string_view post_process, std::string_view unknown) {
   const Spelling& spelling = find_spelling(post_process);
   const Dictionary::Specials& specials = dictionary.specials();
   std::string text;
@@ -76,7 +76,8 @@ std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> 
     FT_CHECK(index >= 0 && index < dictionary.size(), "symbol {} is outside a dictionary of {}",
              index, dictionary.size());
     if (index == specials.blank || index == specials.pad || index == specials.end) continue;
-    text.append(dictionary.symbols()[index]).append(spelling.separator);
+    const bool respelled = index == specials.unknown && !unknown.empty();
+    text.append(respelled ? unknown : dictionary.symbols()[index]).append(spelling.separator);
   }
   text = replace_all(text, spelling.marker, spelling.replacement);
   return fmt::format("{}", fmt::join(split_fields(text), " "));

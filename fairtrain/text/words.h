@@ -19,7 +19,8 @@ std::string_view better_post_process(const Dictionary& dictionary, std::string_v
 
 /// The words that `symbols` spell, with single spaces between them and none around. The blank, pad
 /// and end symbols are dropped. Throws UserError if `post_process` is not one of the names above.
+/// If `unknown` is not empty, it is how the unknown symbol is spelled.
 std::string join_symbols(const Dictionary& dictionary, std::span<const int64_t> symbols,
-                         std::string_view post_process);
+                         std::string_view post_process, std::string_view unknown = "");
 
 }  // namespace fairtrain::text

@@ -26,14 +26,16 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
       .valid_subsets = split_at_commas(dataset.comma_separated().option<std::string>(
           "valid_subset", "valid",
           "Validation manifests, separated by commas. The first ranks the checkpoints.")),
-      .train_limits = {.max_samples = dataset.optional<int64_t>(
-                           "max_tokens", "The most samples in a batch, padding included.",
-                           at_least(1)),
-                       .max_utterances = dataset.optional<int64_t>(
-                           "batch_size", "The most utterances in a batch.", at_least(1)),
-                       .multiple = dataset.option<int64_t>(
-                           "required_batch_size_multiple", 8,
-                           "Batches above this size hold a multiple of it.", at_least(1))},
+      .train_limits =
+          {.max_samples = dataset.optional<int64_t>(
+               "max_tokens",
+               "The most samples in a batch, or for text the most tokens, padding included.",
+               at_least(1)),
+           .max_utterances = dataset.optional<int64_t>(
+               "batch_size", "The most utterances in a batch.", at_least(1)),
+           .multiple = dataset.option<int64_t>("required_batch_size_multiple", 8,
+                                               "Batches above this size hold a multiple of it.",
+                                               at_least(1))},
       .valid_limits = {.max_samples = dataset.optional<int64_t>(
                            "max_tokens_valid", "By default max_tokens.", at_least(1)),
                        .max_utterances = dataset.optional<int64_t>(
@@ -172,8 +174,9 @@ SaveOptions SaveOptions::declare(config::Section& checkpoint) {
 
 RestoreOptions RestoreOptions::declare(config::Section& checkpoint) {
   const std::string last = "checkpoint_last.pt";
-  const auto file =
-      checkpoint.paths().option("restore_file", last, "The checkpoint whose run to continue.");
+  const auto file = checkpoint.paths().option(
+      "restore_file", last,
+      "The checkpoint whose run to continue. Of a Hugging Face model, only the weights are taken.");
   const RestoreOptions options{
       .restore_file = file == last ? std::nullopt : std::optional(file),
       .continue_once = checkpoint.paths().optional<std::string>(

@@ -34,9 +34,9 @@ Subset load_subset(const Task& task, const std::string& name, Task::Purpose purp
   if (!too_long.empty()) {
     const int64_t longest = std::ranges::max(too_long, {}, [&](int64_t id) { return sizes[id]; });
     const char* option = training ? "dataset.max_tokens" : "dataset.max_tokens_valid";
-    const std::string what = fmt::format(
-        "{} of the {} utterances of '{}' have more {} than {} allows, {}", too_long.size(),
-        subset.dataset->ids().size(), name, unit.elements, option, *subset.limits.max_samples);
+    const std::string what = fmt::format("{} of the {} {} of '{}' have more {} than {} allows, {}",
+                                         too_long.size(), subset.dataset->ids().size(), unit.rows,
+                                         name, unit.elements, option, *subset.limits.max_samples);
     if (ids.empty() || !(training || options.skip_long_valid)) {
       throw UserError(
           {.what = what,
@@ -51,7 +51,7 @@ Subset load_subset(const Task& task, const std::string& name, Task::Purpose purp
   EpochRequest in_order = subset.request(1);
   in_order.shuffled = false;
   subset.microbatches = subset.dataset->plan_epoch(in_order);
-  log::info("subset '{}': {} utterances, {}, {} batches", name, ids.size(),
+  log::info("subset '{}': {} {}, {}, {} batches", name, ids.size(), unit.rows,
             unit.describe_total(subset.work()), subset.microbatches.size());
   return subset;
 }

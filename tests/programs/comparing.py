@@ -4,7 +4,7 @@ import pytest
 import torch
 
 # The keys' bias has no effect on attention. Its gradient is rounding noise, which Adam magnifies.
-NOISE = "self_attn.k_proj.bias"
+NOISE = "_attn.k_proj.bias"
 
 
 def assert_identical(first, second):

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from comparing import assert_identical, assert_same_to_rounding, differ_in_some_bit
 from running import NO_DROPOUT, WORLD, PreTraining, Run, Toy, load_checkpoint, mebibytes, run
+from text_reference import TextRun
 from trajectories import load_fairseq
 
 
@@ -21,6 +22,7 @@ class Recipe:
     no_dropout: list[str]
     large_batches: list[str]  # So large that activations take most of the memory.
     exports: list[str] = field(default_factory=list)
+    constants: int = 0  # How many tensors of zeros an export may add.
 
 
 def pre_training(name, *more_dropouts, overrides=()):
@@ -35,7 +37,22 @@ def pre_training(name, *more_dropouts, overrides=()):
     )
 
 
+def text(name, *more_dropouts, constants=0):
+    dropouts = ["dropout", "attention_dropout", "activation_dropout", *more_dropouts]
+    return Recipe(
+        lambda folder, *more: TextRun(folder, name, *more),
+        no_dropout=[f"model.{key}=0" for key in dropouts],
+        large_batches=["dataset.batch_size=300"],
+        exports=["huggingface", "fairseq"],
+        constants=constants,
+    )
+
+
 RECIPES = {
+    "transformer": text("transformer"),
+    "bart": text("bart"),
+    "roberta": text("roberta", constants=1),
+    "roberta_classifier": text("classifier", "pooler_dropout", constants=1),
     "wav2vec_ctc": Recipe(Run, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface", "fairseq"]),
     "wav2vec2": pre_training(
         "wav2vec2_base", "dropout_features", overrides=["model.cross_sample_negatives=3"]
@@ -168,4 +185,5 @@ def test_each_export_holds_the_trained_weights(family, tmp_path):
         family.tool("export", family.plain_file, "--format", kind, "--out", out)
         tensors = list(exported_tensors(out))
         assert len(tensors) > len(trained) / 2
-        assert all(any(tensor.equal(weight) for weight in trained) for tensor in tensors)
+        added = [tensor for tensor in tensors if not any(map(tensor.equal, trained))]
+        assert len(added) <= family.recipe.constants and not any(map(torch.any, added))

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "fairtrain/ops/packing.h"
 #include "tests/toy/family.h"
 #include "tests/toy/model.h"
 
@@ -21,7 +22,7 @@ class CrossEntropy : public Criterion {
     const Padded targets = pass.joined(kTarget);
     const at::Tensor logits = model_.decode(pass, model_.encode(pass), targets).values;
     const at::Tensor sum = logits.log_softmax(1, at::kFloat)
-                               .gather(1, without_padding(targets).unsqueeze(1))
+                               .gather(1, ops::without_padding(targets).unsqueeze(1))
                                .sum()
                                .neg();
     tally.add("loss", sum);

@@ -75,16 +75,9 @@ Reverser::Reverser(Runtime runtime, const ReverserOptions& options, int64_t symb
           nn::LayerNorm::make(parameters().root().child("decoder.layer_norm"), options.width)),
       output_{.weight = parameters().root().tie("output_projection.weight", embedding_)} {}
 
-at::Tensor without_padding(const Padded& padded) {
-  std::vector<int64_t> starts;
-  for (int64_t row = 0; row < padded.values.size(0); ++row)
-    starts.push_back(row * padded.values.size(1));
-  return ops::take_rows(padded.values.flatten(), ops::runs(starts, padded.lengths));
-}
-
 Packed Reverser::embed(const Padded& symbols) const {
   const std::vector<int64_t> zeros(symbols.lengths.size());
-  return {embedding_.index_select(0, without_padding(symbols))
+  return {embedding_.index_select(0, ops::without_padding(symbols))
               .add(ops::take_rows(positions_, ops::runs(zeros, symbols.lengths))),
           symbols.lengths};
 }

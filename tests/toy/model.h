@@ -49,7 +49,4 @@ class Reverser : public Model {
   nn::Linear output_;
 };
 
-/// The rows of `padded`, end to end.
-at::Tensor without_padding(const Padded& padded);
-
 }  // namespace fairtrain::toy

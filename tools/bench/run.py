@@ -5,64 +5,24 @@ Arguments that are not listed here go to fairtrain-train, as in common.kernels=r
 
 import argparse
 import importlib.util
-import itertools
-import json
-import os
-import re
-import statistics
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import installed_fairseq
+import text_run
 import workloads as spec
+from timing import ROOT, FailedError, Timing, ask_peers, time_fairtrain
 
-ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["fairseq", "transformers", "transformers-compiled"]
-UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 LOADER_UTTERANCES = 1024
 LOADERS = ["loader", "loader-augmented"]
 
 
-class FailedError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Timing:
-    epoch_seconds: list[float]
-    gpu_bytes: float
-    resident_bytes: int
-
-    @property
-    def steady_seconds(self) -> float:
-        return statistics.median(self.epoch_seconds[1:])
-
-
-def execute(command: list[str]) -> tuple[str, int]:
-    """A program's output, and its peak resident memory."""
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        text = output.read()
-    if process.returncode != 0:
-        raise FailedError(f"exit status {process.returncode}\n{text[-2000:]}")
-    return text, usage.ru_maxrss * 1024
-
-
-def ask_peers(*arguments: str) -> tuple[dict[str, Any], int]:
-    text, resident = execute([sys.executable, str(ROOT / "tools/bench/peers.py"), *arguments])
-    return json.loads(re.findall(r"^\{.*\}$", text, re.MULTILINE)[-1]), resident
-
-
 def time_peer(peer: str, workload: str, corpus: Path, epochs: int) -> Timing:
     result, resident = ask_peers(
-        peer, f"--workload={workload}", f"--corpus={corpus}", f"--epochs={epochs}"
+        "peers.py", peer, f"--workload={workload}", f"--corpus={corpus}", f"--epochs={epochs}"
     )
     return Timing(result["epoch_seconds"], result["gpu_bytes"], resident)
 
@@ -105,28 +65,6 @@ def recipe_of(workload: spec.Workload) -> list[str]:
     ]
 
 
-def time_fairtrain(recipe: list[str], corpus: Path, epochs: int) -> Timing:
-    """The whole program, reading the files. An epoch ends with its line in the log."""
-    with tempfile.TemporaryDirectory() as folder:
-        text, resident = execute(
-            [
-                str(ROOT / "build/bin/fairtrain-train"),
-                *recipe,
-                f"task.data={corpus}",
-                f"hydra.run.dir={folder}",
-                f"optimization.max_epoch={epochs}",
-                "distributed_training.distributed_world_size=1",
-                "dataset.disable_validation=true",
-                "checkpoint.no_save=true",
-            ]
-        )
-        lines = Path(folder, "checkpoints/metrics.jsonl").read_text().splitlines()
-    ends = [row["wall"] for row in map(json.loads, lines) if row["split"] == "train"]
-    number, unit = re.findall(r"peak memory of tensors on this rank: ([\d.]+) (\w+)", text)[0]
-    seconds = [end - start for start, end in itertools.pairwise([0, *ends])]
-    return Timing(seconds, float(number) * UNITS[unit], resident)
-
-
 def augmentation(corpus: Path) -> list[str]:
     """Every kind, for every utterance. The corpus is its own noise."""
     return [
@@ -154,11 +92,13 @@ def loader_rate(corpus: Path, epochs: int, augmented: bool) -> float:
     return sum(spec.read_manifest(corpus)[1]) / spec.RATE / seconds
 
 
-def can_run(peer: str, workload: spec.Workload, gpu: bool) -> bool:
+def can_run(peer: str, gpu: bool) -> bool:
+    if peer == "none":
+        return False
     if peer == "fairseq":
         return installed_fairseq.package_folder() is not None
     installed = importlib.util.find_spec(peer.removesuffix("-compiled")) is not None
-    return installed and not workload.crop and (gpu or peer == "transformers")
+    return installed and (gpu or peer == "transformers")
 
 
 def print_row(
@@ -176,21 +116,15 @@ def print_row(
     )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", action="append", choices=[*spec.WORKLOADS, *LOADERS])
-    parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
-    parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
-    parser.add_argument(
-        "--epochs", type=int, help="timed after the first; default 3, or on a CPU 1"
-    )
-    args, overrides = parser.parse_known_args()
-
-    device, _ = ask_peers("none")
+def time_speech(
+    names: list[str],
+    args: argparse.Namespace,
+    overrides: list[str],
+    device: dict[str, Any],
+    epochs: int,
+) -> int:
+    """Prints the table of these workloads, and returns 1 if a program failed."""
     gpu = device["gpu"]
-    names = args.workload or [*(spec.WORKLOADS if gpu else ["base", "pretrain"]), *LOADERS]
-    epochs = 1 + (args.epochs or (3 if gpu else 1))
-    print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
     print("| Workload | Program | Audio s/s | Of the product rate | First epoch | Peak GiB |")
     print("| --- | --- | --- | --- | --- | --- |", flush=True)
     status = 0
@@ -199,7 +133,8 @@ def main() -> int:
         spec.write_corpus(corpus, args.utterances or (1024 if gpu else 8))
         for name in (name for name in names if name not in LOADERS):
             workload = spec.WORKLOADS[name]
-            peers = [peer for peer in args.peer or PEERS if can_run(peer, workload, gpu)]
+            peers = [peer for peer in args.peer or PEERS if can_run(peer, gpu)]
+            peers = [peer for peer in peers if peer == "fairseq" or not workload.crop]
             for program in ["fairtrain", *peers]:
                 try:
                     if program == "fairtrain":
@@ -213,6 +148,37 @@ def main() -> int:
         for name in (name for name in names if name in LOADERS):
             rate = loader_rate(Path(folder, name), epochs, augmented=name != "loader")
             print(f"| `{name}` | fairtrain | {rate:,.0f} | | | |")
+    return status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--workload", action="append", choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES]
+    )
+    parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
+    parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
+    parser.add_argument(
+        "--epochs", type=int, help="timed after the first; default 3, or on a CPU 1"
+    )
+    args, overrides = parser.parse_known_args()
+
+    device, _ = ask_peers("peers.py", "none")
+    gpu = device["gpu"]
+    names = args.workload or [
+        *(spec.WORKLOADS if gpu else ["base", "pretrain"]),
+        *LOADERS,
+        *text_run.NAMES,
+    ]
+    epochs = 1 + (args.epochs or (3 if gpu else 1))
+    print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
+    speech = [name for name in names if name not in text_run.NAMES]
+    text = [name for name in names if name in text_run.NAMES]
+    status = time_speech(speech, args, overrides, device, epochs) if speech else 0
+    if text:
+        print("\n" * bool(speech), end="")
+        peers = [peer for peer in args.peer or PEERS if can_run(peer, gpu)]
+        status |= text_run.time_text(text, peers, overrides, gpu, epochs)
     return status
 
 

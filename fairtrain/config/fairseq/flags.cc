@@ -22,7 +22,10 @@ namespace {
 using Texts = std::vector<std::string>;
 
 /// fairseq's other and older spellings.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kAliases{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kAliases{{
+    {"-s", "--source-lang"},
+    {"-t", "--target-lang"},
+    {"--relu-dropout", "--activation-dropout"},
     {"-a", "--arch"},
     {"--max-sentences", "--batch-size"},
     {"--max-sentences-valid", "--batch-size-valid"},
@@ -40,7 +43,8 @@ struct Word {
   std::optional<std::string> value;
 
   explicit Word(const std::string& argument) {
-    if (!argument.starts_with("--") && argument != "-a") return;
+    if (!argument.starts_with("--") && argument != "-a" && argument != "-s" && argument != "-t")
+      return;
     const size_t equals = argument.find('=');
     flag = replace_all(argument.substr(0, equals), "_", "-");
     if (equals != std::string::npos) value = argument.substr(equals + 1);
@@ -61,7 +65,7 @@ struct Flag {
 /// The value of the flag at `at`: what follows its `=`, or else the next argument.
 std::optional<std::string> value_at(const Texts& arguments, size_t at) {
   if (const Word word(arguments[at]); word.value) return word.value;
-  if (at + 1 == arguments.size() || arguments[at + 1].starts_with("--")) return std::nullopt;
+  if (at + 1 == arguments.size() || !Word(arguments[at + 1]).flag.empty()) return std::nullopt;
   return arguments[at + 1];
 }
 
@@ -84,6 +88,11 @@ std::map<std::string, std::string> chosen_components(const Texts& arguments,
     }
   }
   if (!problems.empty()) throw UserError::all(std::move(problems));
+  for (const ComponentInfo& component : declarations.components) {
+    if (chosen.contains(component.group) && chosen.at(component.group) == component.name) {
+      chosen.insert(component.companions.begin(), component.companions.end());
+    }
+  }
   return chosen;
 }
 
@@ -107,6 +116,9 @@ std::map<std::string, Flag> known_flags(const Declarations& declarations,
       [&](const auto& owners) { return std::any_of(owners.begin(), owners.end(), is_chosen); });
   // Before the cosine schedule took the name, --min-lr was the rate at which training stops.
   flags.try_emplace("--min-lr", Flag{"optimization.stop_min_lr", "number"});
+  // These two are the model's in speech, and the task's in text, which `--task` must then name.
+  flags.try_emplace("--mask-prob", Flag{"model.mask_prob", "number"});
+  flags.try_emplace("--max-positions", Flag{"model.max_positions", "integer"});
   add_ours([](const auto& /*owners*/) { return true; });
 
   for (const FairseqGroup& group : fairseq_groups()) {
@@ -137,6 +149,10 @@ Setting read_setting(const Texts& arguments, size_t& at, const Flag& flag) {
   const bool attached = Word(arguments[at]).value.has_value();
   if (flag.type == "boolean" && !attached) return setting;
   const auto text = value_at(arguments, at);
+  if (!text && flag.key == "task.eval_bleu_remove_bpe") {
+    setting.value = Value(std::string("@@ "));
+    return setting;
+  }
   if (!text) {
     throw UserError({.what = fmt::format("{} needs a value", setting.typed),
                      .fix = fmt::format("see --help {}", flag.key)});

@@ -233,6 +233,57 @@ criterion/ctc:
   result: {wer_sil_weight: 0, remove_bpe: letter}
 )yaml";
 
+// The text components. A test keeps the tasks and criteria equal to
+// tests/fixtures/text/defaults.json. A name that ends in `*` stands for all architectures that
+// begin so, and lists only what they lack.
+constexpr std::string_view kTextTable = R"yaml(
+task/translation:
+  needless: {left_pad_source: true, left_pad_target: false, required_seq_len_multiple:
+    '${dataset.required_seq_len_multiple}'}
+  incidental: {dataset_impl: '${dataset.dataset_impl}', eval_bleu_print_samples: false}
+  result: {data: null, source_lang: null, target_lang: null, load_alignments: false,
+    max_source_positions: 1024, max_target_positions: 1024, upsample_primary: -1,
+    truncate_source: false, num_batch_buckets: 0, train_subset: '${dataset.train_subset}',
+    eval_bleu: false, eval_bleu_args: '{}', eval_bleu_detok: space, eval_bleu_detok_args: '{}',
+    eval_tokenized_bleu: false, eval_bleu_remove_bpe: null}
+task/masked_lm:
+  incidental: {shorten_data_split_list: '', include_target_tokens: false}
+  result: {data: '???', sample_break_mode: none, tokens_per_sample: 1024, mask_prob: 0.15,
+    leave_unmasked_prob: 0.1, random_token_prob: 0.1, freq_weighted_replacement: false,
+    mask_whole_words: false, mask_multiple_length: 1, mask_stdev: 0.0, shorten_method: none,
+    seed: '${common.seed}'}
+task/sentence_prediction:
+  result: {data: '???', num_classes: -1, init_token: null, separator_token: null, no_shuffle: false,
+    shorten_method: none, shorten_data_split_list: '', add_prev_output_tokens: false,
+    max_positions: 512, regression_target: '${criterion.regression_target}',
+    classification_head_name: '${criterion.classification_head_name}', seed: '${common.seed}'}
+model/transformer*: &sequence_to_sequence
+  incidental: {offload_activations: false, min_params_to_wrap: 100000000, export: false,
+    adaptive_softmax_dropout: 0.0, adaptive_softmax_factor: 4, tie_adaptive_weights: false,
+    tie_adaptive_proj: false, quant_noise_pq_block_size: 8, base_sublayers: 1, base_shuffle: 1,
+    pooler_activation_fn: tanh, pooler_dropout: 0.0}
+  result: {adaptive_input: false, merge_src_tgt_embed: false, adaptive_softmax_cutoff: null,
+    no_cross_attention: false, cross_self_attention: false, char_inputs: false, base_layers: 0,
+    encoder_embed_path: null, decoder_embed_path: null, encoder_layers_to_keep: null,
+    decoder_layers_to_keep: null, quant_noise_pq: 0, quant_noise_scalar: 0,
+    quant_noise: {pq: 0.0, pq_block_size: 8, scalar: 0.0}}
+model/bart*: *sequence_to_sequence
+model/roberta*:
+  incidental: {offload_activations: false, min_params_to_wrap: 100000000,
+    load_checkpoint_heads: false, quant_noise_pq_block_size: 8}
+  result: {encoder_layers_to_keep: null, quant_noise_pq: 0, quant_noise_scalar: 0,
+    spectral_norm_classification_head: false}
+criterion/cross_entropy:
+  result: {sentence_avg: '${optimization.sentence_avg}'}
+criterion/label_smoothed_cross_entropy:
+  result: {label_smoothing: 0.0, report_accuracy: false, ignore_prefix_size: 0,
+    sentence_avg: '${optimization.sentence_avg}'}
+criterion/masked_lm:
+  result: {tpu: '${common.tpu}'}
+criterion/sentence_prediction:
+  result: {classification_head_name: sentence_classification_head, regression_target: false}
+)yaml";
+
 Effect effect_named(std::string_view name) {
   if (name == "needless") return Effect::kNeedless;
   if (name == "incidental") return Effect::kIncidental;
@@ -266,7 +317,8 @@ const FairseqOption* FairseqGroup::find(std::string_view name) const {
 }
 
 const std::vector<FairseqGroup>& fairseq_groups() {
-  static const std::vector<FairseqGroup> groups = parse_table(kTable);
+  static const std::vector<FairseqGroup> groups =
+      parse_table(std::string(kTable).append(kTextTable));
   return groups;
 }
 
@@ -292,7 +344,9 @@ bool has_components(std::string_view group) {
 const FairseqGroup* find_fairseq_group(std::string_view group, std::string_view component) {
   for (const FairseqGroup& known : fairseq_groups()) {
     if (known.group != group) continue;
-    if (component.empty() || known.component.empty() || known.component == component) return &known;
+    const std::string_view own = known.component;
+    if (component.empty() || own.empty() || own == component) return &known;
+    if (own.ends_with('*') && component.starts_with(own.substr(0, own.size() - 1))) return &known;
   }
   return nullptr;
 }

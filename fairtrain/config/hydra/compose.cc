@@ -204,6 +204,7 @@ class Composer {
       merge_file(config, *layer.content, layer.package);
       collect_references(*layer.content, variables);
     }
+    if (files_.dialect() == Dialect::kFairtrain) spell_out_names(config);
     for (const Override& change : overrides) {
       if (!is_group_override(change, files_)) apply_override(config, change, files_.dialect());
     }

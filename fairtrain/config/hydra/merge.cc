@@ -187,6 +187,15 @@ void merge_file(Value& config, const Value& content, const std::string& package)
   Editor(config, false).merge(config, placed, "");
 }
 
+void spell_out_names(Value& config) {
+  for (auto& [group, value] : *config.get<Value::Map>()) {
+    if (!has_components(group) || value.get<std::string>() == nullptr || value.is_missing() ||
+        is_interpolation(value))
+      continue;
+    value = Value(Value::Map{{"_name", value}}, value.origin());
+  }
+}
+
 void apply_override(Value& config, const Override& change, Dialect dialect) {
   if (change.package) {
     change.refuse(fmt::format("'{}' is not a config group, so it takes no '@'", change.key),

@@ -16,4 +16,8 @@ void merge_file(Value& config, const Value& content, const std::string& package)
 /// Applies an override of a value, as opposed to a config group.
 void apply_override(Value& config, const Override& change, Dialect dialect);
 
+/// To fairseq, `criterion: ctc` in a file stands for `criterion: {_name: ctc}`. This rewrites it
+/// so.
+void spell_out_names(Value& config);
+
 }  // namespace fairtrain::config

@@ -105,9 +105,22 @@ bool DataState::rows_changed(const Node& state) const {
   return stored != nullptr && stored->as<int64_t>() != lengths_digest_;
 }
 
+data::Position DataState::continue_fairseq(int64_t epoch, int64_t batches_done) const {
+  if (!subset_.dataset->plans_as_fairseq() || batches_done < 0) {
+    log::notice("fairseq stopped within epoch {}, in an order of its own; the epoch begins again",
+                epoch);
+    return {.epoch = epoch};
+  }
+  auto order = std::make_shared<const Microbatches>(subset_.plan(epoch));
+  if (batches_done >= std::ssize(*order)) return {.epoch = epoch + 1};
+  return {.epoch = epoch, .order = std::move(order), .done = batches_done};
+}
+
 data::Position DataState::restore(const Node& state, RandomKey key) const {
   data::Position position{.epoch = state.at("epoch").as<int64_t>()};
   if (position.epoch < 1) throw UserError({.what = "the stored epoch is below 1"});
+  if (const Node* done = state.find("fairseq_batches_done"))
+    return continue_fairseq(position.epoch, done->as<int64_t>());
   const Node* bitmap = state.find("rows_left_bitmap");
   if (bitmap == nullptr && state.find("rows_left") == nullptr) return position;
   if (rows_changed(state)) return position;

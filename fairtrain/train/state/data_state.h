@@ -25,6 +25,8 @@ class DataState {
   bool rows_changed(const checkpoint::Node& state) const;
 
  private:
+  /// The place at which a run of fairseq's stopped, if the dataset has its batches.
+  data::Position continue_fairseq(int64_t epoch, int64_t batches_done) const;
   /// Removes the ids that are not in use now. Returns true if it removed none.
   bool keep_usable(std::vector<int64_t>& ids) const;
 

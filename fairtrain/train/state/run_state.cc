@@ -77,6 +77,7 @@ Node RunState::capture(const Progress& progress, bool with_optimizer) const {
                         {"progress", to_node(progress)},
                         {"data", parts_.data.save(progress.position)},
                         {"metrics_lines", parts_.reporter.metrics_lines()}};
+  checkpoint::attach(parts_.model.attachments(), run);
   for (const Named& other : parts_.others) run.set(other.name, other.part.save());
   if (valid_digest_) run.set("valid_digest", *valid_digest_);
   if (with_optimizer) run.set("optimizer", parts_.optimizer.save());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fairtrain/core/model.h"
 #include "fairtrain/report/reporter.h"
 #include "fairtrain/train/progress.h"
 #include "fairtrain/train/state/data_state.h"
@@ -23,6 +24,7 @@ class RunState {
   struct Parts {
     const config::Value& config;
     const Task& task;
+    const Model& model;
     OptimizerState& optimizer;
     const DataState& data;
     const std::vector<Subset>& validation;

@@ -131,11 +131,13 @@ bool names_own_last(const fs::path& file, const CheckpointFolder& folder) {
   return !fs::exists(file) && last.native().ends_with('/' + file.lexically_normal().native());
 }
 
-/// What finetune_from_model names: a checkpoint, or a model that only its family can read.
+constexpr Resets kOnlyWeights{.optimizer = true, .data = true, .meters = true};
+
+/// What `option` names: a checkpoint, or a model that only its family can read.
 StartingPoint find_weights(const std::string& model, const CheckpointFolder& folder,
-                           int64_t host_bytes) {
+                           std::string_view option, int64_t host_bytes) {
   if (hub::is_address(model) || fs::is_directory(model)) return {.file = model, .is_folder = true};
-  return read_point(locate(model, folder, "finetune_from_model"), host_bytes);
+  return read_point(locate(model, folder, option), host_bytes);
 }
 
 void flatten(const Value& value, const std::string& path, std::map<std::string, std::string>& out) {
@@ -191,16 +193,16 @@ Start find_start(RestoreOptions options, const CheckpointFolder& folder, const V
   } else if (options.restore_file) {
     start.replaces_run = true;
     start.point.reset();
-    start.point = read_point(locate(*options.restore_file, folder, "restore_file"), host_bytes);
-    start.resets = resets;
+    start.point = find_weights(*options.restore_file, folder, "restore_file", host_bytes);
+    start.resets = start.point->is_folder ? kOnlyWeights : resets;
   } else if (start.point) {
     start.resets = resets;
   } else if (options.continue_once) {
     start.point = read_point(locate(*options.continue_once, folder, "continue_once"), host_bytes);
     start.resets = resets;
   } else if (options.finetune_from) {
-    start.point = find_weights(*options.finetune_from, folder, host_bytes);
-    start.resets = {.optimizer = true, .data = true, .meters = true};
+    start.point = find_weights(*options.finetune_from, folder, "finetune_from_model", host_bytes);
+    start.resets = kOnlyWeights;
   }
 
   if (start.point) {

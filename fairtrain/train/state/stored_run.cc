@@ -16,6 +16,14 @@ int64_t fairseq_updates(const Node& content) {
   return static_cast<int64_t>(history->as<Node::List>().back().at("num_updates").number());
 }
 
+int64_t fairseq_ranks(const Node& content) {
+  for (const char* path :
+       {"cfg.distributed_training.distributed_world_size", "args.distributed_world_size"}) {
+    if (const Node* ranks = content.find_path(path)) return static_cast<int64_t>(ranks->number());
+  }
+  return 1;
+}
+
 /// The stored tensors that fairseq's optimizer has, in its order: no buffer, and a tied weight
 /// once.
 Node::Dict optimized_tensors(const Node& content, const Parameters& parameters) {
@@ -87,12 +95,11 @@ Node translate_fairseq(const Node& content, const Parameters& parameters) {
       // Before version 2, a finished epoch was stored under its own number.
       const bool finished = !within && iterator->find("version") == nullptr;
       const int64_t epoch = iterator->at("epoch").as<int64_t>() + (finished ? 1 : 0);
-      run.set("data", Node::Dict{{"epoch", std::max<int64_t>(epoch, 1)}});
-      if (within) {
-        log::notice(
-            "fairseq stopped within epoch {}, in an order of its own; the epoch begins again",
-            epoch);
-      }
+      Node data = Node::Dict{{"epoch", std::max<int64_t>(epoch, 1)}};
+      if (within)
+        data.set("fairseq_batches_done",
+                 static_cast<int64_t>(done->number()) * fairseq_ranks(content));
+      run.set("data", std::move(data));
     }
   }
   run.set("progress", std::move(progress));
