@@ -15,7 +15,7 @@ CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
 
 .PHONY: programs everything configure checkers install package demo test test-gpu count-launches \
-  test-speech bench lint format clean
+  test-speech test-text bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
@@ -58,7 +58,7 @@ demo: programs
 test: everything
 	@$(SETUP) test
 	ctest --preset default -j $(JOBS)
-	"$(VENV)/bin/python" -m pytest -m "not speech" --numprocesses 2 --dist loadfile
+	"$(VENV)/bin/python" -m pytest -m "not speech and not text" --numprocesses 2 --dist loadfile
 
 test-gpu: everything
 	@$(SETUP) test
@@ -71,6 +71,10 @@ count-launches: configure
 test-speech: programs
 	@$(SETUP) test
 	OMP_NUM_THREADS=$(JOBS) "$(VENV)/bin/python" -m pytest -m speech -s
+
+test-text: programs
+	@$(SETUP) test
+	OMP_NUM_THREADS=$(JOBS) "$(VENV)/bin/python" -m pytest -m text -s
 
 bench: programs
 	@$(SETUP) test

@@ -40,10 +40,12 @@ target_include_directories(consumer PRIVATE "${PROJECT_SOURCE_DIR}")
 foreach(folder base config text audio data schedule report decode)
   fairtrain_test(${folder} plain_test_headers)
 endforeach()
-foreach(folder core ops distributed checkpoint optim train tuning sweep models/wav2vec2)
+foreach(folder core ops search distributed checkpoint optim train tuning sweep models/wav2vec2
+    models/transformer)
   fairtrain_test(${folder} torch_test_headers)
 endforeach()
 target_link_libraries(wav2vec2_test PRIVATE fairtrain_app)
+target_link_libraries(transformer_test PRIVATE fairtrain_app)
 
 # A family that only the tests have, and a program with it in its catalog.
 file(GLOB toy_sources CONFIGURE_DEPENDS "toy/*.cc")

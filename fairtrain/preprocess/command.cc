@@ -55,15 +55,17 @@ bool names_model(const Side& side) {
   return hub::is_address(side.dictionary) || fs::is_directory(side.dictionary);
 }
 
+[[noreturn]] void refuse_to_replace(const fs::path& dictionary) {
+  throw UserError(
+      {"there is a dictionary already, and data that was binarized with it needs it",
+       dictionary.string(),
+       "choose another --destdir; or, to add data, name this one with --srcdict or --tgtdict"});
+}
+
 void check_files(const Arguments& given) {
   for (const Side& side : given.sides) {
     const fs::path dictionary = fs::path(given.folder) / dictionary_name(side);
-    if (side.dictionary.empty() && fs::exists(dictionary)) {
-      throw UserError(
-          {"there is a dictionary already, and data that was binarized with it needs it",
-           dictionary.string(),
-           "choose another --destdir; or, to add data, name it with --srcdict or --tgtdict"});
-    }
+    if (side.dictionary.empty() && fs::exists(dictionary)) refuse_to_replace(dictionary);
     for (const Split& split : given.splits) {
       if (fs::exists(side.file(split.prefix))) continue;
       throw UserError(
@@ -164,6 +166,9 @@ int preprocess_command(const std::vector<std::string>& argv) {
   for (const Side& side : given.sides) {
     if (!vocabulary || !given.joined) vocabulary = make_vocabulary(given, side, binarizer);
     write_file(staging.path() / dictionary_name(side), vocabulary->file_text());
+    const fs::path earlier = fs::path(given.folder) / dictionary_name(side);
+    if (is_file(earlier) && !Vocabulary::read(earlier).has_same_ids(*vocabulary))
+      refuse_to_replace(earlier);
     if (given.only_dictionaries) continue;
     for (const Split& split : given.splits) {
       const int64_t lines =

@@ -36,6 +36,7 @@ class Vocabulary {
   int64_t size() const { return size_; }
   /// The word's id, or that of <unk>.
   int32_t id(std::string_view word) const;
+  bool has_same_ids(const Vocabulary& other) const { return ids_ == other.ids_; }
   const std::string& file_text() const { return file_text_; }
 
  private:

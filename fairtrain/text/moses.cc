@@ -4,7 +4,6 @@
 #include <map>
 
 #include <unicode/uchar.h>
-#include <unicode/uscript.h>
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/text/unicode.h"
@@ -16,14 +15,16 @@ bool made_of(std::u32string_view token, std::u32string_view marks) {
   return token.find_first_not_of(marks) == std::u32string_view::npos;
 }
 
-bool is_alphabetic(char32_t point) { return u_isUAlphabetic(static_cast<UChar32>(point)) != 0; }
+
 
 /// Whether the character is of a script that is written without spaces.
 bool is_unspaced(char32_t point) {
   const auto width = u_getIntPropertyValue(static_cast<UChar32>(point), UCHAR_EAST_ASIAN_WIDTH);
-  return point < 0x1F000 || point >= 0x20000 ? width == U_EA_WIDE || width == U_EA_FULLWIDTH
-                                             : false;
+  const bool wide = width == U_EA_WIDE || width == U_EA_FULLWIDTH;
+return wide && u_hasBinaryProperty(static_cast<UChar32>(point), UCHAR_EMOJI_PRESENTATION) == 0;
 }
+
+bool is_alphabetic(char32_t point) { return u_isUAlphabetic(static_cast<UChar32>(point)) != 0 && !is_unspaced(point); }
 
 bool opens_phrase(std::u32string_view token) {
   return std::ranges::all_of(token, [](char32_t point) {

@@ -231,14 +231,22 @@ Value recorded_default(const Value& option) {
 }
 
 TEST(FairseqOptions, EqualThoseRecordedFromFairseq) {
-  const Value recorded = parse_yaml(read_file(testing::fixture("fairseq/defaults.json")), "json");
+  Value recorded = parse_yaml(read_file(testing::fixture("fairseq/defaults.json")), "json");
+  const Value text = parse_yaml(read_file(testing::fixture("text/defaults.json")), "json");
+  for (const char* group : {"task", "criterion"}) {
+    for (const auto& [name, options] : *text.child(group)->get<Value::Map>())
+      recorded.child(group)->put(name, options);
+  }
+  // tests/models/transformer/shape_test.cc covers the text models.
+  std::vector<FairseqGroup> ours = fairseq_groups();
+  std::erase_if(ours, [](const FairseqGroup& group) { return group.component.ends_with('*'); });
   size_t groups = 0;
   for (const auto& [name, group] : *recorded.get<Value::Map>()) {
     groups += has_components(name) ? group.get<Value::Map>()->size() : 1;
   }
-  EXPECT_EQ(fairseq_groups().size(), groups);
+  EXPECT_EQ(ours.size(), groups);
 
-  for (const FairseqGroup& group : fairseq_groups()) {
+  for (const FairseqGroup& group : ours) {
     const std::string path = join_path(group.group, group.component);
     ASSERT_NE(recorded.find(path), nullptr) << path;
     const Value::Map& options = *recorded.find(path)->get<Value::Map>();

@@ -100,11 +100,11 @@ def test_info_describes_a_folder_also_of_a_model_that_we_cannot_run(tmp_path):
 
 
 def test_info_describes_a_file_that_we_cannot_run(training, tmp_path):
-    content = {"cfg": {"model": {"_name": "transformer"}}, "model": {"w": torch.ones(2, 3)}}
+    content = {"cfg": {"model": {"_name": "lstm"}}, "model": {"w": torch.ones(2, 3)}}
     torch.save(content | {"optimizer_history": [{"num_updates": 9}]}, tmp_path / "other.pt")
     facts = info(tmp_path / "other.pt")
     assert [facts[key] for key in ("model", "supported", "parameters", "updates")] == [
-        "transformer",
+        "lstm",
         False,
         6,
         9,

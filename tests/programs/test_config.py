@@ -79,7 +79,7 @@ def test_what_is_accepted(tmp_path):
         ("optimization.use_bmuf=true", "lacks fairseq's optimization.use_bmuf=true"),
         ("distributed_training.distributed_backend=tcp", "one of: nccl, gloo"),
         ("+unused=1", "unknown option 'unused'"),
-        ("task=translation", "no task 'translation'.*one of: audio_finetuning"),
+        ("task=denoising", "no task 'denoising'.*one of: audio_finetuning"),
         ("model.mask_prob=0.5,0.65", "add --multirun"),
         ("--resolve", "add --cfg job"),
     ],

@@ -58,8 +58,8 @@ def test_fairseqs_peculiar_spellings(flags, key, value):
     ("flags", "message"),
     [
         (
-            "data --task translation --arch transformer --share-all-embeddings",
-            "no task 'translation'.*audio_finetuning.*no model 'transformer'.*wav2vec_ctc",
+            "data --task language_modeling --arch transformer_lm --add-bos-token",
+            "no task 'language_modeling'.*audio_finetuning.*no model 'transformer_lm'.*wav2vec_ctc",
         ),
         ("data --optimizer nag --momentum 0.9", "no optimizer 'nag'.*one of: adam"),
         ("data --max-tokens 3500", "--task, to one of.*--arch, to one of.*--criterion, to one of"),

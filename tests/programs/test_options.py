@@ -6,6 +6,7 @@ import re
 
 import pytest
 from running import REFERENCE, ROOT, run
+from text_reference import recorded as recorded_text
 
 ROW = re.compile(r"^\| `([\w.]+)` \| .*? \| `(.*?)` \| .*?(?: For ([\w, ]+)\.)? \|$", re.MULTILINE)
 
@@ -15,6 +16,9 @@ DIFFERENT = {
     "distributed_training.nprocs_per_node": "the same",
     "distributed_training.heartbeat_timeout": "a hang should end the job",
     "model.w2v_path": "without one, the weights are random",
+    "task.data": "translation cannot do without it in fairseq either",
+    "task.num_classes": "fairseq refuses its own default",
+    "task.eval_bleu_remove_bpe": "the same, under its name among the choices",
     "task.normalize": "it follows the model",
 }
 
@@ -47,6 +51,8 @@ def evaluate(node):
 
 def test_defaults_are_fairseqs(reference):
     recorded = json.loads((REFERENCE / "defaults.json").read_text())
+    for group in ("task", "criterion"):
+        recorded[group] |= recorded_text("defaults")[group]
     compared, different = set(), {}
     for key, default, owners in ROW.findall(reference):
         group, *_, name = key.split(".")
@@ -56,6 +62,8 @@ def test_defaults_are_fairseqs(reference):
             names = re.search(rf"`{group}._name` \| one of ([\w, ]+) \|", reference)[1]
             own = [recorded[group][n] for n in owners.split(", ") if n in recorded[group]]
             candidates = own or [recorded[group].get(n, {}) for n in names.split(", ")]
+            if re.match("transformer|bart|roberta", owners):
+                continue  # Their defaults are their architectures', which a C++ test compares.
         else:
             candidates = [recorded.get(group, {})]
         ours = default if default == "???" else json.loads(default)

@@ -146,7 +146,7 @@ def test_a_fairtrain_checkpoint_serves_as_the_model(new_run, starting_weights):
         (["task.data=/no/such/folder"], "task.data is not a folder"),
         (["model.w2v_path=/no/such/model.pt"], "/no/such/model.pt"),
         ([f"model.w2v_path={RECIPES / 'base.yaml'}"], "base.yaml"),
-        (["model._name=transformer"], "wav2vec_ctc, hubert_ctc"),
+        (["model._name=lstm"], "wav2vec_ctc, hubert_ctc"),
         (["model.w2v_args.model.encoder_attention_heads=7"], "does not divide encoder_embed_dim"),
         (["model.w2v_args.model.conv_feature_layers=many"], "not a list of (channels, kernel"),
         (["task.labels=null"], "task.labels is not set"),

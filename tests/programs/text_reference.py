@@ -4,10 +4,12 @@ import json
 import os
 import shlex
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
-from running import ROOT, Run, run
+from running import DEADLINE_SECONDS, ROOT, Run, run
 
 TEXT = ROOT / "tests/fixtures/text"
 REAL_TEXT = Path(os.environ.get("FAIRTRAIN_TEXT", ROOT.parent / "shared/text"))
@@ -54,6 +56,22 @@ def answers(model, lines, folder, *flags):
     file.write_text("".join(f"{line}\n" for line in lines))
     printed = run("generate", "--path", model, "--input", file, "--json", *flags).out
     return [json.loads(line) for line in printed.splitlines()]
+
+
+def logits_in_fairseq(jobs, folder):
+    """For each (checkpoint, data folder, the model's inputs), what fairseq computes."""
+    import torch
+
+    torch.save([(str(file), str(data), inputs) for file, data, inputs in jobs], folder / "jobs.pt")
+    script = Path(__file__).with_name("fairseq_text_logits.py")
+    environment = {
+        **os.environ,
+        "PYTHONPATH": str(ROOT / "tools/bench"),
+        "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",
+    }
+    words = [sys.executable, script, folder / "jobs.pt", folder / "logits.pt"]
+    subprocess.run(words, env=environment, check=True, timeout=DEADLINE_SECONDS)
+    return torch.load(folder / "logits.pt")
 
 
 class TextRun(Run):

@@ -270,9 +270,9 @@ model/transformer*: &sequence_to_sequence
 model/bart*: *sequence_to_sequence
 model/roberta*:
   incidental: {offload_activations: false, min_params_to_wrap: 100000000,
-    load_checkpoint_heads: false, quant_noise_pq_block_size: 8}
-  result: {encoder_layers_to_keep: null, quant_noise_pq: 0, quant_noise_scalar: 0,
-    spectral_norm_classification_head: false}
+    load_checkpoint_heads: false, quant_noise_pq_block_size: 8, max_source_positions: 512}
+  result: {adaptive_input: false, encoder_layers_to_keep: null, quant_noise_pq: 0,
+    quant_noise_scalar: 0, spectral_norm_classification_head: false}
 criterion/cross_entropy:
   result: {sentence_avg: '${optimization.sentence_avg}'}
 criterion/label_smoothed_cross_entropy:
