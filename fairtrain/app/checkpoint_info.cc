@@ -152,7 +152,7 @@ std::string describe_model(const Value& facts) {
     if (value.get<Value::Map>() != nullptr) {
       text += describe_model(value);
     } else if (!value.is_null()) {
-      text += fmt::format("{:<25}{}\n", key, in_words(key, value));
+      text += fmt::format("{:<24} {}\n", key, in_words(key, value));
     }
   }
   return text;

@@ -42,13 +42,17 @@ void prepare_words(std::vector<std::string>& words) {
           {.what = fmt::format("fairtrain lacks fairseq's {}, which would change the result", flag),
            .fix = "remove it"});
     }
+    // In older versions of fairseq the flags of padding took a value.
+    if (flag.starts_with("--left-pad-") && i + 1 < words.size() &&
+        (words[i + 1] == "True" || words[i + 1] == "False"))
+      words.erase(words.begin() + i + 1);
     const bool bare = i + 1 == words.size() || words[i + 1].starts_with('-');
     if (bare && (words[i] == "--remove-bpe" || words[i] == "--post-process"))
       words[i] += "=subword_nmt";
   }
 }
 
-void require_positive(std::string_view flag, std::optional<int64_t> value, int64_t least = 1) {
+void require_at_least(std::string_view flag, std::optional<int64_t> value, int64_t least = 1) {
   if (value.value_or(least) < least)
     throw UserError({.what = fmt::format("{} must be at least {}, not {}", flag, least, *value)});
 }
@@ -59,8 +63,8 @@ void declare_subset_flags(CommandLine& line, GenerateArguments& given) {
   line.option("-s,--source-lang", given.pairs.languages.source,
               "The source's language. By default from the files' names.");
   line.option("-t,--target-lang", given.pairs.languages.target, "The target's language.");
-  line.option("--max-source-positions", given.pairs.max_source_positions,
-              "The most tokens in a source; 1024 by default.");
+  line.option("--max-source-positions", given.max_source_positions,
+              "The most tokens in a source; 1024 by default, or with --input the model's.");
   line.option("--max-target-positions", given.pairs.max_target_positions,
               "The most tokens in a reference; 1024 by default.");
   line.flag("--truncate-source", given.pairs.truncates_source,
@@ -94,14 +98,14 @@ void check_generate_arguments(const GenerateArguments& given) {
                      .fix = "leave them out with --input. If the model needs Moses' tokenizer, "
                             "apply it to the text first"});
   }
-  require_positive("--nbest", translation.nbest);
-  require_positive("--max-tokens", translation.limits.max_samples);
-  require_positive("--batch-size", translation.limits.max_utterances);
-  require_positive("--required-batch-size-multiple", translation.limits.multiple);
-  require_positive("--buffer-size", given.buffer_size, 0);
-  require_positive("--max-source-positions", given.pairs.max_source_positions, 2);
-  require_positive("--shard-id", translation.shard, 0);
-  require_positive("--num-shards", translation.shards, translation.shard + 1);
+  require_at_least("--nbest", translation.nbest);
+  require_at_least("--max-tokens", translation.limits.max_samples);
+  require_at_least("--batch-size", translation.limits.max_utterances);
+  require_at_least("--required-batch-size-multiple", translation.limits.multiple);
+  require_at_least("--buffer-size", given.buffer_size, 0);
+  require_at_least("--max-source-positions", given.max_source_positions, 2);
+  require_at_least("--shard-id", translation.shard, 0);
+  require_at_least("--num-shards", translation.shards, translation.shard + 1);
   text::join_symbols(text::Dictionary(), {},
                      translation.speller.post_process);  // It throws for an unknown name.
   decode::BeamOptions::read(given.search);
@@ -112,10 +116,9 @@ void check_generate_arguments(const GenerateArguments& given) {
 std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::string> argv) {
   using config::Value;
   prepare_words(argv);
-  GenerateArguments given{
-      .search = Value(Value::Map()),
-      .pairs = {.max_source_positions = 1024, .max_target_positions = 1024, .needs_targets = false},
-      .translation = {.subset = "test", .limits = {.multiple = 8}}};
+  GenerateArguments given{.search = Value(Value::Map()),
+                          .pairs = {.max_target_positions = 1024, .needs_targets = false},
+                          .translation = {.subset = "test", .limits = {.multiple = 8}}};
   inference::SubsetTranslation& translation = given.translation;
   std::map<std::string, std::string> search;
   std::string task, scoring, bleu_tokenizer, tokenizer, bos, unused;
@@ -127,6 +130,7 @@ std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::strin
                    "prints for each line its translation, its summary, its label, or the line with "
                    "each <mask> filled.",
                    kGenerateExample);
+  line.let_last_value_win();
   line.option(
       "data", given.data,
       "A folder that fairtrain-preprocess wrote. With --input it only lends its dictionaries.");
@@ -165,11 +169,14 @@ std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::strin
   line.flag("--fp16,--memory-efficient-fp16", fp16, "On a GPU, compute in fp16.");
   line.flag("--bf16", bf16, "On a GPU, compute in bf16.");
   line.option("--task", task, "It can only be translation.");
-  for (const char* flag :
-       {"--num-workers", "--log-format", "--log-interval", "--dataset-impl", "--user-dir"})
+  for (const char* flag : {"--num-workers", "--log-format", "--log-interval", "--dataset-impl",
+                           "--user-dir", "--distributed-world-size", "--data-buffer-size",
+                           "--train-subset", "--arch", "--criterion"})
     line.option(flag, unused, "Accepted for fairseq's sake, and changes nothing.");
-  line.flag("--no-progress-bar,--left-pad-source,--left-pad-target,--no-beamable-mm", unused_flag,
-            "Accepted for fairseq's sake, and change nothing.");
+  line.flag(
+      "--no-progress-bar,--left-pad-source,--left-pad-target,--no-beamable-mm,--distributed-no-"
+      "spawn",
+      unused_flag, "Accepted for fairseq's sake, and change nothing.");
   line.flag("--sacrebleu", old_sacrebleu, "As in fairseq 0.12, it changes nothing; see --scoring.");
   if (!line.parse(argv)) return std::nullopt;
 

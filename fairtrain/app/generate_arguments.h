@@ -22,8 +22,9 @@ struct GenerateArguments {
   config::Value search;  ///< The keys of decode::BeamOptions that were given.
   data::TokenizerOptions bpe;
   bool undoes_moses = false;
+  std::optional<int64_t> max_source_positions;
 
-  tasks::SentencePairs::Settings pairs;      ///< Without the folder.
+  tasks::SentencePairs::Settings pairs;      ///< Without the folder and the source's positions.
   inference::SubsetTranslation translation;  ///< Without the search and the tokenizers.
 
   std::optional<int64_t> buffer_size;

@@ -39,7 +39,7 @@ void translate_subset(GenerateArguments given, const Catalog& catalog) {
     throw UserError(
         {"this model generates no text", given.models, "give it raw text, with --input FILE"});
   settings.max_source_positions =
-      std::min(settings.max_source_positions, models.format().max_source_positions);
+      std::min(given.max_source_positions.value_or(1024), models.format().max_source_positions);
   settings.max_target_positions =
       std::min(settings.max_target_positions, models.format().max_target_positions);
   const tasks::SentencePairs pairs(settings, models.dictionaries());
@@ -50,6 +50,7 @@ void translate_subset(GenerateArguments given, const Catalog& catalog) {
   translation.speller.tokenizer =
       given.bpe.load(given.bpe.name.empty() ? std::nullopt : models.format().tokenizer);
   if (given.undoes_moses) translation.speller.moses_language = settings.languages.target;
+  translation.to_terminal = given.results_folder.empty() && isatty(STDOUT_FILENO) != 0;
   if (given.results_folder.empty()) return translation.run(models, pairs, print_at_once);
   make_folders(given.results_folder);
   write_atomically(std::filesystem::path(given.results_folder) /
@@ -87,7 +88,7 @@ void answer_lines(GenerateArguments given, const Catalog& catalog) {
     given.bpe.name = "gpt2";
   format.tokenizer = given.bpe.load(format.tokenizer);
   format.max_source_positions =
-      std::min(format.max_source_positions, given.pairs.max_source_positions);
+      std::min(format.max_source_positions, given.max_source_positions.value_or(INT64_MAX));
   if (format.forces_first_token) {
     // fairseq's Python interface to BART cuts a source to the shorter of the model's two limits.
     format.max_source_positions =
@@ -118,7 +119,8 @@ void answer_lines(GenerateArguments given, const Catalog& catalog) {
   inference::LineEncoder encoder(format, dictionary, fills_masks);
   const bool typed = given.input == "-" && isatty(STDIN_FILENO) != 0;
   inference::TextLines{given.input, given.translation.limits,
-                       given.buffer_size.value_or(typed ? 1 : 2000), given.json}
+                       given.buffer_size.value_or(typed ? 1 : 2000), given.json,
+                       isatty(STDOUT_FILENO) != 0}
       .run(encoder, answer, print_at_once);
 }
 

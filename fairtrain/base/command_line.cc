@@ -19,6 +19,8 @@ CommandLine CommandLine::subcommand(const std::string& name, const std::string& 
   return CommandLine(std::shared_ptr<CLI::App>(app_, app_->add_subcommand(name, purpose)));
 }
 
+void CommandLine::let_last_value_win() { app_->option_defaults()->take_last(); }
+
 void CommandLine::flag(const std::string& names, bool& value, const std::string& help) {
   app_->add_flag(names, value, help);
 }

@@ -24,6 +24,10 @@ class CommandLine {
   /// A required first word, such as "compose", with flags of its own.
   CommandLine subcommand(const std::string& name, const std::string& purpose);
 
+  /// An option that is declared after this may be repeated, and its last value counts, as in
+  /// Python.
+  void let_last_value_win();
+
   void flag(const std::string& names, bool& value, const std::string& help);
 
   /// T is std::string, int64_t, std::optional<int64_t>, double or std::vector<std::string>.

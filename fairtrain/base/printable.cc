@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <unicode/utf8.h>
 
+#include "fairtrain/base/strings.h"
+
 namespace fairtrain {
 namespace {
 
@@ -51,6 +53,11 @@ std::string printable(std::string_view text, std::string_view allowed) {
     if (letter == '\t') return "\\t";
     return fmt::format("\\x{:02x}", point);
   });
+}
+
+std::string as_field(std::string_view text, bool for_terminal) {
+  if (for_terminal) return printable(text);
+  return replace_all(replace_all(replace_all(text, "\n", "\\n"), "\r", "\\r"), "\t", "\\t");
 }
 
 std::string printable_json(std::string_view json) {

@@ -11,6 +11,10 @@ namespace fairtrain {
 /// or end a line, and \xe9 for each byte that is not UTF-8. ASCII characters in `allowed` stay.
 std::string printable(std::string_view text, std::string_view allowed = "");
 
+/// Text that is a program's result, as one field of a line. For a terminal it is printable(). For a
+/// file or a pipe only tabs and line ends are escaped, so that other tools get the text itself.
+std::string as_field(std::string_view text, bool for_terminal);
+
 /// JSON text whose strings may hold any bytes, as valid UTF-8 that cannot steer a terminal. A byte
 /// that is not UTF-8 reads back as the four characters \xe9; everything else reads back unchanged.
 std::string printable_json(std::string_view json);

@@ -55,13 +55,13 @@ TokenFile::Mapping::Mapping(const std::string& file) {
   bytes = {static_cast<const char*>(start), size};
 }
 
-TokenFile::TokenFile(std::string prefix, int64_t symbols)
+TokenFile::TokenFile(std::string prefix, int64_t symbols, int64_t checked_bytes)
     : prefix_(std::move(prefix)),
       symbols_(symbols),
       index_(prefix_ + ".idx"),
       ids_(prefix_ + ".bin") {
   read_header();
-  check_rows();
+  check_rows(checked_bytes);
 }
 
 void TokenFile::read_header() {
@@ -91,8 +91,7 @@ void TokenFile::read_header() {
   rows_ = static_cast<int64_t>(rows);
 }
 
-void TokenFile::check_rows() {
-  constexpr int64_t kCheckedBytes = int64_t{1} << 30;
+void TokenFile::check_rows(int64_t checked_bytes) {
   const int64_t size = std::ssize(ids_.bytes);
   RandomKey digest(0);
   int64_t end = 0;
@@ -112,7 +111,7 @@ void TokenFile::check_rows() {
                      .where = prefix_ + ".bin",
                      .fix = kBinarizeAgain});
   }
-  for (int64_t i = 0; i < rows_ && offset(i) < kCheckedBytes; ++i) {
+  for (int64_t i = 0; i < rows_ && offset(i) < checked_bytes; ++i) {
     uint64_t sum = 0;
     for (const int64_t id : row(i)) sum = sum * 1'000'003 + id;
     digest = digest.child(sum);

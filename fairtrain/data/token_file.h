@@ -17,11 +17,13 @@ namespace fairtrain::data {
 /// thread may read.
 class TokenFile {
  public:
+  static constexpr int64_t kCheckedBytes = int64_t{1} << 30;
+
   static bool exists(const std::string& prefix) { return is_file(prefix + ".idx"); }
 
-  /// Checks the index against the size of the ids' file, and the ids of the first GiB against a
-  /// dictionary of `symbols`. Later ids are checked as they are read. Throws UserError.
-  TokenFile(std::string prefix, int64_t symbols);
+  /// Checks the index against the size of the ids' file, and the ids of the first `checked_bytes`
+  /// against a dictionary of `symbols`. Later ids are checked as they are read. Throws UserError.
+  TokenFile(std::string prefix, int64_t symbols, int64_t checked_bytes = kCheckedBytes);
 
   const std::string& prefix() const { return prefix_; }
   int64_t rows() const { return rows_; }
@@ -43,7 +45,7 @@ class TokenFile {
 
   int64_t offset(int64_t row) const;
   void read_header();
-  void check_rows();
+  void check_rows(int64_t checked_bytes);
 
   std::string prefix_;
   int64_t symbols_;

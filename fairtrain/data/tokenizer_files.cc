@@ -21,7 +21,8 @@ const std::vector<std::string> kTokenizerNames = {"gpt2", "sentencepiece", "subw
 /// BART and RoBERTa share GPT-2's merges, so any of them serves.
 constexpr const char* kHomeOfGpt2 = "hf://FacebookAI/roberta-base";
 
-constexpr const char* kBpeHelp = "The tokenizer: gpt2, sentencepiece, subword_nmt or fastbpe.";
+constexpr const char* kBpeHelp =
+    "The tokenizer: gpt2, sentencepiece, subword_nmt, fastbpe or none.";
 constexpr const char* kEncoderHelp =
     "gpt2's encoder.json. By default the numbers follow from the merges.";
 constexpr const char* kMergesHelp =
@@ -81,6 +82,7 @@ void TokenizerOptions::declare_flags(CommandLine& line) {
 }
 
 std::optional<Tokenizer> TokenizerOptions::load(std::optional<Tokenizer> at_hand) const {
+  if (name == "none") return std::nullopt;
   if (!name.empty() && std::ranges::count(kTokenizerNames, name) == 0) {
     throw UserError({fmt::format("fairtrain has no tokenizer '{}'", name), "--bpe",
                      fmt::format("use one of: {}", fmt::join(kTokenizerNames, ", "))});

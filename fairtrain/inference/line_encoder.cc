@@ -34,6 +34,7 @@ tasks::TokenRow LineEncoder::encode(std::string_view line, const std::string& wh
   line = text::trim_spaces(line);
   tasks::TokenRow tokens;
   if (line.empty()) return tokens;
+  subwords_.read(line);
   if (format_.first_token) tokens.push_back(*format_.first_token);
   const size_t tab = format_.separator ? line.find('\t') : std::string_view::npos;
   append(line.substr(0, tab), tokens);
@@ -55,6 +56,11 @@ void LineEncoder::log_warnings() const {
   if (cut_lines_ > 0) {
     log::notice("{} line{} cut to the model's {} positions, first at {}", cut_lines_,
                 cut_lines_ == 1 ? " was" : "s were", format_.max_source_positions, first_cut_);
+  }
+  if (format_.tokenizer && subwords_.is_cut_for(*format_.tokenizer)) {
+    return log::notice(
+        "the input seems to be in subwords already, and was cut again. Give raw text, or add --bpe "
+        "none");
   }
   if (unknown_ * 10 <= tokens_) return;
   log::notice("{} of the {} tokens are not in the model's dictionary. {}", unknown_, tokens_,

@@ -34,6 +34,7 @@ class LineEncoder {
   int64_t unknown_ = 0;
   int64_t cut_lines_ = 0;
   std::string first_cut_;
+  text::SubwordDetector subwords_;
 };
 
 }  // namespace fairtrain::inference

@@ -33,11 +33,14 @@ class TranslationReport {
 
   std::string lines_for(int64_t id, const std::vector<ScoredSequence>& hypotheses) const {
     const TokenSpeller& speller = options_.speller;
+    const auto field = [&](const std::string& text) {
+      return as_field(text, options_.to_terminal);
+    };
     std::string lines = fmt::format(
-        "S-{}\t{}\n", id, printable(speller.decode(speller.join(sources_, pairs_.source(id)))));
+        "S-{}\t{}\n", id, field(speller.decode(speller.join(sources_, pairs_.source(id)))));
     if (pairs_.has_targets())
       lines +=
-          fmt::format("T-{}\t{}\n", id, printable(text_of(pairs_.target(id), kUnknownInReference)));
+          fmt::format("T-{}\t{}\n", id, field(text_of(pairs_.target(id), kUnknownInReference)));
     for (int64_t i = 0; i < std::min(options_.nbest, std::ssize(hypotheses)); ++i) {
       const auto in_bits = [](float nats) {
         return static_cast<double>(nats / std::numbers::ln2_v<float>);
@@ -46,8 +49,8 @@ class TranslationReport {
       std::vector<double> scores;
       for (const float score : hypotheses[i].token_scores) scores.push_back(in_bits(score));
       lines += fmt::format("H-{0}\t{1}\t{2}\nD-{0}\t{1}\t{3}\nP-{0}\t{4:.4f}\n", id,
-                           in_bits(hypotheses[i].score), printable(joined),
-                           printable(speller.decode(joined)), fmt::join(scores, " "));
+                           in_bits(hypotheses[i].score), field(joined),
+                           field(speller.decode(joined)), fmt::join(scores, " "));
     }
     return lines;
   }

@@ -25,6 +25,7 @@ struct SubsetTranslation {
   /// Set for sacreBLEU. Otherwise the score is that of fairseq's own scorer.
   std::optional<text::BleuTokenizer> sacrebleu;
   bool lower_case = false;
+  bool to_terminal = false;
 
   /// Hands `print` each batch's lines, and then the score if there are references.
   void run(const TextModels& models, const tasks::SentencePairs& pairs,

@@ -30,8 +30,9 @@ void TextLines::run(LineEncoder& encoder, const Answerer& answer,
     }
     std::string lines;
     for (const Value& one : answers)
-      lines +=
-          (json ? printable_json(to_json(one)) : printable(to_text(*one.child("text")))) + '\n';
+      lines += (json ? printable_json(to_json(one))
+                     : as_field(to_text(*one.child("text")), to_terminal)) +
+               '\n';
     print(lines);
     waiting.clear();
   };

@@ -15,6 +15,7 @@ struct TextLines {
   data::BatchLimits limits;
   int64_t buffer_size = 1;  ///< So many lines are read, sorted by length and answered together.
   bool json = false;
+  bool to_terminal = false;
 
   /// Hands `print` a line for each line. A blank one gets a blank answer. Throws UserError.
   void run(LineEncoder& encoder, const Answerer& answer,

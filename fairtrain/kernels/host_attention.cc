@@ -181,7 +181,7 @@ void attend(const HostAttention& head) {
 
 }  // namespace
 
-void attend_head(const HostAttention& head, int most_lanes) {
+void attend_head(const HostAttention& head, [[maybe_unused]] int most_lanes) {
 #ifdef __x86_64__
   if (most_lanes >= 16 && __builtin_cpu_supports("avx512f")) return attend_with_avx512(head);
   if (most_lanes >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))

@@ -83,6 +83,8 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
                                              const std::vector<int64_t>& source_lengths) const {
   const bool on_cpu = first_norm().gain.is_cpu();
   const bool loops_on_cpu = on_cpu && !shape_.batched_attention;
+  // Padded attention, on a GPU without flash attention, keeps its output twice as well.
+  const bool keeps_twice = loops_on_cpu || (!on_cpu && shape_.batched_attention);
   const int64_t element = first_norm().gain.element_size();
   const int64_t width = shape_.width, hidden = shape_.hidden_width;
   int64_t rows = 0, pairs = 0;
@@ -95,7 +97,7 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
   // on a CPU), both norms' inputs, the first one's output, and the hidden layer on both sides of
   // its activation.
   const bool one_side = shape_.activation == Activation::kRelu && dropouts_.activation == 0;
-  int64_t per_row = ((loops_on_cpu ? 9 : 8) * width + (one_side ? 1 : 2) * hidden) * element;
+  int64_t per_row = ((keeps_twice ? 9 : 8) * width + (one_side ? 1 : 2) * hidden) * element;
   // Only LibTorch's dropout on a GPU keeps its masks, at a byte for each element.
   const bool tuned_sums =
       kernels.has(TunedOp::kResidualNorm) && ops::can_fuse_residual_norm(width, dropouts_.residual);
@@ -108,7 +110,7 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
   // Cross-attention adds its queries, its output, its norm's input and output, and the source's
   // keys and values.
   for (size_t i = 0; i < source_lengths.size(); ++i) {
-    layer += ((loops_on_cpu ? 5 : 4) * lengths[i] + 2 * source_lengths[i]) * width * element;
+    layer += ((keeps_twice ? 5 : 4) * lengths[i] + 2 * source_lengths[i]) * width * element;
     pairs += lengths[i] * source_lengths[i];
   }
   // No fused kernel of LibTorch drops attention weights on a CPU, so they are kept before and

@@ -36,8 +36,10 @@ struct LogitSweep {
     const int64_t rows = x.size(0), symbols = output.weight.size(0);
     const int64_t at_once =
         options.rows_at_once > 0 ? options.rows_at_once : logit_rows_at_once(symbols, x.device());
-    const double each = options.smoothing / static_cast<double>(symbols - 1),
-                 own = 1 - options.smoothing - each;
+    // The smoothed target gives every symbol the first probability, and its own symbol the second
+    // too.
+    const double of_others = options.smoothing / static_cast<double>(symbols - 1),
+                 of_target = 1 - options.smoothing - of_others;
     const auto zero = [&] { return x.new_zeros({}, at::kFloat); };
     Result result{.sums = {zero(), zero(), zero()}};
     auto& [dx, dweight, dbias] = result.gradients;
@@ -46,7 +48,7 @@ struct LogitSweep {
       if (output.weight.requires_grad()) dweight = x.new_zeros(output.weight.sizes());
       if (output.bias.defined()) dbias = x.new_zeros({symbols});
     }
-    // On a CPU fresh memory for each few rows would cost as much as their softmax.
+    // On a CPU fresh memory for of_others few rows would cost as much as their softmax.
     const at::Tensor all_logits = x.new_empty({std::min(at_once, rows), symbols}),
                      all_scores = x.new_empty(all_logits.sizes(), at::kFloat);
     for (int64_t first = 0; first < rows; first += at_once) {
@@ -58,21 +60,21 @@ struct LogitSweep {
       multiply_into(logits, some, output.weight.t(), /*adds=*/output.bias.defined());
       at::log_softmax_out(scores, logits, 1, at::kFloat);
       result.sums.nll_loss.sub_(scores.gather(1, wanted).sum());
-      if (each > 0) result.sums.loss.sub_(scores.sum(), each);
+      if (of_others > 0) result.sums.loss.sub_(scores.sum(), of_others);
       if (options.counts_correct)
         result.sums.correct.add_(scores.argmax(1, /*keepdim=*/true).eq(wanted).sum());
       if (!differentiates) continue;
       // The gradient is the predicted distribution less the smoothed target's.
       scores.exp_();
-      if (each > 0) scores.sub_(each);
-      scores.scatter_(1, wanted, scores.gather(1, wanted).sub_(own));
+      if (of_others > 0) scores.sub_(of_others);
+      scores.scatter_(1, wanted, scores.gather(1, wanted).sub_(of_target));
       if (scale.defined()) scores.mul_(scale);
       const at::Tensor dlogits = x.scalar_type() == at::kFloat ? scores : logits.copy_(scores);
       multiply_into(dx.narrow(0, first, count), dlogits, output.weight, /*adds=*/false);
       if (dweight.defined()) multiply_into(dweight, dlogits.t(), some, /*adds=*/true);
       if (dbias.defined()) dbias.add_(dlogits.sum(0));
     }
-    result.sums.loss.add_(result.sums.nll_loss, own);
+    result.sums.loss.add_(result.sums.nll_loss, of_target);
     return result;
   }
 };
@@ -86,10 +88,10 @@ struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
                          const at::Tensor& weight, const std::optional<at::Tensor>& bias,
                          const at::Tensor& targets, CrossEntropyOptions options) {
     const LogitSweep sweep{x, {weight, bias.value_or(at::Tensor())}, targets, options};
-    const bool at_once = x.scalar_type() != at::kHalf;
-    const auto [sums, gradients] = sweep.run(at_once);
-    context->save_for_backward(at_once ? Tensors(gradients.begin(), gradients.end())
-                                       : Tensors{x, weight, sweep.output.bias, targets});
+    const bool with_gradients = x.scalar_type() != at::kHalf;
+    const auto [sums, gradients] = sweep.run(with_gradients);
+    context->save_for_backward(with_gradients ? Tensors(gradients.begin(), gradients.end())
+                                              : Tensors{x, weight, sweep.output.bias, targets});
     context->saved_data["smoothing"] = options.smoothing;
     context->saved_data["rows at once"] = options.rows_at_once;
     context->mark_non_differentiable({sums.nll_loss, sums.correct});
@@ -130,7 +132,9 @@ CrossEntropy linear_cross_entropy(const at::Tensor& x, const Affine& output,
 int64_t cross_entropy_bytes(int64_t rows, int64_t width, int64_t symbols, const Runtime& runtime) {
   const auto element = static_cast<int64_t>(c10::elementSize(runtime.dtype));
   const int64_t logits = std::min(rows, logit_rows_at_once(symbols, runtime.device)) * symbols;
-  return logits * (element + int64_t{sizeof(float)}) + (rows + symbols) * width * element;
+  // LibTorch widens bf16 logits before their softmax.
+  const int64_t in_fp32 = runtime.dtype == at::kBFloat16 ? 2 : 1;
+  return logits * (element + in_fp32 * int64_t{sizeof(float)}) + (rows + symbols) * width * element;
 }
 
 }  // namespace fairtrain::ops

@@ -16,12 +16,12 @@ bool can_fuse_linear(int64_t outputs) { return outputs % kernels::kPack == 0; }
 
 at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels) {
   if (fuses_linear(weights, kernels)) return fused::linear(x, weights, false).output;
-  return reference_linear(x, weights);
+  return plain_linear(x, weights);
 }
 
 Branch linear_branch(const at::Tensor& x, const Affine& weights, Kernels kernels) {
   if (fuses_linear(weights, kernels)) return fused::linear(x, weights, /*gives_input=*/true);
-  return {reference_linear(x, weights), x};
+  return {plain_linear(x, weights), x};
 }
 
 }  // namespace fairtrain::ops

@@ -95,7 +95,7 @@ void multiply_into(at::Tensor result, const at::Tensor& a, const at::Tensor& b, 
   }
 }
 
-at::Tensor reference_linear(const at::Tensor& x, const Affine& weights) {
+at::Tensor plain_linear(const at::Tensor& x, const Affine& weights) {
   if (!suits_eigen(x, weights.weight.size(0))) return at::linear(x, weights.weight, weights.bias);
   return EigenLinear::apply(x, weights.weight, fused::if_defined(weights.bias));
 }

@@ -11,6 +11,6 @@ namespace fairtrain::ops {
 void multiply_into(at::Tensor result, const at::Tensor& a, const at::Tensor& b, bool adds);
 
 /// at::linear() on [rows, inputs], with its gradients.
-at::Tensor reference_linear(const at::Tensor& x, const Affine& weights);
+at::Tensor plain_linear(const at::Tensor& x, const Affine& weights);
 
 }  // namespace fairtrain::ops

@@ -55,6 +55,7 @@ std::optional<Arguments> Arguments::parse(const std::vector<std::string>& argv) 
   std::optional<int64_t> workers;
   CommandLine line("fairtrain-preprocess",
                    "Makes dictionaries and binarizes text, as fairseq-preprocess does.", kExample);
+  line.let_last_value_win();
   line.option("--trainpref", train,
               "The training text, less its language ending. New dictionaries are made from it.");
   line.option("--validpref", valid, "The validation text; or several, separated by commas.");
@@ -70,7 +71,8 @@ std::optional<Arguments> Arguments::parse(const std::vector<std::string>& argv) 
   line.option("--workers", workers, "The most threads to use; by default one for each core.");
   line.option("--dataset-impl", format, "The format, which must be mmap.");
   given.bpe.declare_flags(line);
-  for (const char* flag : {"--task", "--seed", "--log-format", "--log-interval", "--user-dir"}) {
+  for (const char* flag :
+       {"--task", "--seed", "--log-format", "--log-interval", "--user-dir", "--tokenizer"}) {
     line.option(flag, unused, "Accepted for fairseq's sake, and changes nothing.");
   }
   line.flag("--cpu,--fp16,--no-progress-bar", unused_flag,
@@ -98,6 +100,8 @@ std::optional<Arguments> Arguments::parse(const std::vector<std::string>& argv) 
   target.limits.multiple = source.limits.multiple;
   given.sides = {source};
   if (!only_source) given.sides.push_back(target);
+  if (given.joined)
+    given.pooled = target.language.empty() ? given.sides : std::vector{source, target};
   for (const Side& side : given.sides) {
     require(!side.dictionary.empty() || !train.empty(),
             "there is no training text to make a dictionary from",

@@ -33,6 +33,7 @@ struct Arguments {
   std::vector<Split> splits;  ///< Training comes first.
   std::string folder = "data-bin";
   bool joined = false;
+  std::vector<Side> pooled;  ///< Whose words a joined dictionary has, even with --only-source.
   bool only_dictionaries = false;
   int64_t threads = 1;
   data::TokenizerOptions bpe;

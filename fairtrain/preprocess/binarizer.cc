@@ -6,7 +6,6 @@
 #include "fairtrain/data/token_file.h"
 #include "fairtrain/preprocess/line_blocks.h"
 #include "fairtrain/text/dictionary.h"
-#include "fairtrain/text/fields.h"
 #include "fairtrain/text/unicode.h"
 
 namespace fairtrain::preprocess {
@@ -17,19 +16,9 @@ using text::Dictionary;
 /// fairseq-preprocess ignores --bpe, so a command may have it although its text is already cut.
 void refuse_cutting_twice(const LineBlock& block, const text::Tokenizer& tokenizer,
                           const std::string& file) {
-  constexpr int64_t kFewestWords = 20;
-  int64_t words = 0, marked = 0;
-  for (const std::string& line : block.lines) {
-    for (const std::string_view word : text::split_fields(line)) {
-      ++words;
-      const bool is_symbol = tokenizer.gpt2() != nullptr
-                                 ? text::parse_count(word).has_value()
-                                 : word.starts_with("\u2581") || word.ends_with("@@");
-      marked += is_symbol ? 1 : 0;
-    }
-  }
-  if (words < kFewestWords || (tokenizer.gpt2() != nullptr ? marked < words : marked * 100 < words))
-    return;
+  text::SubwordDetector detector;
+  for (const std::string& line : block.lines) detector.read(line);
+  if (!detector.is_cut_for(tokenizer)) return;
   throw UserError({fmt::format("this text is already in subwords, and --bpe {} would cut it again",
                                tokenizer.name()),
                    file, "leave --bpe out, or name the raw text"});

@@ -78,7 +78,16 @@ void check_files(const Arguments& given) {
 /// The tokenizer that --bpe asks for. A model that gives the dictionary gives its files too.
 std::optional<text::Tokenizer> choose_tokenizer(const Arguments& given) {
   const Side& source = given.sides.front();
-  if (given.bpe.name.empty() || !names_model(source)) return given.bpe.load(std::nullopt);
+  const fs::path kept = fs::path(given.folder) / data::kTokenizerFolder;
+  const std::optional<text::Tokenizer> earlier = data::tokenizer_in(kept);
+  if (earlier && given.bpe.name.empty()) {
+    throw UserError(
+        {fmt::format("this folder's data was cut by the tokenizer {}, and this text would not be",
+                     earlier->name()),
+         kept.string(),
+         fmt::format("add --bpe {}; or, if the text is already cut, --bpe none", earlier->name())});
+  }
+  if (given.bpe.name.empty() || !names_model(source)) return given.bpe.load(earlier);
   return given.bpe.load(data::HuggingFaceVocabulary::of(source.dictionary).tokenizer);
 }
 
@@ -87,10 +96,8 @@ Vocabulary make_vocabulary(const Arguments& given, const Side& side, const Binar
     return Vocabulary::of_symbols(data::HuggingFaceVocabulary::of(side.dictionary).symbols);
   if (!side.dictionary.empty()) return Vocabulary::read(side.dictionary);
   std::vector<std::string> files;
-  for (const Side& counted : given.sides) {
-    if (given.joined || &counted == &side)
-      files.push_back(counted.file(given.splits.front().prefix));
-  }
+  for (const Side& counted : given.joined ? given.pooled : std::vector{side})
+    files.push_back(counted.file(given.splits.front().prefix));
   const WordTable counts = binarizer.count_words(files);
   if (counts.empty())
     throw UserError(

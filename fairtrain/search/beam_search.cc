@@ -7,6 +7,7 @@
 #include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
 
+#include "fairtrain/base/log.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/search/best_candidates.h"
@@ -40,6 +41,12 @@ class BatchSearch {
     }
     std::vector<std::vector<decode::ScoredSequence>> results;
     for (const SentenceBeam& beam : beams_) results.push_back(beam.results());
+    const auto failed = std::ranges::count_if(
+        results, [](const auto& found) { return std::isinf(found.front().score); });
+    if (failed > 0)
+      log::notice(
+          "{} outputs are empty, since the model gave no finite score; fp16 may have overflowed",
+          failed);
     return results;
   }
 
@@ -68,8 +75,8 @@ class BatchSearch {
   at::Tensor next_scores(const std::vector<int64_t>& parents, const std::vector<int64_t>& tokens) {
     std::vector<at::Tensor> each;
     for (const auto& decoding : decodings_) {
-      const at::Tensor logits = decoding->next_logits(parents, tokens);
-      if (options_.temperature != 1) logits.div_(options_.temperature);
+      at::Tensor logits = decoding->next_logits(parents, tokens);
+      if (options_.temperature != 1) logits = logits.to(at::kFloat).div_(options_.temperature);
       each.push_back(logits.log_softmax(1, at::kFloat));
     }
     return each.size() == 1 ? each.front()

@@ -22,8 +22,10 @@ std::vector<std::vector<decode::SentenceBeam::Candidate>> best_candidates(const 
   if (whole > 0) maxima.push_back(scores.narrow(1, 0, whole).unflatten(1, {-1, kBlock}).amax(2));
   if (whole < symbols)
     maxima.push_back(scores.narrow(1, whole, symbols - whole).amax(1, /*keepdim=*/true));
-  const at::Tensor ranked =
-      at::cat(maxima, 1).add_(totals.unsqueeze(1)).view({sentences, beam * blocks});
+  const at::Tensor ranked = at::cat(maxima, 1)
+                                .add_(totals.unsqueeze(1))
+                                .nan_to_num_(-INFINITY, -INFINITY, -INFINITY)
+                                .view({sentences, beam * blocks});
   const at::Tensor chosen =
       std::get<1>(ranked.topk(std::min(count, beam * blocks), 1)).unsqueeze(2);
 
@@ -36,6 +38,7 @@ std::vector<std::vector<decode::SentenceBeam::Candidate>> best_candidates(const 
                               .view(tokens.sizes())
                               .add_(totals.view({sentences, beam, 1}).gather(1, parents))
                               .masked_fill_(tokens.ge(symbols), -INFINITY)
+                              .nan_to_num_(-INFINITY, -INFINITY, -INFINITY)
                               .flatten(1);
   const auto [best, where] = sums.topk(std::min(count, sums.size(1)), 1);
 

@@ -12,7 +12,9 @@
 namespace fairtrain::text {
 
 Merges::Merges(std::string_view text, const std::string& where) {
-  int64_t number = 0;
+  constexpr const char* kNameTheMerges =
+      "name the file of merges, such as vocab.bpe, merges.txt or bpe.codes";
+  int64_t number = 0, ending_in_numbers = 0;
   for (const std::string_view line : split_at(text, '\n')) {
     const std::vector<std::string_view> fields = split_fields(line);
     if (++number == 1 && line.starts_with("#version")) continue;
@@ -21,11 +23,17 @@ Merges::Merges(std::string_view text, const std::string& where) {
       throw UserError(
           {.what = fmt::format("expected the two symbols of a merge, found '{}'", shortened(line)),
            .where = fmt::format("{}:{}", where, number),
-           .fix = "name the file of merges, such as vocab.bpe, merges.txt or bpe.codes"});
+           .fix = kNameTheMerges});
     }
     ranks_.try_emplace(fmt::format("{} {}", fields[0], fields[1]), std::ssize(results_));
     results_.push_back(fmt::format("{}{}", fields[0], fields[1]));
+    ending_in_numbers += parse_count(fields[1]) ? 1 : 0;
   }
+  if (ending_in_numbers < std::ssize(results_)) return;
+  throw UserError({results_.empty()
+                       ? "the file of merges is empty"
+                       : "this is a list of words with their counts, and not of merges",
+                   where, kNameTheMerges});
 }
 
 std::vector<std::string> Merges::apply(std::vector<std::string> symbols) const {

@@ -15,16 +15,16 @@ bool made_of(std::u32string_view token, std::u32string_view marks) {
   return token.find_first_not_of(marks) == std::u32string_view::npos;
 }
 
-
-
 /// Whether the character is of a script that is written without spaces.
 bool is_unspaced(char32_t point) {
   const auto width = u_getIntPropertyValue(static_cast<UChar32>(point), UCHAR_EAST_ASIAN_WIDTH);
   const bool wide = width == U_EA_WIDE || width == U_EA_FULLWIDTH;
-return wide && u_hasBinaryProperty(static_cast<UChar32>(point), UCHAR_EMOJI_PRESENTATION) == 0;
+  return wide && u_hasBinaryProperty(static_cast<UChar32>(point), UCHAR_EMOJI_PRESENTATION) == 0;
 }
 
-bool is_alphabetic(char32_t point) { return u_isUAlphabetic(static_cast<UChar32>(point)) != 0 && !is_unspaced(point); }
+bool is_alphabetic(char32_t point) {
+  return u_isUAlphabetic(static_cast<UChar32>(point)) != 0 && !is_unspaced(point);
+}
 
 bool opens_phrase(std::u32string_view token) {
   return std::ranges::all_of(token, [](char32_t point) {

@@ -67,4 +67,18 @@ std::optional<Tokenizer> Tokenizer::of(const Files& files, const std::string& wh
   return made;
 }
 
+void SubwordDetector::read(std::string_view line) {
+  for (const std::string_view word : split_fields(line)) {
+    ++words_;
+    numbers_ += parse_count(word) ? 1 : 0;
+    marked_ += word.starts_with("\u2581") || word.ends_with("@@") ? 1 : 0;
+  }
+}
+
+bool SubwordDetector::is_cut_for(const Tokenizer& tokenizer) const {
+  constexpr int64_t kFewestNumbers = 20;
+  return tokenizer.gpt2() != nullptr ? numbers_ == words_ && words_ >= kFewestNumbers
+                                     : marked_ * 100 > words_;
+}
+
 }  // namespace fairtrain::text

@@ -48,4 +48,16 @@ class Tokenizer {
   std::function<std::string(std::string_view)> decode_;
 };
 
+/// Tells whether text that is about to be tokenized is in subwords already.
+class SubwordDetector {
+ public:
+  void read(std::string_view line);
+  bool is_cut_for(const Tokenizer& tokenizer) const;
+
+ private:
+  int64_t words_ = 0;
+  int64_t numbers_ = 0;
+  int64_t marked_ = 0;  ///< Words with the mark of SentencePiece or of subword-nmt.
+};
+
 }  // namespace fairtrain::text

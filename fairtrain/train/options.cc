@@ -57,9 +57,10 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
   if (!valid.max_samples) valid.max_samples = train.max_samples;
   if (!valid.max_utterances) valid.max_utterances = train.max_utterances;
   valid.multiple = train.multiple;
-  dataset.require(dataset.is_set("max_tokens") || dataset.is_set("batch_size"), "max_tokens",
-                  "the size of a batch is not set",
-                  "set dataset.max_tokens, such as 3200000 samples, or dataset.batch_size");
+  dataset.require(
+      dataset.is_set("max_tokens") || dataset.is_set("batch_size"), "max_tokens",
+      "the size of a batch is not set",
+      "set dataset.max_tokens, such as 3200000 samples or 4096 tokens, or dataset.batch_size");
 
   const bool disabled = dataset.pacing().option("disable_validation", false,
                                                 "Never validate, and read no validation file.");

@@ -157,7 +157,7 @@ TEST_P(Ops, LargeLinearLayersAreLibTorchs) {
                                               {21, 259, 203},
                                               {301, 67, 90},
                                               {1100, 1000, 1}}) {
-    expect_same([](const Tensors& t) { return reference_linear(t[0], {t[1], t[2]}); },
+    expect_same([](const Tensors& t) { return plain_linear(t[0], {t[1], t[2]}); },
                 [](const Tensors& t) { return at::linear(t[0], t[1], t[2]); },
                 {{rows, inputs}, {outputs, inputs}, {outputs}});
   }

@@ -1,6 +1,7 @@
 """fairtrain-generate beyond fairseq's recorded commands: raw text, scores, ensembles and errors."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -186,15 +187,39 @@ def test_moses_is_undone_as_by_sacremoses(punctuated, languages):
     assert printed("T", *punctuated, *flags, "--tokenizer=moses") == expected
 
 
-def test_a_terminal_is_never_steered_by_the_text(tmp_path):
+def test_a_pipe_gets_the_text_itself_and_a_terminal_is_never_steered_by_it(tmp_path):
     model = TEXT / "checkpoints/roberta.pt"
     (tmp_path / "in").write_text("Ma \x1b[2J <mask> lö.\n")
     dictionary = (TEXT / "corpus/bpe/dict.txt").read_text().splitlines()
     # A rare symbol gives way to the escape character's.
     dictionary[-1] = f"{json.loads((TEXT / 'corpus/bpe/encoder.json').read_text())['ě']} 1"
     (tmp_path / "dict.txt").write_text("\n".join(dictionary))
-    ours = run("generate", tmp_path, "--path", model, "--input", tmp_path / "in", *GPT2).out
-    assert ours.startswith("Ma") and "\\x1b" in ours and "\x1b" not in ours and "<mask>" not in ours
+    arguments = ("generate", tmp_path, "--path", model, "--input", tmp_path / "in", *GPT2)
+    piped = run(*arguments).out
+    assert piped.startswith("Ma \x1b") and "<mask>" not in piped
+    reader, terminal = os.openpty()
+    subprocess.run(command(*arguments), stdout=terminal, check=True, timeout=DEADLINE_SECONDS)
+    assert os.read(reader, 1000).decode().strip() == piped.strip().replace("\x1b", "\\x1b")
+    os.close(reader)
+    os.close(terminal)
+
+
+def test_text_that_is_already_cut_gets_a_warning_and_a_way_out(tmp_path):
+    cut = TEXT / "corpus/summaries/test.bpe.source"
+    model = (
+        TEXT / "corpus/summaries-bin",
+        "--path",
+        TEXT / "checkpoints/bart_summaries.pt",
+        "--input",
+        cut,
+    )
+    assert "--bpe none" in run("generate", *model, *GPT2).err
+    assert "subwords" not in run("generate", *model, *GPT2, "--bpe=none").err
+
+
+def test_flags_that_change_nothing_in_fairseq_are_taken():
+    harmless = ("--left-pad-source", "False", "--distributed-world-size", 1, "--beam=9", "--beam=5")
+    assert printed("H", JOINED, "--path", MODEL, *harmless) == printed("H", JOINED, "--path", MODEL)
 
 
 @pytest.mark.parametrize(

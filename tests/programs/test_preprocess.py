@@ -145,3 +145,27 @@ def test_text_that_is_already_in_subwords_is_not_cut_again(out):
         "needs --sentencepiece-model"
         in run("preprocess", *cut, "--bpe=sentencepiece", status=2).err
     )
+
+
+def test_a_folder_keeps_to_its_tokenizer(out):
+    texts = ("--only-source", "--destdir", out, "--srcdict", TEXT / "corpus/bpe/dict.txt")
+    raw = TEXT / "corpus/summaries/test.source"
+    run("preprocess", *texts, "--trainpref", raw, *GPT2)
+    assert "add --bpe gpt2" in run("preprocess", *texts, "--testpref", raw, status=2).err
+    run("preprocess", *texts, "--testpref", raw, "--bpe=gpt2")
+    run("preprocess", *texts, "--validpref", raw.with_name("test.bpe.source"), "--bpe=none")
+    assert read_rows(out / "train") == read_rows(out / "test") == read_rows(out / "valid")
+
+
+def test_a_file_that_holds_no_merges_is_refused(raw, out, tmp_path):
+    (tmp_path / "empty").touch()
+    for file, message in [
+        (tmp_path / "empty", "is empty"),
+        (TEXT / "corpus/bpe/dict.txt", "counts"),
+    ]:
+        assert message in binarize(raw, out, "--bpe=subword_nmt", "--bpe-codes", file, status=2).err
+
+
+def test_a_joined_dictionary_has_both_languages_even_for_the_source_alone(raw, out):
+    binarize(raw, out, "--only-source")
+    assert outputs(out)["dict.xx.txt"] == outputs(TEXT / "corpus/joined-bin")["dict.xx.txt"]

@@ -255,3 +255,28 @@ def test_fairseqs_checkpoints_average_with_the_dictionary_beside_them(tmp_path):
     )
     # The second is the first, rounded to fp16.
     assert mean["token"] == first["token"] and 0 < abs(mean["score"] - first["score"]) < 1e-2
+
+
+def test_an_encoder_of_transformers_with_no_head_becomes_a_classifier(tokenizer, tmp_path):
+    save_random("RobertaModel", tmp_path / "bare", tokenizer)
+    data = shutil.copytree(TEXT / "corpus/pairs-bin/label", tmp_path / "data/label").parent
+    texts = [f"--{split}pref={TEXT}/corpus/pairs/{split}.input0" for split in ("train", "valid")]
+    run(
+        "preprocess",
+        "--only-source",
+        *texts,
+        "--bpe=gpt2",
+        "--srcdict",
+        tmp_path / "bare",
+        "--destdir",
+        data / "input0",
+    )
+    sizes = [
+        f"model.encoder_{size}"
+        for size in ("embed_dim=18", "ffn_embed_dim=20", "attention_heads=3")
+    ]
+    start = f"checkpoint.finetune_from_model={tmp_path / 'bare'}"
+    trained = TextRun(
+        tmp_path / "run", "classifier", *sizes, start, f"task.data={data}", "task.max_positions=90"
+    )
+    assert "starts at random" in trained.train().out

@@ -88,7 +88,7 @@ def test_folders_alternate_by_epoch_and_numbered_subsets_join(text_run, tmp_path
     limits = ("optimization.max_update=0", "optimization.max_epoch=3", "dataset.batch_size=1000")
     trained = text_run("transformer", f"task.data={first}:{second}", *limits)
     trained.train("task.upsample_primary=2")
-    assert [row["bsz"] for row in trained.metrics("train")] == [620, 40, 620]
+    assert [row["bsz"] for row in trained.metrics("train")] == [620, 20, 620]
 
 
 def test_a_regression_learns_its_numbers(text_run, tmp_path):
@@ -169,6 +169,7 @@ def test_damaged_data_is_named_before_training(text_run, tmp_path):
             ["task.max_target_positions=6", "dataset.skip_invalid_size_inputs_valid_test=false"],
             "of 'valid' are too long",
         ),
+        ("bart", ["checkpoint.best_checkpoint_metric=bleu"], "add --eval-bleu"),
         ("roberta", ["task.mask_whole_words=true"], "lacks fairseq's task.mask_whole_words"),
         ("roberta", ["criterion=sentence_prediction"], "needs labelled sentences"),
         ("classifier", ["task.num_classes=2"], "--num-classes 3"),
@@ -183,3 +184,8 @@ def test_flags_that_speech_and_text_share_keep_their_meaning_in_speech(new_run):
     text = new_run().train("--mask-prob", 0.25, "--max-positions", 100000, "--cfg", "job").out
     assert re.search(r"^model:\n(  .*\n)*  mask_prob: 0.25\n", text, re.MULTILINE)
     assert re.search(r"^model:\n(  .*\n)*  max_positions: 100000\n", text, re.MULTILINE)
+
+
+def test_flags_that_fairseq_train_ignores_are_taken(text_run):
+    ignored = ("--scoring", "sacrebleu", "--tokenizer", "moses", "--left-pad-source", "False")
+    assert "'scoring'" in text_run("transformer").train(*ignored, "--max-update", 1).out

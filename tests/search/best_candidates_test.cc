@@ -16,6 +16,7 @@ TEST(BestCandidates, AreThoseOfAFullRanking) {
     totals[1].fill_(-INFINITY);
     const auto [best, places] =
         scores.add(totals.unsqueeze(1)).view({kSentences, -1}).topk(2 * kBeam, 1);
+    scores[1].fill_(NAN);
     const auto found = best_candidates(scores, totals, kBeam, 2 * kBeam);
     for (int64_t sentence = 0; sentence < kSentences; ++sentence) {
       for (int64_t rank = 0; rank < 2 * kBeam; ++rank) {

@@ -56,7 +56,7 @@ def time_generation(workload: spec.Workload, corpus: Path, together: int) -> Tim
         ]
     )
     tokens, rate = re.findall(r"\((\d+) tokens\).* ([\d.]+) tokens/s", text)[0]
-    return Timing([int(tokens) / float(rate)] * 2, float("nan"), resident)
+    return Timing([int(tokens) / float(rate)] * 2, 0, resident)
 
 
 def time_text(
@@ -95,8 +95,7 @@ def time_text(
                     status = 1
                     continue
                 peak = (timing.gpu_bytes if gpu else timing.resident_bytes) / 2**30
-                print(
-                    f"| `{name}` | {runner} | {tokens / timing.steady_seconds:,.1f} | {peak:.1f} |",
-                    flush=True,
-                )
+                memory = f"{peak:.1f}" if peak else "not measured"
+                rate = tokens / timing.steady_seconds
+                print(f"| `{name}` | {runner} | {rate:,.1f} | {memory} |", flush=True)
     return status

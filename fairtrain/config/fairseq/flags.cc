@@ -116,7 +116,7 @@ std::map<std::string, Flag> known_flags(const Declarations& declarations,
       [&](const auto& owners) { return std::any_of(owners.begin(), owners.end(), is_chosen); });
   // Before the cosine schedule took the name, --min-lr was the rate at which training stops.
   flags.try_emplace("--min-lr", Flag{"optimization.stop_min_lr", "number"});
-  // These two are the model's in speech, and the task's in text, which `--task` must then name.
+  // Speech models and text tasks both have these. They mean the model's, unless --task is for text.
   flags.try_emplace("--mask-prob", Flag{"model.mask_prob", "number"});
   flags.try_emplace("--max-positions", Flag{"model.max_positions", "integer"});
   add_ours([](const auto& /*owners*/) { return true; });
@@ -130,6 +130,9 @@ std::map<std::string, Flag> known_flags(const Declarations& declarations,
       if (flag.key == key && option.fallback == Value(true)) flag.turns_off = true;
     }
   }
+  // fairseq-train takes these two and ignores them.
+  flags.try_emplace("--scoring", Flag{"scoring._name", "string"});
+  flags.try_emplace("--tokenizer", Flag{"tokenizer._name", "string"});
   flags.try_emplace(std::string(kAveraging), Flag{"distributed_training.ddp_backend", "string"});
   return flags;
 }
@@ -147,8 +150,11 @@ Value typed_value(const std::string& text, const std::string& type) {
 Setting read_setting(const Texts& arguments, size_t& at, const Flag& flag) {
   Setting setting{flag.key, Value(!flag.turns_off), arguments[at]};
   const bool attached = Word(arguments[at]).value.has_value();
-  if (flag.type == "boolean" && !attached) return setting;
   const auto text = value_at(arguments, at);
+  // In older versions of fairseq the flags of padding took True or False.
+  const bool spelled =
+      flag.key.starts_with("task.left_pad_") && (text == "True" || text == "False");
+  if (flag.type == "boolean" && !attached && !spelled) return setting;
   if (!text && flag.key == "task.eval_bleu_remove_bpe") {
     setting.value = Value(std::string("@@ "));
     return setting;

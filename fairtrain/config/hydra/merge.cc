@@ -189,8 +189,8 @@ void merge_file(Value& config, const Value& content, const std::string& package)
 
 void spell_out_names(Value& config) {
   for (auto& [group, value] : *config.get<Value::Map>()) {
-    if (!has_components(group) || value.get<std::string>() == nullptr || value.is_missing() ||
-        is_interpolation(value))
+    if ((!has_components(group) && group != "bpe") || value.get<std::string>() == nullptr ||
+        value.is_missing() || is_interpolation(value))
       continue;
     value = Value(Value::Map{{"_name", value}}, value.origin());
   }

@@ -43,7 +43,7 @@ TokenStack::TokenStack(const Scope& scope, const Options& options)
   const StackShape& stack = options.decodes ? shape.decoder : shape.encoder;
   const int64_t width = stack.width;
   scale_ = shape.no_scale_embedding ? 1 : std::sqrt(width);
-  // Nothing here reads the two buffers. They give a checkpoint the tensors of one of fairseq's.
+  // The buffers `version` and `_float_tensor` only give a checkpoint the tensors of fairseq's.
   scope.buffer("version", {1}, at::kFloat, Init::constant(3));
   // fairseq draws BART's embedding again as its output layer, padding row and all.
   const Init init = shape.kind == Kind::kBart && shape.share_output ? Init::normal(0.02)

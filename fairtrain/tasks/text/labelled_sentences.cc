@@ -80,6 +80,9 @@ void LabelledSentences::read_classes(const text::Dictionary& labels) {
 
 void LabelledSentences::read_numbers() {
   const std::filesystem::path file = settings_.folder / "label" / (settings_.subset + ".label");
+  if (!is_file(file))
+    throw UserError({"a regression's labels do not exist", file.string(),
+                     "put them there as text, a line for each sentence; they are not binarized"});
   for_each_line(file, [&](std::string_view line, int64_t number) {
     const std::vector<std::string_view> fields = text::split_fields(line);
     if (fields.empty()) return;

@@ -33,7 +33,8 @@ class MaskedLm : public TextTask {
       return std::vector<std::string>{reading.folder / name};
     };
     return std::make_unique<MaskedBlocks>(
-        TokenRows({reading.subset, prefixes_of, dictionary(kTarget).size(), reading.training}),
+        TokenRows({reading.subset, prefixes_of, dictionary(kTarget).size(), reading.training,
+                   /*repeats=*/1, reading.checked_bytes}),
         MaskedBlocks::Settings{reading.subset, options_.tokens_per_sample, options_.break_mode,
                                options_.masking, reading.model.max_source_positions,
                                reading.skips_long},

@@ -35,7 +35,7 @@ Languages Languages::completed_from(const std::filesystem::path& folder) const {
                                  fmt::join(pairs, ", ")),
        .where = folder.string(),
        .fix = "give --source-lang and --target-lang, and a folder that fairtrain-preprocess wrote "
-              "with them"});
+              "with them. A classifier takes only raw text, through --input"});
 }
 
 Dictionaries Languages::read_dictionaries(const std::filesystem::path& folder) const {
@@ -65,8 +65,12 @@ TokenRows::Request SentencePairs::request(const std::string& language, int64_t s
         settings_.folder / fmt::format("{}.{}-{}.{}", name, source, target, language),
         settings_.folder / fmt::format("{}.{}-{}.{}", name, target, source, language)};
   };
-  return {settings_.subset, prefixes_of, symbols, settings_.training,
-          settings_.training ? settings_.primary_repeats : 1};
+  return {settings_.subset,
+          prefixes_of,
+          symbols,
+          settings_.training,
+          settings_.training ? settings_.primary_repeats : 1,
+          settings_.checked_bytes};
 }
 
 SentencePairs::SentencePairs(Settings settings, const Dictionaries& dictionaries)

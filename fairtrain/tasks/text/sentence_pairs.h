@@ -35,6 +35,7 @@ class SentencePairs : public TextDataset {
     bool training = false;  ///< Then SUBSET1, SUBSET2 and so on are read too.
     int64_t primary_repeats = 1;
     bool needs_targets = true;
+    int64_t checked_bytes = data::TokenFile::kCheckedBytes;
   };
 
   /// Throws UserError.

@@ -25,6 +25,10 @@ class SentencePrediction : public TextTask {
   explicit SentencePrediction(const SentencePredictionOptions& options)
       : TextTask(options.text), options_(options) {
     using text::Dictionary;
+    if (!std::filesystem::exists(first_folder() / "input0")) {
+      throw UserError({"the data has no folder input0", first_folder().string(),
+                       "name the folder that holds input0/ and label/"});
+    }
     const Dictionary words = Dictionary::read(first_folder() / "input0/dict.txt");
     const std::filesystem::path second = first_folder() / "input1/dict.txt";
     if (is_file(second) && Dictionary::read(second) != words) {

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/data/token_file.h"
 #include "fairtrain/tasks/text/masked_lm.h"
 #include "fairtrain/tasks/text/sentence_prediction.h"
 #include "fairtrain/tasks/text/translation.h"
@@ -38,7 +39,8 @@ std::unique_ptr<Dataset> TextTask::load(const std::string& subset, Purpose purpo
   const bool training = purpose == Purpose::kTraining;
   std::vector<std::unique_ptr<TextDataset>> shards;
   for (const std::filesystem::path& folder : folders_) {
-    shards.push_back(read({folder, subset, training, training || options_.skip_long, format}));
+    shards.push_back(read({folder, subset, training, training || options_.skip_long, format,
+                           data::TokenFile::kCheckedBytes / std::ssize(folders_)}));
     if (!training) break;
   }
   return alternate_by_epoch(std::move(shards));

@@ -64,6 +64,7 @@ class TextTask : public Task {
     bool training;
     bool skips_long;
     const TextFormat& model;
+    int64_t checked_bytes;  ///< As for data::TokenFile. Folders that alternate share the amount.
   };
 
   const std::filesystem::path& first_folder() const { return folders_.front(); }

@@ -18,9 +18,10 @@ TokenRows::TokenRows(const Request& request) {
                        prefixes.front() + ".idx",
                        "binarize it with fairtrain-preprocess, or name another subset"});
     }
-    files_.insert(files_.end(), number == 0 ? request.repeats : 1,
-                  data::TokenFile(*found, request.symbols));
+    files_.emplace_back(*found, request.symbols, request.checked_bytes);
   }
+  if (files_.size() > 1)
+    files_.insert(files_.begin(), request.repeats - 1, data::TokenFile(files_.front()));
   for (const data::TokenFile& file : files_)
     ends_.push_back((ends_.empty() ? 0 : ends_.back()) + file.rows());
   if (size() == 0)

@@ -15,13 +15,14 @@ class TokenRows {
  public:
   /// The files of a subset: those of its name, and if it `continues` then NAME1, NAME2 and so on.
   /// `prefixes_of` gives the places where a name's files may be, of which the first that exists
-  /// serves. The first file counts `repeats` times. Throws UserError.
+  /// serves. Beside others, the first file counts `repeats` times. Throws UserError.
   struct Request {
     std::string subset;
     std::function<std::vector<std::string>(const std::string& name)> prefixes_of;
     int64_t symbols;
     bool continues;
     int64_t repeats = 1;
+    int64_t checked_bytes = data::TokenFile::kCheckedBytes;
   };
   explicit TokenRows(const Request& request);
 

@@ -54,7 +54,8 @@ class Translation : public TextTask {
             .truncates_source = options_.truncate_source,
             .skips_long = reading.skips_long,
             .training = reading.training,
-            .primary_repeats = std::max<int64_t>(options_.upsample_primary, 1)},
+            .primary_repeats = std::max<int64_t>(options_.upsample_primary, 1),
+            .checked_bytes = reading.checked_bytes},
         dictionaries_);
   }
 
@@ -88,6 +89,12 @@ TaskBuilder declare_translation(const config::Reader& reader) {
                                "How often an epoch has train, beside train1 and so on; -1 is once.",
                                config::in_range(-1, 1000)),
       .bleu = ValidationBleu::declare(task)};
+  config::Section checkpoint = reader.section("checkpoint");
+  checkpoint.require(
+      checkpoint.option<std::string>("best_checkpoint_metric", "loss", "") != "bleu" ||
+          options.bleu,
+      "best_checkpoint_metric",
+      "checkpoints are to be ranked by bleu, which validation does not compute", "add --eval-bleu");
   return [options] { return std::make_unique<Translation>(options); };
 }
 

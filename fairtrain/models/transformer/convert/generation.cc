@@ -33,11 +33,16 @@ void apply_generation_config(const config::Value& settings, TextFormat& format) 
   using config::Value;
   constexpr int64_t kBegin = text::Dictionary::kBegin;
   format.generation = Value(Value::Map());
-  for (const GenerationKey& key : kGenerationKeys) {
+  const auto take = [&](const GenerationKey& key) {
     const Value* given = settings.child(key.theirs);
     if (given != nullptr && !given->is_null())
       format.generation.put(key.ours, shifted_length(*given, -key.uncounted));
-  }
+  };
+  for (const GenerationKey& key : kGenerationKeys) take(key);
+  // Where a model has these lengths, they win over the others.
+  for (const GenerationKey& key :
+       {GenerationKey{"max_new_tokens", "max_len_b", 1}, {"min_new_tokens", "min_len", 0}})
+    take(key);
   const auto is = [&](const char* key, const Value& value) {
     return settings.child(key) != nullptr && *settings.child(key) == value;
   };

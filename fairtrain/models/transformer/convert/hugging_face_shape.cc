@@ -70,8 +70,12 @@ Shape shape_of_hugging_face(const std::filesystem::path& folder) {
     refuse("layer_norm_eps, which is not 1e-05");
   if (settings.text("position_embedding_type", "absolute") != "absolute")
     refuse("position_embedding_type");
-  if (settings.get<int64_t>("pad_token_id", text::Dictionary::kPad) != text::Dictionary::kPad)
-    refuse("pad_token_id, which is not 1");
+  for (const auto& [key, id] : {std::pair{"pad_token_id", text::Dictionary::kPad},
+                                {"eos_token_id", text::Dictionary::kEnd},
+                                {"decoder_start_token_id", text::Dictionary::kEnd},
+                                {"forced_bos_token_id", text::Dictionary::kBegin}}) {
+    if (settings.get(key, id) != id) refuse(fmt::format("{}, which is not {}", key, id));
+  }
   if (settings.get("is_decoder", false)) refuse("is_decoder");
   const std::string activation = settings.text(activation_key(bart), "gelu");
   // RoBERTa's head for masked tokens has GELU in transformers, whatever the layers have.
@@ -86,8 +90,11 @@ Shape shape_of_hugging_face(const std::filesystem::path& folder) {
   options.set("model.activation_fn", Value(*activation_in_fairseq(activation)));
   options.set("model.no_scale_embedding", Value(!settings.get("scale_embedding", false)));
   const bool tied = settings.get("tie_word_embeddings", true);
-  options.set(bart ? "model.share_decoder_input_output_embed" : "model.untie_weights_roberta",
-              Value(bart == tied));
+  if (bart) {
+    options.set("model.share_decoder_input_output_embed", Value(tied));
+  } else {
+    options.set("model.untie_weights_roberta", Value(!tied));
+  }
   const bool large =
       settings.get<int64_t>(bart ? "d_model" : "hidden_size", bart ? 1024 : 768) >= 1024;
   const config::Reader reader(options, config::Reader::Unknown::kIgnore);

@@ -159,9 +159,13 @@ StoredModel read_checkpoint(const ModelFiles& files, const fs::path& data_folder
   if (!blueprint.shape.has_decoder()) {
     blueprint.head = head_of(model.weights, reader.section("criterion"));
     const config::Range id = config::in_range(0, text::Dictionary::kMostSymbols);
+    // A file of another task states neither token, and gets those of fairseq's Python interface.
+    const bool states_tokens = options.find("task.init_token") != nullptr;
     format.first_token =
-        blueprint.head ? task.optional<int64_t>("init_token", "", id) : text::Dictionary::kBegin;
-    format.separator = task.optional<int64_t>("separator_token", "", id);
+        states_tokens ? task.optional<int64_t>("init_token", "", id) : text::Dictionary::kBegin;
+    if (blueprint.head)
+      format.separator = states_tokens ? task.optional<int64_t>("separator_token", "", id)
+                                       : text::Dictionary::kEnd;
   } else if (const auto found = attachments.find(kGenerationFile); found != attachments.end()) {
     apply_generation_config(config::parse_yaml(found->second, files.source), format);
   } else if (blueprint.shape.kind == Kind::kBart && !ours) {

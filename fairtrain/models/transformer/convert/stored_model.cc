@@ -106,6 +106,8 @@ NamedTensors weights_for(const Parameters& parameters, const StoredModel& stored
   };
   NamedTensors given;
   std::set<std::string> fresh_heads;
+  const bool may_lack_token_head =
+      stored.blueprint.head.has_value();  // As transformers' classifiers do.
   for (const Parameters::Entry& entry : parameters.entries()) {
     // A stack's `version` says whether it ends in a norm. The other buffer holds nothing.
     if (entry.name.ends_with("_float_tensor")) continue;
@@ -117,8 +119,10 @@ NamedTensors weights_for(const Parameters& parameters, const StoredModel& stored
     } else if (found != stored.weights.end()) {
       refuse(entry.name, fmt::format("'{}' is {} there, and {} here", entry.name,
                                      found->second.sizes().vec(), entry.shape));
-    } else if (entry.kind != Parameters::Kind::kBuffer &&
-               !(entry.name.starts_with("encoder.lm_head.") && stored.blueprint.head)) {
+    } else if (entry.name.starts_with("encoder.lm_head.") &&
+               (entry.kind == Parameters::Kind::kFrozen || may_lack_token_head)) {
+      if (entry.optimized()) fresh_heads.insert("encoder.lm_head");
+    } else if (entry.kind != Parameters::Kind::kBuffer) {
       refuse(entry.name, fmt::format("they lack '{}'", entry.name));
     }
   }
