@@ -17,7 +17,7 @@ namespace fairtrain::data {
 /// thread may read.
 class TokenFile {
  public:
-  static constexpr int64_t kCheckedBytes = int64_t{1} << 30;
+  static constexpr int64_t kCheckedBytes = 1 << 30;
 
   static bool exists(const std::string& prefix) { return is_file(prefix + ".idx"); }
 

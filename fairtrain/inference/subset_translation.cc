@@ -71,7 +71,7 @@ class TranslationReport {
 
   std::vector<std::string> scored_words(const TokenRow& tokens, std::string_view unknown) const {
     if (options_.sacrebleu) {
-      const std::vector<std::string> words =
+      std::vector<std::string> words =
           text::bleu_words(text_of(tokens, unknown), *options_.sacrebleu);
       if (!options_.lower_case) return words;
       return text::bleu_words(

@@ -33,6 +33,12 @@ bool opens_phrase(std::u32string_view token) {
   });
 }
 
+/// Whether the two are like the French l' and eau.
+bool is_elided(std::u32string_view token, std::u32string_view next) {
+  return token.size() > 1 && token.back() == '\'' && is_alphabetic(token[token.size() - 2]) &&
+         is_alphabetic(next.front());
+}
+
 std::vector<std::u32string> unescaped_tokens(std::string_view tokens) {
   std::string line = replace_all(" " + std::string(tokens) + " ", " @-@ ", "-");
   for (const auto& [from, to] : {std::pair{"&bar;", "|"},
@@ -67,16 +73,14 @@ std::string detokenize_moses(std::string_view tokens, std::string_view language)
     bool joins_left = false, joins_right = false;
     if (is_unspaced(word.front()) && language != "ko") {
       joins_left = i > 0 && is_unspaced(words[i - 1].back());
-    } else if (opens_phrase(word)) {
+    } else if (opens_phrase(word) ||
+               (elides && i + 1 < words.size() && is_elided(word, words[i + 1]))) {
       joins_right = true;
     } else if (made_of(word, U",.?!:;\\%}])")) {
       joins_left = language != "fr" || word.size() > 1 || !made_of(word, U"?!:;\\%");
       previous_joins = false;
     } else if (english && i > 0 && word.size() > 1 && word[0] == '\'' && is_alphabetic(word[1])) {
       joins_left = true;
-    } else if (elides && i + 1 < words.size() && word.size() > 1 && word.back() == '\'' &&
-               is_alphabetic(word[word.size() - 2]) && is_alphabetic(words[i + 1].front())) {
-      joins_right = true;
     } else if (made_of(word, U"'\"„“`")) {
       bool& open = quote_is_open[made_of(word, U"„“") ? U"\"" : word];
       const bool possessive =

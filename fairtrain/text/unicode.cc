@@ -115,7 +115,7 @@ std::vector<std::string_view> split_tokens(std::string_view text) {
 std::string_view trim_spaces(std::string_view text) {
   const std::vector<std::string_view> tokens = split_tokens(text);
   if (tokens.empty()) return {};
-  return {tokens.front().data(), tokens.back().data() + tokens.back().size()};
+  return {tokens.front().begin(), tokens.back().end()};
 }
 
 std::string single_spaced(std::string_view text) {

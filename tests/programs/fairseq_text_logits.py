@@ -1,7 +1,7 @@
 """Loads a text model with fairseq itself: fairseq_text_logits.py JOBS RESULT
 
-JOBS is a file of [(checkpoint, data folder, inputs)]. Like fairseq_logits.py, it is a program of its
-own.
+JOBS is a file of [(checkpoint, data folder, inputs)]. Like fairseq_logits.py, it is a program
+of its own.
 """
 
 import sys

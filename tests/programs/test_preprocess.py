@@ -1,4 +1,4 @@
-"""fairtrain-preprocess on raw, untidy and wrong text. test_text_parity.py has fairseq's own cases."""
+"""fairtrain-preprocess on raw, untidy and wrong text. test_text_parity.py has fairseq's cases."""
 
 import re
 import shutil

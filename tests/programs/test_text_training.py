@@ -22,7 +22,8 @@ def sizes_of(command):
 
 
 def test_the_bart_recipe_runs_with_only_the_programs_name_changed(tmp_path):
-    command = f"""fairseq-train {CORPUS}/summaries-bin --restore-file {TEXT}/checkpoints/bart_legacy.pt
+    command = f"""fairseq-train {CORPUS}/summaries-bin
+        --restore-file {TEXT}/checkpoints/bart_legacy.pt
         --max-tokens 2048 --task translation --source-lang source --target-lang target
         --truncate-source --layernorm-embedding --share-all-embeddings
         --share-decoder-input-output-embed --reset-optimizer --reset-dataloader --reset-meters

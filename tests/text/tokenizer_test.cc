@@ -30,7 +30,7 @@ TEST(Gpt2Bpe, CutsAndNumbersAsRecordedWithOrWithoutItsEncoderFile) {
       EXPECT_EQ(bpe.decode(bpe.encode(line)), line);
     }
     for (const auto& entry : table["decode"])
-      EXPECT_EQ(bpe.decode(entry["symbols"].get<std::string>()), entry["text"]);
+      EXPECT_EQ(bpe.decode(entry["symbols"].get<std::string>()), entry["text"].get<std::string>());
   }
 }
 

@@ -72,7 +72,7 @@ std::string other_key(std::string key) {
 template <class T>
 std::optional<T> declare_either(config::Section& model, const std::string& key,
                                 const std::string& help, config::Range range) {
-  const std::optional<T> flat = model.optional<T>(key, help, range);
+  std::optional<T> flat = model.optional<T>(key, help, range);
   if (other_key(key) == key || !model.is_set(other_key(key))) return flat;
   const std::optional<T> other = model.optional<T>(other_key(key), help, range);
   // A flag, which sets the flat key, wins over a file. In fairseq a dropout of 0 gives way.

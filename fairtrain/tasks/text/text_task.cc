@@ -48,8 +48,8 @@ std::unique_ptr<Dataset> TextTask::load(const std::string& subset, Purpose purpo
 
 std::optional<text::Tokenizer> TextTask::tokenizer(std::optional<text::Tokenizer> of_model) const {
   try {
-    const std::optional<text::Tokenizer> of_data = tokenizer_of_data(first_folder());
-    return options_.bpe.load(of_data ? of_data : std::move(of_model));
+    std::optional<text::Tokenizer> of_data = tokenizer_of_data(first_folder());
+    return options_.bpe.load(std::move(of_data ? of_data : of_model));
   } catch (const Error& error) {
     const Problem& problem = error.problems().front();
     log::notice("the checkpoints will carry no tokenizer: {}{}", problem.what,
