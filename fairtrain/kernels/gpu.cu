@@ -37,7 +37,7 @@ struct GpuTeam {
       for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
         value += __shfl_xor_sync(~0U, value, lanes);
     }
-    if constexpr (kWarpsPerTeam<Kernel> > 1) {
+    if constexpr (kWarpsPerTeam < Kernel >> 1) {
       __shared__ float of_warps[kCount][kWarpsPerTeam<Kernel>];
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {

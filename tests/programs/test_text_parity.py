@@ -61,10 +61,10 @@ def assert_logged_as_in_fairseq(output, expected):
         assert ours == pytest.approx(theirs, rel=1e-4, abs=1.1e-3), line
 
 
-@pytest.mark.parametrize("name", names_in("trajectories"))
-def test_a_run_follows_fairseqs(name, tmp_path):
+def follow_fairseq(name, tmp_path, *overrides):
+    """Repeats a recorded run, checks it, and returns what it printed."""
     theirs = recorded(f"trajectories/{name}")
-    output = run_recorded(theirs["command"], cwd=linked_copy(tmp_path)).out
+    output = run_recorded(theirs["command"], *overrides, cwd=linked_copy(tmp_path)).out
 
     updates = read_metrics(tmp_path / "run", "train_inner")
     for ours, update in zip(updates, theirs["updates"], strict=True):
@@ -93,6 +93,12 @@ def test_a_run_follows_fairseqs(name, tmp_path):
     state = saved["fairtrain"]["optimizer"]["state"]
     assert sorted({entry["step"] for entry in state.values()}) == theirs["adam_steps"]
     assert not state.keys() & set(theirs["never_updated"])
+    return output
+
+
+@pytest.mark.parametrize("name", names_in("trajectories"))
+def test_a_run_follows_fairseqs(name, tmp_path):
+    follow_fairseq(name, tmp_path)
 
 
 def lines_by_row(text):
