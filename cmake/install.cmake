@@ -1,6 +1,7 @@
 # An installation finds everything relative to itself, so it can be moved:
 #
 #   bin/  include/  lib/libfairtrain.so  lib/cmake/  share/fairtrain/  share/doc/fairtrain/
+#   include/fairtrain-VERSION/  lib/libfairtrain-VERSION.so    what plug-ins are built with
 #   lib/fairtrain/    with FAIRTRAIN_BUNDLE, LibTorch and the other libraries
 
 include(CMakePackageConfigHelpers)
@@ -19,7 +20,18 @@ install(FILES fairtrain/api/v1.h DESTINATION include/fairtrain/api)
 install(EXPORT fairtrain-targets NAMESPACE fairtrain:: DESTINATION lib/cmake/fairtrain)
 write_basic_package_version_file(fairtrain-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/fairtrain-config.cmake "${PROJECT_BINARY_DIR}/fairtrain-config-version.cmake"
-  DESTINATION lib/cmake/fairtrain)
+  "${PROJECT_BINARY_DIR}/fairtrain-plugin.cmake" DESTINATION lib/cmake/fairtrain)
+
+set(versioned include/fairtrain-${PROJECT_VERSION})
+install(TARGETS fairtrain_shared EXPORT fairtrain-targets LIBRARY DESTINATION lib)
+foreach(header ${plugin_headers})
+  cmake_path(RELATIVE_PATH header BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE name)
+  cmake_path(GET name PARENT_PATH folder)
+  install(FILES "${header}" DESTINATION ${versioned}/${folder})
+endforeach()
+install(FILES "${plugin_stamp}" DESTINATION ${versioned})
+install(DIRECTORY "${fmt_include}/fmt" DESTINATION ${versioned})
+install(DIRECTORY examples DESTINATION share/fairtrain PATTERN build EXCLUDE)
 
 # A LibTorch that shares its folder with the other libraries belongs to a package manager, as in a
 # conda environment, and cannot be taken out of it.
@@ -29,14 +41,24 @@ if(EXISTS "${LIBTORCH_LIB}/pkgconfig/sndfile.pc")
 endif()
 option(FAIRTRAIN_BUNDLE "Install copies of LibTorch and the other libraries" ${stands_alone})
 
+set(plugin_torch_include "${LIBTORCH_INCLUDE}")
+set(plugin_torch_lib "${LIBTORCH_LIB}")
+if(FAIRTRAIN_BUNDLE)
+  set(plugin_torch_include "\${prefix}/lib/fairtrain/torch/include")
+  set(plugin_torch_lib "\${prefix}/lib/fairtrain/torch/lib")
+endif()
+get_target_property(plugin_definitions LibTorch::LibTorch INTERFACE_COMPILE_DEFINITIONS)
+configure_file(cmake/fairtrain-plugin.cmake.in fairtrain-plugin.cmake @ONLY)
+
 if(NOT FAIRTRAIN_BUNDLE)
-  set_target_properties(${programs} fairtrain PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(${programs} fairtrain fairtrain_shared PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
   return()
 endif()
 
-foreach(target ${programs} fairtrain)
+foreach(target ${programs} fairtrain fairtrain_shared)
   set_target_properties(${target} PROPERTIES
-    INSTALL_RPATH "$ORIGIN/../lib/fairtrain/torch/lib;$ORIGIN/../lib/fairtrain")
+    INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/fairtrain/torch/lib;$ORIGIN/../lib/fairtrain")
   # The old kind of search path also serves the libraries that those libraries need.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
@@ -45,6 +67,9 @@ endforeach()
 # that its own search paths expect.
 install(DIRECTORY "${LIBTORCH_LIB}/" DESTINATION lib/fairtrain/torch/lib
   FILES_MATCHING PATTERN *.so* PATTERN libtorch_python* EXCLUDE PATTERN *_test.so EXCLUDE)
+foreach(folder ATen c10 torch)
+  install(DIRECTORY "${LIBTORCH_INCLUDE}/${folder}" DESTINATION lib/fairtrain/torch/include MESSAGE_NEVER)
+endforeach()
 if(LIBTORCH_CUDA AND EXISTS "${LIBTORCH_LIB}/../../nvidia")
   install(DIRECTORY "${LIBTORCH_LIB}/../../nvidia" DESTINATION lib/fairtrain
     FILES_MATCHING PATTERN *.so* PATTERN include EXCLUDE PATTERN __pycache__ EXCLUDE)
@@ -53,5 +78,6 @@ file(GLOB wheels "${LIBTORCH_LIB}/../../torch-*.dist-info" "${LIBTORCH_LIB}/../.
 install(DIRECTORY ${wheels} DESTINATION share/doc/fairtrain/third_party
   FILES_MATCHING REGEX "/(LICENSE|License|NOTICE)[^/]*$")
 
-install(CODE "set(programs \"$<TARGET_FILE:fairtrain-train>;$<TARGET_FILE:fairtrain-prepare>\")")
+install(CODE "set(programs \"$<TARGET_FILE:fairtrain-prepare>\")")
+install(CODE "set(shared \"$<TARGET_FILE:fairtrain_shared>\")")
 install(SCRIPT cmake/install_libraries.cmake)

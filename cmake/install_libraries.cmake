@@ -1,8 +1,8 @@
-# Run while installing: copies the system's libraries that `programs` need. The C and C++ runtimes
-# stay the machine's own, and so do libcurl and OpenSSL, for its certificates and security updates.
+# Run while installing: copies the system's libraries that `programs` and `shared` need. The C and C++
+# runtimes stay the machine's own, and so do libcurl and OpenSSL, for its certificates and security updates.
 
 file(GET_RUNTIME_DEPENDENCIES
-  EXECUTABLES ${programs}
+  EXECUTABLES ${programs} LIBRARIES ${shared}
   RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES
     "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z|curl|crypto|ssl)\\.so" "^lib(torch|c10)")

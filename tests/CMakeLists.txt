@@ -41,26 +41,32 @@ foreach(folder base config text audio data schedule report decode)
   fairtrain_test(${folder} plain_test_headers)
 endforeach()
 foreach(folder core ops search distributed checkpoint optim train tuning sweep models/wav2vec2
-    models/transformer)
+    models/transformer models/av_hubert)
   fairtrain_test(${folder} torch_test_headers)
 endforeach()
 target_link_libraries(wav2vec2_test PRIVATE fairtrain_app)
 target_link_libraries(transformer_test PRIVATE fairtrain_app)
+find_package(ZLIB REQUIRED)
+target_link_libraries(av_hubert_test PRIVATE fairtrain_app ZLIB::ZLIB)
 
-# A family that only the tests have, and a program with it in its catalog.
+# test_install.py builds this against an installed copy. Here the compiler and the linter see it.
+add_library(example_plugin OBJECT "${PROJECT_SOURCE_DIR}/examples/plugin/plugin.cc")
+target_link_libraries(example_plugin PRIVATE fairtrain_core fairtrain_test_support fairtrain_plugin_stamp)
+target_precompile_headers(example_plugin REUSE_FROM torch_test_headers)
+
+# A family that only the tests have, and a plug-in of it.
 file(GLOB toy_sources CONFIGURE_DEPENDS "toy/*.cc")
-list(FILTER toy_sources EXCLUDE REGEX "/main\\.cc$")
 add_library(toy_family STATIC ${toy_sources})
-target_link_libraries(toy_family PUBLIC fairtrain_app fairtrain_test_support)
+target_link_libraries(toy_family PUBLIC fairtrain_app fairtrain_test_support fairtrain_plugin_stamp)
 target_precompile_headers(toy_family REUSE_FROM torch_test_headers)
-add_executable(fairtrain-toy toy/main.cc)
-target_link_libraries(fairtrain-toy PRIVATE toy_family)
-target_precompile_headers(fairtrain-toy REUSE_FROM torch_test_headers)
-set_target_properties(fairtrain-toy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+add_library(toy MODULE $<TARGET_OBJECTS:toy_family>)
+target_link_libraries(toy PRIVATE fairtrain_shared)
+set_target_properties(toy PROPERTIES
+  LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/toy")
 
 # Whole runs on a device that stands in for a GPU. docs/development.md describes it.
 file(GLOB stand_in_sources CONFIGURE_DEPENDS "stand_in/*.cc")
 add_executable(stand_in_test ${stand_in_sources})
-target_link_libraries(stand_in_test PRIVATE toy_family)
+target_link_libraries(stand_in_test PRIVATE toy_family fairtrain_prepare)
 target_precompile_headers(stand_in_test REUSE_FROM torch_test_headers)
 add_test(NAME stand_in COMMAND stand_in_test)

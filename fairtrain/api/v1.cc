@@ -1,6 +1,7 @@
 #include "fairtrain/api/v1.h"
 
 #include "fairtrain/app/catalog.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/child.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -33,17 +34,21 @@ run::Recipe read_recipe(const config::Request& request) {
                      .where = "hydra.mode",
                      .fix = "make a Job for each of its runs"});
   }
-  return run::Recipe::read(composed.jobs.front(), request.config_name, app::builtin_catalog());
+  return run::Recipe::read(composed.jobs.front(), request.config_name,
+                           app::with_plugins(app::builtin_catalog(), composed.jobs));
 }
 
-inference::TranscriberFlags read_flags(const std::string& model, std::vector<std::string> words) {
+std::unique_ptr<inference::Transcriber> open_transcriber(const std::string& model,
+                                                         std::vector<std::string> words) {
   inference::TranscriberFlags flags;
+  std::string user_dir;
   CommandLine line("fairtrain-transcribe", "", "");
   flags.declare(line);
+  app::declare_user_dir(line, user_dir);
   words.insert(words.begin(), "fairtrain-transcribe");
   words.insert(words.end(), {"--", model});
   if (!line.parse(words)) throw UserError({.what = "--help and --version load no model"});
-  return flags;
+  return inference::Transcriber::open(flags, app::with_plugins(app::builtin_catalog(), user_dir));
 }
 
 }  // namespace
@@ -82,15 +87,13 @@ int Job::train() const {
 }
 
 struct Transcriber::State {
-  explicit State(const inference::TranscriberFlags& flags)
-      : transcriber(flags, app::builtin_catalog()) {}
-  inference::Transcriber transcriber;
+  std::unique_ptr<const inference::Transcriber> transcriber;
 };
 
 Transcriber::Transcriber(const std::string& model, const std::vector<std::string>& flags)
     : state_(guarded([&] {
         log::set_console(log::Console::kStderr);
-        return std::make_shared<const State>(read_flags(model, flags));
+        return std::make_shared<const State>(State{open_transcriber(model, flags)});
       })) {}
 
 Transcript Transcriber::transcribe(const fs::path& audio) const {
@@ -102,9 +105,9 @@ Transcript Transcriber::transcribe(const fs::path& audio) const {
         result.words.push_back({word.text, word.start_seconds, word.end_seconds});
       }
     };
-    state_->transcriber.run({
+    state_->transcriber->run({
         .count = 1,
-        .file = [&](int64_t) { return audio; },
+        .files = [&](int64_t) { return state_->transcriber->files_of(audio); },
         .take = take,
         .fail = [](const UserError& error) { throw error; },
         .show_progress = [](double) {},

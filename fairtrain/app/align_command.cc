@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/child.h"
 #include "fairtrain/base/files.h"
@@ -12,7 +13,6 @@
 #include "fairtrain/base/printable.h"
 #include "fairtrain/decode/align/cutting.h"
 #include "fairtrain/decode/subtitles.h"
-#include "fairtrain/inference/device.h"
 #include "fairtrain/inference/windows.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/text/normalization_flags.h"
@@ -173,6 +173,8 @@ int align_command(const std::vector<std::string>& argv, const Catalog& catalog) 
       "cuts the recording into a data folder.",
       "fairtrain-align checkpoints/checkpoint_best.pt story.mp3 story.txt --out data");
   flags.declare(line);
+  std::string user_dir;
+  declare_user_dir(line, user_dir);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
   const auto format =
@@ -181,8 +183,9 @@ int align_command(const std::vector<std::string>& argv, const Catalog& catalog) 
   audio::probe(flags.audio);
   flags.validate();
 
-  const inference::Recognizer recognizer(catalog, flags.model, inference::choose_device(flags.cpu),
-                                         inference::Recognizer::Heads::kFirst, {});
+  const inference::Recognizer recognizer(
+      inference::load_for_inference(with_plugins(catalog, user_dir), flags.model, flags.cpu),
+      flags.model, inference::Recognizer::Heads::kFirst);
   const decode::Pieces pieces(recognizer.dictionaries().front(), recognizer.post_process());
   const decode::SpelledText spelled(std::move(words), pieces);
   report_unknown_characters(spelled, flags.text);

@@ -4,10 +4,12 @@
 #include "fairtrain/criteria/ctc.h"
 #include "fairtrain/criteria/pre_training.h"
 #include "fairtrain/criteria/sentence_prediction.h"
+#include "fairtrain/models/av_hubert/family.h"
 #include "fairtrain/models/transformer/family.h"
 #include "fairtrain/models/wav2vec2/family.h"
 #include "fairtrain/optim/adam.h"
 #include "fairtrain/tasks/audio/audio_tasks.h"
+#include "fairtrain/tasks/clips/clip_task.h"
 #include "fairtrain/tasks/text/text_task.h"
 
 namespace fairtrain::app {
@@ -26,6 +28,8 @@ Catalog make_catalog() {
   criteria::register_token_criteria(catalog);
   criteria::register_sentence_prediction(catalog);
   transformer::register_family(catalog);
+  tasks::register_clip_task(catalog);
+  av_hubert::register_family(catalog);
   return catalog;
 }
 

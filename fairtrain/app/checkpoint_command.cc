@@ -5,6 +5,7 @@
 #include "fairtrain/app/checkpoint_info.h"
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/model_output.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -121,7 +122,7 @@ void write_export(const CheckpointArguments& given, const Catalog& catalog) {
 
 }  // namespace
 
-int checkpoint_command(const std::vector<std::string>& argv, const Catalog& catalog) {
+int checkpoint_command(const std::vector<std::string>& argv, const Catalog& builtin) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
   const std::string any_model =
       "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.";
@@ -150,8 +151,11 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& cata
     writer->option("--out", given.out, "Where to write it.", kRequired);
     writer->flag("--overwrite", given.overwrite, "Replace --out if it exists.");
   }
+  std::string user_dir;
+  for (CommandLine* each : {&info, &average, &exporting}) declare_user_dir(*each, user_dir);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
+  const Catalog catalog = with_plugins(builtin, user_dir);
 
   if (info.chosen()) {
     const config::Value facts = inspect_model(given.model, catalog);

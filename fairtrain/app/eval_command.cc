@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/data/transcripts.h"
@@ -92,6 +93,8 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
       "Apply fairtrain-prepare's rules to both sides. Each of the next five flags implies it.");
   text_flags.declare(line);
   flags.declare(line);
+  std::string user_dir;
+  declare_user_dir(line, user_dir);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
   if (worst < 0) throw UserError({fmt::format("--worst is {}", worst), "", "give 0 or more"});
@@ -99,22 +102,27 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   report::Scorecard card(normalize ? std::optional(text_flags.rules()) : std::nullopt);
 
   data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
-  const std::vector<std::string> references = read_references(folder, subset, labels, manifest);
+  std::vector<std::string> references = read_references(folder, subset, labels, manifest);
   const std::vector<std::string> speakers = by_speaker ? read_speakers(folder, subset, manifest)
                                                        : std::vector<std::string>(manifest.size());
   if (!out.empty()) make_folders(out);
-  const inference::Transcriber transcriber(flags, catalog, folder);
-  if (!normalize) notice_other_case(transcriber.dictionary(), references);
-  manifest.audit(transcriber.sample_rate());
+  const auto transcriber =
+      inference::Transcriber::open(flags, with_plugins(catalog, user_dir), folder);
+  if (transcriber->writes_lower_case()) {
+    for (std::string& reference : references)
+      reference = text::with_case(reference, text::LetterCase::kLower);
+  }
+  if (!normalize) notice_other_case(transcriber->dictionary(), references);
+  transcriber->audit(manifest);
 
   {
     report::ProgressBar bar;
-    transcriber.run({
+    transcriber->run({
         .count = manifest.size(),
-        .file = [&](int64_t row) { return manifest.audio_path(row); },
+        .files = [&](int64_t row) { return data::ClipFiles::in(manifest, row); },
         .take =
             [&](int64_t row, const decode::Transcript& hypothesis) {
-              card.add(manifest.audio_path(row), hypothesis.text(), references[row], speakers[row]);
+              card.add(manifest.video_path(row), hypothesis.text(), references[row], speakers[row]);
             },
         .fail = [](const UserError& error) { throw error; },
         .show_progress = [&](double done) { bar.show(subset, done); },

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/flag_choice.h"
 #include "fairtrain/base/log.h"
@@ -14,7 +15,8 @@ namespace {
 
 constexpr const char* kGenerateExample =
     "fairtrain-generate data-bin --path checkpoints/checkpoint_best.pt --beam 5 --remove-bpe\n"
-    "  fairtrain-generate --path hf://facebook/bart-large-cnn --input articles.txt";
+    "  fairtrain-generate --path hf://facebook/bart-large-cnn --input articles.txt\n"
+    "  fairtrain-generate --config-dir configs/av_hubert --help    (decoding with AV-HuBERT)";
 
 constexpr auto kSearchFlags = std::to_array<std::pair<const char*, const char*>>(
     {{"beam", "The hypotheses kept for each sentence; 5 by default."},
@@ -168,10 +170,11 @@ std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::strin
   line.flag("--cpu", given.force_cpu, "Use the CPU even if there is a GPU.");
   line.flag("--fp16,--memory-efficient-fp16", fp16, "On a GPU, compute in fp16.");
   line.flag("--bf16", bf16, "On a GPU, compute in bf16.");
+  declare_user_dir(line, given.user_dir);
   line.option("--task", task, "It can only be translation.");
   for (const char* flag : {"--num-workers", "--log-format", "--log-interval", "--dataset-impl",
-                           "--user-dir", "--distributed-world-size", "--data-buffer-size",
-                           "--train-subset", "--arch", "--criterion"})
+                           "--distributed-world-size", "--data-buffer-size", "--train-subset",
+                           "--arch", "--criterion"})
     line.option(flag, unused, "Accepted for fairseq's sake, and changes nothing.");
   line.flag(
       "--no-progress-bar,--left-pad-source,--left-pad-target,--no-beamable-mm,--distributed-no-"

@@ -17,6 +17,7 @@ struct GenerateArguments {
   std::string models;
   std::string input;  ///< Empty to decode a subset of `data`.
   std::string results_folder;
+  std::string user_dir;
   bool force_cpu = false;
   at::ScalarType precision = at::kFloat;
   config::Value search;  ///< The keys of decode::BeamOptions that were given.

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/decode_command.h"
 #include "fairtrain/app/generate_arguments.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/sentence_classifier.h"
@@ -127,13 +129,15 @@ void answer_lines(GenerateArguments given, const Catalog& catalog) {
 }  // namespace
 
 int generate_command(const std::vector<std::string>& argv, const Catalog& catalog) {
+  if (names_a_config(argv)) return decode_command(argv, catalog);
   const std::optional<GenerateArguments> given = GenerateArguments::parse(argv);
   if (!given) return 0;
   configure_libtorch();
+  const Catalog all = with_plugins(catalog, given->user_dir);
   if (given->input.empty()) {
-    translate_subset(*given, catalog);
+    translate_subset(*given, all);
   } else {
-    answer_lines(*given, catalog);
+    answer_lines(*given, all);
   }
   return 0;
 }

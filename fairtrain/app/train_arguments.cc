@@ -47,14 +47,6 @@ bool explain_topic(const Texts& words, const config::Declarations& declarations)
   return false;
 }
 
-/// Hydra has short flags of two letters, which CLI11 cannot declare.
-void spell_out(std::string& word) {
-  const std::string flag = word.substr(0, word.find('='));
-  if (flag == "-cd") word.replace(0, flag.size(), "--config-dir");
-  if (flag == "-cp") word.replace(0, flag.size(), "--config-path");
-  if (flag == "-cn") word.replace(0, flag.size(), "--config-name");
-}
-
 /// Takes fairseq-train's DATA, the one argument that is neither a flag nor an override.
 void take_data(Texts& overrides, std::vector<Setting>& settings) {
   const auto data = std::ranges::find_if(overrides, [](const std::string& word) {
@@ -106,6 +98,13 @@ void complete_flags(std::vector<Setting>& settings, config::Request& request, bo
 }
 
 }  // namespace
+
+void spell_out(std::string& word) {
+  const std::string flag = word.substr(0, word.find('='));
+  if (flag == "-cd") word.replace(0, flag.size(), "--config-dir");
+  if (flag == "-cp") word.replace(0, flag.size(), "--config-path");
+  if (flag == "-cn") word.replace(0, flag.size(), "--config-name");
+}
 
 std::optional<TrainArguments> TrainArguments::parse(const Texts& argv,
                                                     const config::Declarations& declarations) {

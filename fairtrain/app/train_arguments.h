@@ -9,6 +9,9 @@
 
 namespace fairtrain::app {
 
+/// Hydra has short flags of two letters, which CLI11 cannot declare. This gives one its long name.
+void spell_out(std::string& word);
+
 /// fairtrain-train's command line: fairseq-hydra-train's, fairseq-train's, or a mixture.
 struct TrainArguments {
   /// The config to compose. fairseq-train's flags become overrides, placed before the typed ones.

@@ -1,4 +1,5 @@
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/app/train_arguments.h"
 #include "fairtrain/run/ranks.h"
 #include "fairtrain/sweep/sweep.h"
@@ -7,16 +8,19 @@
 
 namespace fairtrain::app {
 
-int train_command(const std::vector<std::string>& argv, const Catalog& catalog) {
+int train_command(const std::vector<std::string>& argv, const Catalog& builtin) {
   if (argv.size() == 2 && argv[1] == tuning::kExaminerFlag) {
     return tuning::run_examiner(tuning::builtin_op_table());
   }
+  // A plug-in's options are flags too, so one that the command names is loaded first.
+  const Catalog named = with_plugins(builtin, user_dir_in(argv));
   const auto arguments =
-      TrainArguments::parse(argv, run::declarations_of(catalog, sweep::SweepOptions::declare));
+      TrainArguments::parse(argv, run::declarations_of(named, sweep::SweepOptions::declare));
   if (!arguments) return 0;
   const std::string& name = arguments->request.config_name;
   const config::Jobs composed = config::compose_jobs(arguments->request, arguments->multirun);
 
+  const Catalog catalog = with_plugins(named, composed.jobs);
   if (arguments->print_config) {
     std::string text;
     for (const config::Job& job : composed.multirun

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -94,11 +95,15 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
                    "fairtrain-transcribe checkpoints/checkpoint_best.pt talk.mp3 interviews/ "
                    "--format srt --out subtitles");
   flags.declare(line);
-  line.option("audio", paths, "Audio files of any rate and length, or folders of them.",
-              CommandLine::Need::kRequired);
+  line.option(
+      "audio", paths,
+      "Audio files of any rate and length, or folders of them. For AV-HuBERT, videos of a mouth.",
+      CommandLine::Need::kRequired);
   line.option("--format", format, "text (the default), or with times: json, srt or vtt.");
   line.option("--out", out, "A folder that gets a file for each recording, in that format.");
   line.flag("--overwrite", overwrite, "Replace files that exist there.");
+  std::string user_dir;
+  declare_user_dir(line, user_dir);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
 
@@ -114,7 +119,7 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
   const std::vector<fs::path> outputs =
       out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format, overwrite);
 
-  const inference::Transcriber transcriber(flags, catalog);
+  const auto transcriber = inference::Transcriber::open(flags, with_plugins(catalog, user_dir));
   // One bad file does not cost the others their transcripts.
   std::vector<Problem> problems;
   report::ProgressBar bar;
@@ -130,9 +135,9 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
     }
     std::fflush(stdout);
   };
-  transcriber.run({
+  transcriber->run({
       .count = std::ssize(recordings),
-      .file = [&](int64_t i) { return recordings[i].file; },
+      .files = [&](int64_t i) { return transcriber->files_of(recordings[i].file); },
       .take = take,
       .fail = [&](const UserError& error) { problems.push_back(error.problems().front()); },
       .show_progress = [&](double done) { bar.show("transcribing", done); },

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/plugins.h"
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -150,6 +151,8 @@ void make_units(const UnitsArguments& given, const Catalog& catalog) {
       given.model.empty() ? units::FrameFeatures::mfcc(device)
                           : units::FrameFeatures::layer_of(catalog.find_model(given.model),
                                                            given.layer.value_or(0), device);
+  require(!features.clips || !given.drop_silence,
+          "--del-silence would part the audio from its video", "leave it out");
   features.input.drop_silence = given.drop_silence;
   std::vector<units::FeatureReader> readers;
   for (const std::string& subset : given.subsets) {
@@ -211,13 +214,15 @@ int units_command(const std::vector<std::string>& argv, const Catalog& catalog) 
   line.flag("--del-silence", given.drop_silence, "Cut silence first, as task.del_silence does.");
   line.flag("--skip-unreadable", given.skip_unreadable, "Give unreadable audio an empty line.");
   line.flag("--cpu", given.cpu, "Use the CPU even if there is a GPU.");
+  std::string user_dir;
+  declare_user_dir(line, user_dir);
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
 
   validate(given);
   if (given.out.empty()) given.out = given.data;
   if (given.subsets.empty()) given.subsets = manifests_in(given.data);
-  make_units(given, catalog);
+  make_units(given, with_plugins(catalog, user_dir));
   return 0;
 }
 

@@ -35,6 +35,8 @@ template void CommandLine::option(const std::string&, int64_t&, const std::strin
 template void CommandLine::option(const std::string&, std::optional<int64_t>&, const std::string&,
                                   Need);
 template void CommandLine::option(const std::string&, double&, const std::string&, Need);
+template void CommandLine::option(const std::string&, std::optional<double>&, const std::string&,
+                                  Need);
 template void CommandLine::option(const std::string&, std::vector<std::string>&, const std::string&,
                                   Need);
 

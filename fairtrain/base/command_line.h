@@ -30,7 +30,8 @@ class CommandLine {
 
   void flag(const std::string& names, bool& value, const std::string& help);
 
-  /// T is std::string, int64_t, std::optional<int64_t>, double or std::vector<std::string>.
+  /// T is std::string, int64_t, double, a std::optional of those two numbers, or
+  /// std::vector<std::string>.
   template <class T>
   void option(const std::string& names, T& value, const std::string& help,
               Need need = Need::kOptional);

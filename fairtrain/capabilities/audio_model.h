@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 namespace fairtrain {
@@ -17,6 +18,8 @@ struct AudioInput {
   std::function<int64_t(int64_t samples)> frames;
   int64_t hop = 1;            ///< The samples from the start of one frame to that of the next.
   int64_t fewest_frames = 1;  ///< The minimum number of frames in a training utterance.
+  /// Set for a model with a decoder, whose targets end in the end symbol: the most symbols in one.
+  std::optional<int64_t> longest_target;
   bool drop_silence = false;  ///< Silence is cut out, before the waveform is normalised.
 };
 

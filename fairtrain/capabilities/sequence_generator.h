@@ -30,6 +30,10 @@ class SequenceGenerator {
   virtual ~SequenceGenerator() = default;
   /// The most tokens in a sequence, with its end symbol.
   virtual int64_t longest_output() const = 0;
+
+  /// What a search's `max_len_a` multiplies for each of the batch's utterances. In fairseq that is
+  /// the padded source's second dimension.
+  virtual int64_t source_length(const Batch& batch) const = 0;
   /// Encodes the pass's utterances, and gives each `beam` rows. Call it without gradients.
   virtual std::unique_ptr<Decoding> begin_decoding(const Pass& pass, int64_t beam) const = 0;
 };

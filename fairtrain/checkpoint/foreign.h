@@ -15,7 +15,8 @@ struct PythonClass {
 };
 
 /// As write(), but the Dict under a key that `classes` has, at any depth, becomes an instance of
-/// that class with those attributes. `torch.load` then needs `weights_only=False`.
+/// that class with those attributes. A string there is the instance's state as bytes, and a List
+/// holds several instances. `torch.load` then needs `weights_only=False`.
 void write_with_objects(const std::filesystem::path& file, const Node& content,
                         const std::map<std::string, PythonClass>& classes);
 

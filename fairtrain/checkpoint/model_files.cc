@@ -47,7 +47,9 @@ void ModelFiles::refuse_type(std::string_view supported) const {
                     : "fairtrain does not support this model, whose file names no type "
                       "(as WavLM's files do not)",
        .where = is_folder ? (path / "config.json").string() : source,
-       .fix = fmt::format("use a model of: {}", supported)});
+       .fix = fmt::format(
+           "use a model of: {}. For a plug-in's model, name the plug-in with --user-dir",
+           supported)});
 }
 
 }  // namespace fairtrain::checkpoint

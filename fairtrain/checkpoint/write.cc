@@ -53,7 +53,8 @@ struct Packer {
     for (const auto& [key, value] : dict) {
       out.text(key);
       const auto type = classes.find(key);
-      if (type == classes.end()) {
+      // A dictionary's table of indices may have any symbol as a key.
+      if (type == classes.end() || value.get<int64_t>() != nullptr) {
         pack(value);
       } else {
         pack_object(type->second, value);
@@ -63,10 +64,20 @@ struct Packer {
   }
 
   void pack_object(const PythonClass& type, const Node& attributes) {
+    if (const auto* each = attributes.get<Node::List>()) {
+      out.emit(Opcode::kEmptyList);
+      out.emit(Opcode::kMark);
+      for (const Node& one : *each) pack_object(type, one);
+      return out.emit(Opcode::kAppends);
+    }
     out.global(type.module, type.name);
     out.emit(Opcode::kEmptyTuple);
     out.emit(Opcode::kNewObj);
-    pack(attributes);
+    if (const auto* state = attributes.get<std::string>()) {
+      out.bytes(*state);
+    } else {
+      pack(attributes);
+    }
     out.emit(Opcode::kBuild);
   }
 

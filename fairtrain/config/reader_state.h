@@ -32,6 +32,7 @@ struct ReaderState {
   bool describing = false;
 
   std::vector<Declared> declared;
+  std::set<std::string> without_effect;
   std::vector<Problem> problems;
   /// Keys whose value was refused.
   std::set<std::string> refused;

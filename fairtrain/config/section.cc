@@ -232,6 +232,10 @@ Section Section::comma_separated() const {
   return section;
 }
 
+void Section::accept_without_effect(const std::vector<std::string>& keys) {
+  for (const std::string& key : keys) state_->without_effect.insert(path(key));
+}
+
 bool Section::is_set(std::string_view key) const {
   try {
     const Value* given = state_->resolver.peek(path(key));

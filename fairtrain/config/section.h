@@ -97,6 +97,10 @@ class Section {
   /// user may write such an option as a list too.
   Section comma_separated() const;
 
+  /// Keys that the program which a component replaces has, and which change nothing. One notice
+  /// lists those that are set.
+  void accept_without_effect(const std::vector<std::string>& keys);
+
   /// Whether the user gave `key` a value other than null.
   bool is_set(std::string_view key) const;
 

@@ -62,6 +62,10 @@ Value* Value::find(std::string_view path) {
   return const_cast<Value*>(std::as_const(*this).find(path));
 }
 
+void Value::put_all(std::string_view group, const Value& map) {
+  for (const auto& [key, value] : std::get<Map>(map.data())) set(join_path(group, key), value);
+}
+
 void Value::set(std::string_view path, Value value) {
   Value* node = this;
   for (const std::string& key : split_path(path)) {

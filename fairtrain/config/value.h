@@ -63,6 +63,8 @@ class Value {
 
   /// Sets the node at a dotted path, making maps on the way.
   void set(std::string_view path, Value value);
+  /// Sets each entry of `map` in the group at a dotted path, which may be empty.
+  void put_all(std::string_view group, const Value& map);
 
   /// Compares content, not origins.
   bool operator==(const Value& other) const;

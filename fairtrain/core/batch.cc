@@ -65,6 +65,30 @@ Batch Batch::piece(int64_t first, int64_t count) const {
   return part;
 }
 
+Batch Batch::join(std::span<const Batch> batches) {
+  Batch all;
+  BatchShape shape;
+  for (const Batch& batch : batches) {
+    all.ids.insert(all.ids.end(), batch.ids.begin(), batch.ids.end());
+    shape.append(batch.shape());
+  }
+  for (const auto& [name, lengths] : shape.streams) {
+    const at::Tensor& like = batches.front().stream(name).values;
+    std::vector<int64_t> sizes = like.sizes().vec();
+    sizes[0] = all.size();
+    sizes[1] = lengths.padded;
+    const at::Tensor values = like.new_zeros(sizes);
+    int64_t row = 0;
+    for (const Batch& batch : batches) {
+      const at::Tensor& own = batch.stream(name).values;
+      values.narrow(0, row, batch.size()).narrow(1, 0, own.size(1)).copy_(own);
+      row += batch.size();
+    }
+    all.streams[name] = {values, lengths.rows};
+  }
+  return all;
+}
+
 Batch Batch::to(at::Device device) const {
   Batch moved = *this;
   for (auto& [name, stream] : moved.streams) {

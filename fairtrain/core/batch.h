@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,6 +68,9 @@ struct Batch {
 
   /// Some consecutive rows, as views.
   Batch piece(int64_t first, int64_t count) const;
+
+  /// The rows of host batches with the same streams, padded with zeros to the longest.
+  static Batch join(std::span<const Batch> batches);
 
   /// Starts a copy to `device` without waiting for it.
   Batch to(at::Device device) const;

@@ -4,7 +4,17 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/core/stored_weights.h"
+
 namespace fairtrain {
+
+void ModelContext::allocate(Model& model) const {
+  if (start == nullptr) return model.parameters().allocate({}, key);
+  if (start->is_folder)
+    throw UserError(
+        {"this model can start only from a checkpoint", start->file.string(), "name a .pt file"});
+  allocate_stored(model.parameters(), weights_in(start->content), start->file);
+}
 
 const Family& Catalog::family_of(const ModelFiles& files) const {
   std::vector<std::string> names;

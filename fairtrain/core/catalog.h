@@ -35,6 +35,9 @@ struct ModelContext {
   Runtime runtime;
   RandomKey key;               ///< Seeds the weights that are not loaded from a file.
   const StartingPoint* start;  ///< Null for a new run.
+
+  /// Gives a model the weights of the `start`, or without one random weights. Throws UserError.
+  void allocate(Model& model) const;
 };
 
 using TaskBuilder = std::function<std::unique_ptr<Task>()>;
@@ -58,7 +61,8 @@ class Registry {
  public:
   void add(Item component) {
     for (const Item& other : components_) {
-      FT_CHECK(other.name != component.name, "'{}' is registered twice", other.name);
+      if (other.name == component.name)
+        throw UserError({.what = fmt::format("'{}' is registered twice", other.name)});
     }
     components_.push_back(std::move(component));
   }
@@ -86,6 +90,7 @@ struct Catalog {
   Registry<Component<OptimizerBuilder>> optimizers;  ///< The first is the default.
   Registry<schedule::Kind> schedules;                ///< The first is the default.
   std::vector<std::shared_ptr<const Family>> families;
+  std::vector<std::filesystem::path> plugins;  ///< The libraries that have added to it.
 
   /// Throws UserError if no family recognises the files.
   const Family& family_of(const ModelFiles& files) const;

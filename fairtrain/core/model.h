@@ -7,6 +7,8 @@
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/config/value.h"
 #include "fairtrain/core/batch.h"
+#include "fairtrain/core/dictionaries.h"
+#include "fairtrain/core/evaluation.h"
 #include "fairtrain/core/parameters.h"
 #include "fairtrain/core/pass.h"
 #include "fairtrain/core/runtime.h"
@@ -37,6 +39,11 @@ class Model {
   /// Adds to a run's config what the model took from other files, so that a checkpoint with that
   /// config needs none of them.
   virtual void describe(config::Value& config) const = 0;
+
+  /// What validation generates and measures beside the criterion's and the task's own.
+  virtual std::vector<Evaluation> evaluations(const Dictionaries& /*dictionaries*/) const {
+    return {};
+  }
 
   /// Files that every checkpoint is to carry, such as a tokenizer's.
   virtual checkpoint::Attachments attachments() const { return {}; }

@@ -39,6 +39,7 @@ struct Pass {
     RandomKey key{0};
     /// The source of dropout, which also differs between the pieces of a split microbatch.
     RandomKey noise{0};
+    int64_t place = 0;  ///< The microbatch's place in its update, counted over all ranks.
   };
 
   std::vector<Part> parts;

@@ -21,6 +21,9 @@ struct ActivationBytes {
   int64_t as_configured;
   int64_t if_recomputing;  ///< With model.checkpoint_activations, or Step::recompute.
 
+  ActivationBytes operator+(ActivationBytes more) const {
+    return {as_configured + more.as_configured, if_recomputing + more.if_recomputing};
+  }
   ActivationBytes operator+(int64_t bytes) const {
     return {as_configured + bytes, if_recomputing + bytes};
   }

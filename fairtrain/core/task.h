@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fairtrain/core/batch.h"
+#include "fairtrain/core/dictionaries.h"
 #include "fairtrain/core/evaluation.h"
 #include "fairtrain/core/model.h"
 #include "fairtrain/data/batching.h"
@@ -93,9 +94,6 @@ class Dataset {
   /// A hash of the dataset's content, independent of where it is stored.
   virtual uint64_t fingerprint() const = 0;
 };
-
-/// Dictionaries, by the name of the stream that each encodes.
-using Dictionaries = std::map<std::string, text::Dictionary, std::less<>>;
 
 /// Owns the dictionaries, and knows how a subset is stored.
 class Task {

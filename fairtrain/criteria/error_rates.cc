@@ -34,8 +34,10 @@ void ErrorRates::count(const Pass& pass, const std::vector<Hypothesis>& hypothes
   const at::Tensor on_host = targets.values.cpu().contiguous();
   for (size_t row = 0; row < hypotheses.size(); ++row) {
     const Hypothesis& hypothesis = hypotheses[row];
-    const std::span<const int64_t> target(on_host.data_ptr<int64_t>() + row * on_host.size(1),
-                                          targets.lengths[row]);
+    std::span<const int64_t> target(on_host.data_ptr<int64_t>() + row * on_host.size(1),
+                                    targets.lengths[row]);
+    if (!target.empty() && target.back() == text::Dictionary::kEnd)
+      target = target.first(target.size() - 1);
     const text::ErrorCount symbols = text::symbol_errors(hypothesis.symbols, target);
     tally.add(name("c_errors"), symbols.errors);
     tally.add(name("c_total"), symbols.total);

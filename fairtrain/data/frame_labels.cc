@@ -39,6 +39,18 @@ double declare_label_rate(config::Section& task) {
                      "Frame labels per second of audio. Pre-training needs it.");
 }
 
+double declare_label_rate(const config::Reader& reader) {
+  config::Section model = reader.section("model");
+  config::Section task = reader.section("task");
+  const double rate = declare_label_rate(task);
+  const auto stated = model.optional<double>("label_rate", "As task.label_rate, its default.");
+  model.require(
+      rate <= 0 || stated.value_or(rate) == rate, "label_rate",
+      fmt::format("model.label_rate is {}, but task.label_rate is {}", stated.value_or(rate), rate),
+      "give both the same value, or write 'label_rate: ${model.label_rate}' under task");
+  return rate;
+}
+
 FrameLabels::FrameLabels(const std::filesystem::path& file, const Manifest& manifest,
                          text::Dictionary dictionary, double rate)
     : file_(file), lines_(file, manifest, std::move(dictionary)), rate_(rate) {}

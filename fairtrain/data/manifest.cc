@@ -1,12 +1,16 @@
 #include "fairtrain/data/manifest.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "fairtrain/audio/slice.h"
+#include "fairtrain/audio/video.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
 #include "fairtrain/base/random.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/text/fields.h"
 
 namespace fairtrain::data {
@@ -18,12 +22,39 @@ namespace fs = std::filesystem;
 constexpr int64_t kLongestHead = 20;
 
 struct Row {
-  std::string_view name;
+  std::string_view name;  ///< The audio's path, or a clip's video's.
   int64_t samples;
+  std::optional<int64_t> frames;  ///< Set for a clip, as are the next two.
+  std::string_view clip;
+  std::string_view sound;
 };
+
+/// Tabs part a clip's cells, unless an editor or a spreadsheet has replaced them all.
+std::optional<Row> parse_clip(std::string_view line) {
+  constexpr size_t kCells = 5;
+  const bool has_tabs = line.find('\t') != std::string_view::npos;
+  for (const char separator : std::string_view(has_tabs ? "\t" : " ,;")) {
+    std::vector<std::string_view> cells =
+        separator == ' ' ? text::split_fields(line) : split_at(line, separator);
+    if (cells.size() < kCells) continue;
+    for (std::string_view& cell : cells) {
+      cell = trim(cell);
+      if (cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"'))
+        cell = cell.substr(1, cell.size() - 2);
+    }
+    const std::optional<int64_t> frames = text::parse_count(cells[cells.size() - 2]);
+    if (!frames || (!has_tabs && (cells.size() > kCells || !audio::has_video_extension(cells[1]))))
+      continue;
+    const bool silent = cells[2] == "-" || cells[2] == "None";
+    return Row{cells[1], text::parse_count(cells.back()).value_or(0), frames, cells[0],
+               silent ? "" : cells[2]};
+  }
+  return std::nullopt;
+}
 
 /// The count is the last field of the trimmed line, so a path may hold spaces.
 std::optional<Row> parse_row(std::string_view line) {
+  if (std::optional<Row> clip = parse_clip(line)) return clip;
   const auto row = text::split_off_count(line);
   if (!row || row->first.find('\t') != std::string_view::npos) return std::nullopt;
   return Row{.name = row->first, .samples = row->second};
@@ -32,12 +63,13 @@ std::optional<Row> parse_row(std::string_view line) {
 /// Tells "a.wav 16000" from a folder such as "recordings 2".
 bool looks_like_a_row(std::string_view line) {
   const std::optional<Row> row = parse_row(line);
-  return row && (line.find('\t') != std::string_view::npos || fs::path(row->name).has_extension());
+  return row && (row->frames || line.find('\t') != std::string_view::npos ||
+                 fs::path(row->name).has_extension());
 }
 
-/// A spreadsheet pads the root's line to two cells.
+/// A spreadsheet pads the root's line to the rows' number of cells.
 std::string_view without_padding(std::string_view line) {
-  return line.substr(0, line.size() - (line.ends_with(',') || line.ends_with(';') ? 1 : 0));
+  return line.substr(0, line.find_last_not_of(",;") + 1);
 }
 
 /// Which of the lines above the first row is the root: the last that names a folder, or else the
@@ -83,6 +115,7 @@ Manifest Manifest::read(const fs::path& tsv) {
   });
   if (!root) end_head();
   manifest.root_ = manifest.find_root(*root);
+  manifest.root_of_sound_ = manifest.lists_clips() ? manifest.find_root_of_sound() : manifest.root_;
   if (manifest.size() == 0) {
     throw UserError({.what = "the manifest lists no audio files",
                      .where = tsv.string(),
@@ -99,6 +132,18 @@ void Manifest::add_row(std::string_view line, int64_t number) {
                      .fix = "remove it, and check that the label files still match the rows"});
   }
   const std::optional<Row> row = parse_row(line);
+  const bool is_clip = row && row->frames;
+  const bool like_a_clip = std::ranges::count(line, '\t') >= 3;
+  if (size() > 0 ? lists_clips() != is_clip && (row || lists_clips()) : !row && like_a_clip) {
+    throw UserError(
+        {.what = fmt::format(
+             "expected {}, found '{}'",
+             size() > 0 && is_clip ? "a path and a sample count" : "a clip's five cells",
+             shortened(line)),
+         .where = where(size()),
+         .fix = "write every row alike. A clip's has its name, its video, its audio, its frames "
+                "and its samples, with tabs between them, and no row names the columns"});
+  }
   if (!row) {
     throw UserError(
         {.what = fmt::format("expected a path and a sample count, found '{}'", shortened(line)),
@@ -110,6 +155,7 @@ void Manifest::add_row(std::string_view line, int64_t number) {
   const std::string_view file_name = row->name.substr(row->name.rfind('/') + 1);
   names_digest_ = RandomKey(names_digest_).child(std::hash<std::string_view>()(file_name)).bits();
   samples_.push_back(row->samples);
+  if (is_clip) frames_.push_back(*row->frames);
 }
 
 fs::path Manifest::find_root(std::string_view stated) const {
@@ -141,12 +187,35 @@ fs::path Manifest::find_root(std::string_view stated) const {
               "directory"});
 }
 
-std::string Manifest::name(int64_t row) const {
-  const std::string line = lines_->line(first_row_line_ - 1 + row);
-  return std::string(parse_row(line).value().name);
+/// AV-HuBERT takes a relative audio path from the working directory, whatever the root. Where the
+/// videos were found by the manifest's folder, that is tried first, so that both are of one corpus.
+fs::path Manifest::find_root_of_sound() const {
+  const std::string line = line_of(0);
+  const std::string_view first = parse_row(line).value().sound;
+  std::vector<fs::path> candidates = {"", file_.parent_path(), root_};
+  if (root_.native().starts_with(file_.parent_path().native()))
+    std::swap(candidates[0], candidates[1]);
+  const auto found = std::ranges::find_if(
+      candidates, [&](const fs::path& folder) { return is_file(folder / first); });
+  return found != candidates.end() ? *found : candidates.front();
 }
 
-fs::path Manifest::audio_path(int64_t row) const { return root_ / name(row); }
+std::string Manifest::name(int64_t row) const {
+  return std::string(parse_row(line_of(row)).value().name);
+}
+
+fs::path Manifest::audio_path(int64_t row) const {
+  if (!lists_clips()) return root_ / name(row);
+  const std::string line = line_of(row);
+  const std::string_view sound = parse_row(line).value().sound;
+  return sound.empty() ? fs::path() : root_of_sound_ / sound;
+}
+
+std::string Manifest::clip_name(int64_t row) const {
+  return std::string(parse_row(line_of(row)).value().clip);
+}
+
+fs::path Manifest::video_path(int64_t row) const { return root_ / name(row); }
 
 std::string Manifest::where(int64_t row) const {
   return fmt::format("{}:{}", file_.string(), first_row_line_ + row);

@@ -27,7 +27,8 @@ struct Audit {
 };
 
 /// A fairseq audio manifest: a root folder, then `path<TAB>samples` for each utterance. Rows are
-/// numbered from 0. A large manifest takes 20 bytes of memory per row.
+/// numbered from 0. A large manifest takes 20 bytes of memory per row. In AV-HuBERT's manifests a
+/// row is a clip: its name, its video, its audio, its frames and its samples.
 class Manifest {
  public:
   /// A relative root is tried against the manifest's folder, then the working directory. Opens no
@@ -36,7 +37,16 @@ class Manifest {
 
   int64_t size() const { return std::ssize(samples_); }
 
+  /// Empty for a clip that has no sound.
   std::filesystem::path audio_path(int64_t row) const;
+
+  /// Whether the rows are clips.
+  bool lists_clips() const { return !frames_.empty(); }
+  std::string clip_name(int64_t row) const;
+  /// If the rows are not clips, this is the audio's path.
+  std::filesystem::path video_path(int64_t row) const;
+  /// Each clip's number of video frames, as the manifest states it.
+  std::span<const int64_t> all_frames() const { return frames_; }
 
   /// A row's length in samples, as the manifest states it. After audit() it is at the model's
   /// sample rate: measured if the row was checked, and otherwise converted from the stated length.
@@ -64,16 +74,25 @@ class Manifest {
   Manifest() = default;
 
   void add_row(std::string_view line, int64_t number);
+  std::string line_of(int64_t row) const { return lines_->line(first_row_line_ - 1 + row); }
+  /// The path that the root applies to.
   std::string name(int64_t row) const;
+  std::filesystem::path find_root_of_sound() const;
   std::filesystem::path find_root(std::string_view stated) const;
 
   std::filesystem::path file_;
   std::filesystem::path root_;
+  std::filesystem::path root_of_sound_;
   std::optional<LineFile> lines_;
   int64_t first_row_line_ = 2;  ///< Counted from 1; later if a title stands above the root.
   std::vector<int64_t> samples_;
+  std::vector<int64_t> frames_;
   uint64_t names_digest_ = 0;
 };
+
+/// The rows that an audit checks: all, or of more than `full_limit` a sample that is the same on
+/// every rank and in every run.
+std::vector<int64_t> rows_to_audit(int64_t rows, int64_t full_limit);
 
 /// A label file, with a line for each row of `manifest`. Throws UserError if the counts differ.
 /// Blank lines beyond the last row are ignored.

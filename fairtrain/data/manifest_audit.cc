@@ -37,8 +37,9 @@ std::vector<int64_t> spread_rows(int64_t count, int64_t total) {
   return rows;
 }
 
-Survey probe(const Manifest& manifest, int64_t count) {
-  Survey survey{.rows = spread_rows(count, manifest.size())};
+Survey probe(const Manifest& manifest, int64_t full_limit) {
+  Survey survey{.rows = rows_to_audit(manifest.size(), full_limit)};
+  const int64_t count = std::ssize(survey.rows);
   survey.headers.resize(count);
   std::mutex mutex;
   visit_in_parallel(count, [&](int64_t i) {
@@ -141,9 +142,13 @@ void report_conversions(const Survey& survey, const Manifest& manifest, int64_t 
 
 }  // namespace
 
+std::vector<int64_t> rows_to_audit(int64_t rows, int64_t full_limit) {
+  return spread_rows(rows > full_limit ? std::min(kSampleRows, full_limit) : rows, rows);
+}
+
 Audit Manifest::audit(int64_t sample_rate, const AuditRules& rules) {
   const bool samples = size() > rules.full_limit;
-  Survey survey = probe(*this, samples ? std::min(kSampleRows, rules.full_limit) : size());
+  Survey survey = probe(*this, rules.full_limit);
   refuse_unreadable(survey, *this, rules);
   Counting counting = find_counting(survey, *this, sample_rate);
   if (samples && counting.trusted()) {

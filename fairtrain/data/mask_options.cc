@@ -12,16 +12,19 @@ namespace {
 using config::at_least;
 using config::in_range;
 
-/// The keys that both axes have. `stem` is "mask" or "mask_channel", and `units` names positions.
-SpanOptions declare_spans(config::Section& model, const std::string& stem, std::string_view units,
-                          double default_probability) {
+}  // namespace
+
+SpanOptions SpanOptions::declare(config::Section& model, const std::string& stem,
+                                 std::string_view units, double default_probability,
+                                 const std::string& stream) {
   const SpanOptions options{
       .probability = model.option<double>(
-          stem + "_prob", default_probability,
+          stem + "_prob" + stream, default_probability,
           fmt::format("Share of {} that the spans would mask if none overlapped.", units),
           in_range(0, 1)),
-      .length = model.option<int64_t>(
-          stem + "_length", 10, fmt::format("Length of a masked span, in {}.", units), at_least(1)),
+      .length =
+          model.option<int64_t>(stem + "_length" + stream, 10,
+                                fmt::format("Length of a masked span, in {}.", units), at_least(1)),
       .selection = model.choice<Selection>(
           stem + "_selection",
           {{"static", Selection::kStatic},
@@ -45,11 +48,9 @@ SpanOptions declare_spans(config::Section& model, const std::string& stem, std::
                 stem + "_other",
                 fmt::format("{} is {}, above the longest 'uniform' span, {}",
                             model.path(stem + "_other"), options.other, longest),
-                fmt::format("make it at most twice {}", model.path(stem + "_length")));
+                fmt::format("make it at most twice {}", model.path(stem + "_length" + stream)));
   return options;
 }
-
-}  // namespace
 
 MaskOptions MaskOptions::declare(config::Section& model) {
   const bool apply = model.option("apply_mask", false, "Mask frames and channels while training.");
@@ -60,7 +61,7 @@ MaskOptions MaskOptions::declare(config::Section& model) {
 
 MaskOptions MaskOptions::declare_always(config::Section& model, double default_probability) {
   MaskOptions options{.apply = true};
-  options.time = declare_spans(model, "mask", "frames", default_probability);
+  options.time = SpanOptions::declare(model, "mask", "frames", default_probability);
   options.time.min_spans = 2;
   options.time.same_count_per_row = model.option<bool>(
       "require_same_masks", true,
@@ -69,7 +70,7 @@ MaskOptions MaskOptions::declare_always(config::Section& model, double default_p
       "mask_dropout", 0, "Share of the masked frames that is unmasked again.", in_range(0, 1));
 
   // As in fairseq, the three settings above do not apply to channels.
-  options.channel = declare_spans(model, "mask_channel", "channels", 0);
+  options.channel = SpanOptions::declare(model, "mask_channel", "channels", 0);
   options.channel_before = model.option<bool>("mask_channel_before", false,
                                               "Mask channels before frames, instead of after.");
   return options;

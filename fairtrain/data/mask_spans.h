@@ -28,6 +28,12 @@ struct SpanOptions {
   int64_t min_spans = 0;
   bool same_count_per_row = true;  ///< Unmasks at random until all rows equal the least masked.
   double dropout = 0;              ///< The share of masked positions that is unmasked again.
+
+  /// Declares the keys that both axes have. `stem` is "mask" or "mask_channel", and `units` names
+  /// positions. A `stream`, such as "_audio", ends the keys of the probability and the length.
+  static SpanOptions declare(config::Section& model, const std::string& stem,
+                             std::string_view units, double default_probability,
+                             const std::string& stream = "");
 };
 
 struct MaskOptions {

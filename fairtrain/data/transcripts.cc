@@ -89,13 +89,15 @@ void report_unknown(const Counts& unknown, int64_t total, const std::string& whe
 }  // namespace
 
 Transcripts::Transcripts(const fs::path& file, const Manifest& manifest,
-                         text::Dictionary dictionary, std::optional<text::PieceModel> pieces)
+                         text::Dictionary dictionary, std::optional<text::PieceModel> pieces,
+                         text::LetterCase letter_case)
     : lines_(open_labels(file, manifest)),
       dictionary_(std::move(dictionary)),
-      pieces_(std::move(pieces)) {}
+      pieces_(std::move(pieces)),
+      letter_case_(letter_case) {}
 
-std::string Transcripts::symbols(int64_t row) const {
-  return pieces_ ? pieces_->split(lines_.line(row)) : lines_.line(row);
+std::string Transcripts::symbols(const std::string& text) const {
+  return pieces_ ? pieces_->split(text::with_case(text, letter_case_)) : text;
 }
 
 std::vector<int32_t> Transcripts::encode(int64_t row, std::string_view line) const {
@@ -129,9 +131,9 @@ void Transcripts::audit(std::span<const int64_t> rows,
   Counts unknown;
   int64_t total = 0, first_unknown_line = INT64_MAX;
   for (const auto& [field, occurrences] : count_fields(lines_.path())) {
-    const std::string symbols = pieces_ ? pieces_->split(field) : field;
-    total += occurrences.count * std::ssize(encode(occurrences.first_line - 1, symbols));
-    for (const std::string_view symbol : text::split_fields(symbols)) {
+    const std::string spelled = symbols(field);
+    total += occurrences.count * std::ssize(encode(occurrences.first_line - 1, spelled));
+    for (const std::string_view symbol : text::split_fields(spelled)) {
       if (dictionary_.find(symbol)) continue;
       unknown[std::string(symbol)] += occurrences.count;
       first_unknown_line = std::min(first_unknown_line, occurrences.first_line);

@@ -19,6 +19,12 @@ BeamOptions BeamOptions::read(const config::Value& settings) {
   tree.put("generation", settings);
   const config::Reader reader(tree);
   config::Section section = reader.section("generation");
+  const BeamOptions options = declare(section);
+  reader.finish();
+  return options;
+}
+
+BeamOptions BeamOptions::declare(config::Section& section) {
   BeamOptions options;
   const auto take = [&](const char* key, auto& value, const char* help, config::Range range = {}) {
     value = section.option(key, value, help, range);
@@ -34,7 +40,6 @@ BeamOptions BeamOptions::read(const config::Value& settings) {
   take("unnormalized", options.unnormalized, "Scores are not divided by the length.");
   take("no_repeat_ngram_size", options.no_repeat_ngram_size,
        "No run of so many tokens comes twice.", length);
-  reader.finish();
   return options;
 }
 

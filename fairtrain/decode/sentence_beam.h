@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "fairtrain/config/section.h"
 #include "fairtrain/config/value.h"
 
 namespace fairtrain::decode {
@@ -23,6 +24,7 @@ struct BeamOptions {
 
   /// From a map with some of the keys above. Throws UserError for any other key or a bad value.
   static BeamOptions read(const config::Value& settings);
+  static BeamOptions declare(config::Section& section);
 
   /// The most tokens before the end symbol, for a source of this length.
   int64_t max_length(int64_t source_length) const;

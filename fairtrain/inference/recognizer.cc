@@ -5,6 +5,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/inference/device.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 
@@ -12,12 +13,15 @@ namespace fairtrain::inference {
 
 namespace fs = std::filesystem;
 
-Recognizer::Recognizer(const Catalog& catalog, const std::string& model, at::Device device,
-                       Heads heads, const fs::path& data_folder)
-    : device_(device) {
+LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
+                               const fs::path& data_folder) {
   configure_libtorch();
-  LoadedModel loaded =
-      catalog.find_model(model).load({.runtime = {device}, .data_folder = data_folder});
+  const at::Device device = choose_device(force_cpu);
+  return catalog.find_model(model).load({.runtime = {device}, .data_folder = data_folder});
+}
+
+Recognizer::Recognizer(LoadedModel loaded, const std::string& source, Heads heads)
+    : device_(loaded.model->parameters().runtime().device) {
   model_ = std::move(loaded.model);
   post_process_ = loaded.post_process;
   input_ = require_capability<AudioModel>(*model_, "transcribing").audio_input();
@@ -25,7 +29,7 @@ Recognizer::Recognizer(const Catalog& catalog, const std::string& model, at::Dev
   if (heads == Heads::kFirst) heads_.resize(1);
   if (heads == Heads::kSecond) heads_.erase(heads_.begin());
   if (heads_.empty()) {
-    throw UserError({"this model has no second output layer", model, "leave out --decoder"});
+    throw UserError({"this model has no second output layer", source, "leave out --decoder"});
   }
   for (const std::string& head : heads_) dictionaries_.push_back(loaded.dictionaries.at(head));
 }

@@ -12,6 +12,11 @@
 
 namespace fairtrain::inference {
 
+/// Reads a checkpoint or a Hugging Face folder, in fp32. For an old checkpoint that has no
+/// dictionary, dict.ltr.txt is looked for beside it and then in `data_folder`. Throws UserError.
+LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
+                               const std::filesystem::path& data_folder = {});
+
 /// A fine-tuned model with its own dictionary. It runs in fp32, and an utterance's result does not
 /// depend on the others.
 class Recognizer {
@@ -19,10 +24,8 @@ class Recognizer {
   /// The output layers to use, of a model that has two.
   enum class Heads { kAll, kFirst, kSecond };
 
-  /// Reads a checkpoint or a Hugging Face folder. For an old checkpoint that has no dictionary,
-  /// dict.ltr.txt is looked for beside it and then in `data_folder`. Throws UserError.
-  Recognizer(const Catalog& catalog, const std::string& model, at::Device device, Heads heads,
-             const std::filesystem::path& data_folder);
+  /// `source` names the model in messages. Throws UserError.
+  Recognizer(LoadedModel loaded, const std::string& source, Heads heads);
 
   const AudioInput& audio_input() const { return input_; }
   /// A dictionary for each output layer in use.

@@ -4,7 +4,6 @@
 #include "fairtrain/base/strings.h"
 
 namespace fairtrain::inference {
-namespace {
 
 std::vector<std::string> split_model_paths(const std::string& paths) {
   if (std::error_code absent; std::filesystem::exists(paths, absent)) return {paths};
@@ -19,8 +18,6 @@ std::vector<std::string> split_model_paths(const std::string& paths) {
   return each;
 }
 
-}  // namespace
-
 TextModels::TextModels(const std::string& paths, const LoadRequest& request,
                        const Catalog& catalog) {
   const std::vector<std::string> each = split_model_paths(paths);
@@ -30,7 +27,8 @@ TextModels::TextModels(const std::string& paths, const LoadRequest& request,
     const auto* reader = dynamic_cast<const TextModel*>(loaded.model.get());
     if (reader == nullptr)
       throw UserError({"this model does not read text", path,
-                       "for speech, use fairtrain-transcribe or fairtrain-eval"});
+                       "for speech, use fairtrain-transcribe or fairtrain-eval; for AV-HuBERT also "
+                       "--config-dir"});
     if (models_.size() == 1) format_ = reader->text_format();
     format_.max_source_positions =
         std::min(format_.max_source_positions, reader->text_format().max_source_positions);

@@ -10,6 +10,9 @@
 
 namespace fairtrain::inference {
 
+/// The models of an ensemble, which colons separate.
+std::vector<std::string> split_model_paths(const std::string& paths);
+
 /// The model that fairtrain-generate runs, or several with one dictionary.
 class TextModels {
  public:

@@ -4,13 +4,10 @@
 #include <cmath>
 #include <span>
 
-#include "fairtrain/audio/audio.h"
-#include "fairtrain/decode/ctc/long_decode.h"
-#include "fairtrain/inference/device.h"
-#include "fairtrain/inference/windows.h"
-#include "fairtrain/ops/ctc.h"
-#include "fairtrain/tasks/audio/waveforms.h"
-#include "fairtrain/text/unicode.h"
+#include "fairtrain/capabilities/clip_model.h"
+#include "fairtrain/capabilities/sequence_generator.h"
+#include "fairtrain/inference/piece_transcriber.h"
+#include "fairtrain/inference/window_transcriber.h"
 
 namespace fairtrain::inference {
 namespace {
@@ -23,29 +20,6 @@ void require_range(std::string_view flag, double value, double lowest, double hi
                    .fix = fmt::format("give a number from {} to {}", lowest, highest)});
 }
 
-std::unique_ptr<decode::Decoder> make_decoder(const Recognizer& recognizer,
-                                              const TranscriberFlags& flags,
-                                              const std::optional<decode::SearchOptions>& search) {
-  const std::vector<text::Dictionary>& alphabets = recognizer.dictionaries();
-  decode::JointOptions joint;
-  if (alphabets.size() == 1) {
-    if (flags.decoder == "max" || flags.second_weight != joint.second_weight) {
-      throw UserError({.what = "--decoder max and --add-weight need two output layers to join",
-                       .fix = "leave them out"});
-    }
-    return std::make_unique<decode::Decoder>(alphabets[0], recognizer.post_process(), search);
-  }
-  if (!flags.language_model.empty() || !flags.lexicon.empty()) {
-    throw UserError({.what = "the joint decoding of two output layers takes no --lm or --lexicon",
-                     .fix = "add --decoder first or --decoder second, to search one of them"});
-  }
-  joint.second_weight = flags.second_weight;
-  joint.take_larger = flags.decoder == "max";
-  if (search) joint.beam = search->beam;
-  return std::make_unique<decode::JointDecoder>(alphabets[0], alphabets[1],
-                                                recognizer.post_process(), joint);
-}
-
 }  // namespace
 
 void TranscriberFlags::declare(CommandLine& line) {
@@ -56,7 +30,7 @@ void TranscriberFlags::declare(CommandLine& line) {
   line.option("--lexicon", lexicon, "Allow only these words. A line is like: CAT C A T |");
   line.option("--beam", beam,
               fmt::format("The hypotheses to keep. {} with --lm or --lexicon; else decoding is "
-                          "greedy.",
+                          "greedy, or for a model with a decoder 5.",
                           decode::Beam{}.hypotheses));
   line.option(
       "--lm-weight", weights.lm_weight,
@@ -68,17 +42,19 @@ void TranscriberFlags::declare(CommandLine& line) {
               "max takes the larger, and first or second uses one alone.");
   line.option("--add-weight", second_weight,
               fmt::format("The second layer's share in that. Default {}.", second_weight));
+  line.option("--window-seconds", window_seconds,
+              "Longer audio is transcribed in overlapping windows of this length; default 40. A "
+              "model with a decoder, or for clips, takes pieces that do not overlap; default 24.");
   line.option(
-      "--window-seconds", window_seconds,
-      fmt::format("Longer audio is transcribed in overlapping windows of this length. Default {}.",
-                  window_seconds));
+      "--modalities", modalities,
+      "For AV-HuBERT: video, audio or audio,video. By default those that it was trained on.");
   line.option("--batch-seconds", batch_seconds,
               "Audio per batch. By default 30 on a CPU and 200 on a GPU.");
   line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
 }
 
 std::optional<decode::SearchOptions> TranscriberFlags::search() const {
-  require_range("--window-seconds", window_seconds, 1, 86400);
+  require_range("--window-seconds", window_seconds.value_or(1), 1, 86400);
   require_range("--batch-seconds", batch_seconds, 0, 86400);
   require_range("--add-weight", second_weight, 0, 1);
   require_range("--lm-weight", weights.lm_weight, 0, 1000);
@@ -102,78 +78,21 @@ Recognizer::Heads TranscriberFlags::heads() const {
                    .fix = "use one of: joint, max, first, second"});
 }
 
-Transcriber::Transcriber(const TranscriberFlags& flags, const Catalog& catalog,
-                         const fs::path& data_folder)
-    : search_(flags.search()),
-      recognizer_(catalog, flags.model, choose_device(flags.cpu), flags.heads(), data_folder),
-      decoder_(make_decoder(recognizer_, flags, search_)),
-      window_samples_(std::llround(flags.window_seconds * sample_rate())),
-      batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())
-                                             : recognizer_.batch_samples()) {}
-
-void Transcriber::run(const Job& job) const {
-  Waiting waiting;
-  for (int64_t item = 0; item < job.count; ++item) {
-    const auto show_progress = [&](double done) { job.show_progress((item + done) / job.count); };
-    show_progress(0);
-    const fs::path file = job.file(item);
-    std::optional<decode::Transcript> long_one;
-    try {
-      if (audio::resampled_length(audio::probe(file), sample_rate()) > window_samples_) {
-        long_one = transcribe_windows(file, show_progress);
-      } else {
-        audio::Sounding kept;
-        waiting.waveforms.push_back(tasks::read_waveform(file, recognizer_.audio_input(), &kept));
-        waiting.kept.push_back(std::move(kept));
-        waiting.items.push_back(item);
-        waiting.samples += std::ssize(waiting.waveforms.back());
-      }
-    } catch (const UserError& error) {
-      job.fail(error);
-    }
-    if (long_one || waiting.samples >= batch_samples_) {
-      transcribe_batch(std::exchange(waiting, {}), job);
-    }
-    if (long_one) job.take(item, *long_one);
-  }
-  transcribe_batch(std::move(waiting), job);
-}
-
-void Transcriber::transcribe_batch(Waiting waiting, const Job& job) const {
-  const Packed scores = recognizer_.log_probabilities(waiting.waveforms);
-  const std::vector<std::vector<decode::Word>> words = ops::ctc_decode(scores, *decoder_);
-  int64_t first_frame = 0;
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (has_nan(scores, first_frame, scores.lengths[i])) {
-      job.fail(output_not_finite(job.file(waiting.items[i])));
-    } else {
-      job.take(waiting.items[i], with_times(words[i], waiting.kept[i]));
-    }
-    first_frame += scores.lengths[i];
-  }
-}
-
-decode::Transcript Transcriber::transcribe_windows(
-    const fs::path& file, const std::function<void(double)>& show_progress) const {
-  decode::LongDecode decode(*decoder_, recognizer_.audio_input().frames(window_samples_));
-  const int64_t samples =
-      run_in_windows(recognizer_, file, window_samples_, [&](const auto& emissions, double done) {
-        decode.append(emissions);
-        show_progress(done);
-      });
-  return with_times(decode.finish(), {.samples = samples});
-}
-
-decode::Transcript Transcriber::with_times(const std::vector<decode::Word>& words,
-                                           const audio::Sounding& kept) const {
-  const double rate = sample_rate();
-  const int64_t hop = recognizer_.audio_input().hop;
-  decode::Transcript transcript{.seconds = kept.samples / rate};
-  for (const decode::Word& word : words) {
-    transcript.words.push_back({text::compose(word.text), kept.original(word.begin * hop) / rate,
-                                (kept.original(word.end * hop - 1) + 1) / rate});
-  }
-  return transcript;
+std::unique_ptr<Transcriber> Transcriber::open(const TranscriberFlags& flags,
+                                               const Catalog& catalog,
+                                               const fs::path& data_folder) {
+  // These throw for a bad flag, before a model is read or downloaded for nothing.
+  flags.search();
+  flags.heads();
+  LoadedModel loaded = load_for_inference(catalog, flags.model, flags.cpu, data_folder);
+  const Model* model = loaded.model.get();
+  const bool reads_clips = dynamic_cast<const ClipModel*>(model) != nullptr;
+  if (!reads_clips) require_capability<AudioModel>(*model, "transcribing");
+  if (!reads_clips && !flags.modalities.empty())
+    throw UserError({"this model reads only audio", flags.model, "leave out --modalities"});
+  if (reads_clips || dynamic_cast<const SequenceGenerator*>(model) != nullptr)
+    return make_piece_transcriber(std::move(loaded), flags);
+  return make_window_transcriber(std::move(loaded), flags);
 }
 
 }  // namespace fairtrain::inference

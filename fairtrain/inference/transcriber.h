@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/audio/silence.h"
 #include "fairtrain/base/command_line.h"
+#include "fairtrain/data/clips/clip_files.h"
 #include "fairtrain/decode/ctc/joint_decoder.h"
 #include "fairtrain/decode/subtitles.h"
 #include "fairtrain/inference/recognizer.h"
@@ -22,8 +22,9 @@ struct TranscriberFlags {
   decode::Weights weights;
   std::string decoder = "joint";
   double second_weight = decode::JointOptions().second_weight;
-  double window_seconds = 40;
+  std::optional<double> window_seconds;
   double batch_seconds = 0;
+  std::string modalities;
   bool cpu = false;
 
   /// Declares the flags. The model is the first positional argument.
@@ -37,51 +38,40 @@ struct TranscriberFlags {
   Recognizer::Heads heads() const;
 };
 
-/// From audio files of any length to timed words.
+/// From recordings of any length to timed words.
 class Transcriber {
  public:
-  /// The files to transcribe, and what to call for each. The calls come in the files' order.
+  /// The recordings to transcribe, and what to call for each. The calls come in their order.
   struct Job {
     int64_t count;
-    std::function<std::filesystem::path(int64_t)> file;
+    std::function<data::ClipFiles(int64_t)> files;
     std::function<void(int64_t, const decode::Transcript&)> take;
-    /// Called for a file that cannot be read, or on which the model's output is not finite. It may
-    /// throw, which ends the job.
+    /// Called for a recording that cannot be read, or on which the model's output is not finite. It
+    /// may throw, which ends the job.
     std::function<void(const UserError&)> fail;
-    /// Called with the fraction of the files that is done.
+    /// Called with the fraction of the recordings that is done.
     std::function<void(double)> show_progress;
   };
 
-  /// `data_folder` is as for Recognizer. Throws UserError.
-  Transcriber(const TranscriberFlags& flags, const Catalog& catalog,
-              const std::filesystem::path& data_folder = {});
+  /// One that suits the model. `data_folder` is as for load_for_inference(). Throws UserError.
+  static std::unique_ptr<Transcriber> open(const TranscriberFlags& flags, const Catalog& catalog,
+                                           const std::filesystem::path& data_folder = {});
 
-  int64_t sample_rate() const { return recognizer_.audio_input().sample_rate; }
-  const text::Dictionary& dictionary() const { return recognizer_.dictionaries().front(); }
+  virtual ~Transcriber() = default;
 
-  /// A file that fits the window goes through the model whole, and a longer one in windows that
-  /// overlap. No result depends on another file.
-  void run(const Job& job) const;
+  virtual const text::Dictionary& dictionary() const = 0;
 
- private:
-  struct Waiting {
-    std::vector<int64_t> items;
-    std::vector<std::vector<float>> waveforms;
-    std::vector<audio::Sounding> kept;
-    int64_t samples = 0;
-  };
+  /// Whether training put its transcripts in lower case, whatever their files had.
+  virtual bool writes_lower_case() const { return false; }
 
-  void transcribe_batch(Waiting waiting, const Job& job) const;
-  decode::Transcript transcribe_windows(const std::filesystem::path& file,
-                                        const std::function<void(double)>& show_progress) const;
-  decode::Transcript with_times(const std::vector<decode::Word>& words,
-                                const audio::Sounding& kept) const;
+  /// The files that the model reads when a user names `file`.
+  virtual data::ClipFiles files_of(const std::filesystem::path& file) const { return {file, file}; }
 
-  std::optional<decode::SearchOptions> search_;
-  Recognizer recognizer_;
-  std::unique_ptr<decode::Decoder> decoder_;
-  int64_t window_samples_;
-  int64_t batch_samples_;
+  /// Checks the files of a manifest that the model will read. Throws UserError.
+  virtual void audit(data::Manifest& manifest) const = 0;
+
+  /// No result depends on another recording.
+  virtual void run(const Job& job) const = 0;
 };
 
 }  // namespace fairtrain::inference

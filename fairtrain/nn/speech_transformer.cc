@@ -8,6 +8,58 @@
 
 namespace fairtrain::nn {
 
+namespace {
+
+std::vector<std::pair<std::string, Activation>> activation_names() {
+  return {{"gelu", Activation::kGelu},          {"gelu_accurate", Activation::kGeluTanh},
+          {"gelu_fast", Activation::kGeluTanh}, {"relu", Activation::kRelu},
+          {"tanh", Activation::kTanh},          {"linear", Activation::kLinear}};
+}
+
+}  // namespace
+
+SpeechTransformerShape SpeechTransformerShape::declare(config::Section& section) {
+  const auto size = [&](std::string_view key, int64_t fallback, std::string_view help) {
+    return section.option<int64_t>(key, fallback, help, config::at_least(1));
+  };
+  const SpeechTransformerShape shape{
+      .layers = size("encoder_layers", 12, "Transformer layers."),
+      .width = size("encoder_embed_dim", 768, "The transformer's width."),
+      .hidden_width = size("encoder_ffn_embed_dim", 3072, "The feed-forward blocks' width."),
+      .heads = size("encoder_attention_heads", 12, "Attention heads."),
+      .activation = section.choice("activation_fn", activation_names(),
+                                   "The feed-forward blocks' activation."),
+      .norm_first = section.option("layer_norm_first", false,
+                                   "Normalise before each block, as Large does, not after."),
+      .position_kernel = size("conv_pos", 128, "The positional convolution's kernel."),
+      .position_groups = size("conv_pos_groups", 16, "The positional convolution's groups."),
+  };
+  for (const auto& [key, parts] : {std::pair{"encoder_attention_heads", shape.heads},
+                                   std::pair{"conv_pos_groups", shape.position_groups}}) {
+    section.require(shape.width % parts == 0, key,
+                    fmt::format("{} is {}, which does not divide encoder_embed_dim, {}",
+                                section.path(key), parts, shape.width),
+                    "change one of them");
+  }
+  return shape;
+}
+
+config::Value SpeechTransformerShape::to_config() const {
+  using config::Value;
+  const auto names = activation_names();
+  return Value(Value::Map{
+      {"encoder_layers", Value(layers)},
+      {"encoder_embed_dim", Value(width)},
+      {"encoder_ffn_embed_dim", Value(hidden_width)},
+      {"encoder_attention_heads", Value(heads)},
+      {"activation_fn",
+       Value(std::ranges::find(names, activation, &decltype(names)::value_type::second)->first)},
+      {"layer_norm_first", Value(norm_first)},
+      {"conv_pos", Value(position_kernel)},
+      {"conv_pos_groups", Value(position_groups)},
+  });
+}
+
 SpeechTransformer::SpeechTransformer(const Scope& scope, const SpeechTransformerShape& shape,
                                      const TransformerDropouts& dropouts, bool recompute)
     : shape_(shape), dropouts_(dropouts) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "fairtrain/config/section.h"
 #include "fairtrain/nn/layer_stack.h"
 
 namespace fairtrain::nn {
@@ -17,6 +18,11 @@ struct SpeechTransformerShape {
   bool norm_first;  ///< Large style: norms before each block, and one after the last layer.
   int64_t position_kernel;
   int64_t position_groups;
+
+  /// `section` holds the keys of fairseq's pre-training `model` group. The defaults are Base's.
+  static SpeechTransformerShape declare(config::Section& section);
+  /// Those keys, spelled one way, as a map.
+  config::Value to_config() const;
 
   LayerShape layer() const { return {width, hidden_width, heads, activation, norm_first}; }
 };

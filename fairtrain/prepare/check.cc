@@ -2,6 +2,7 @@
 // with a stretch is printed at once, so that a row costs only a few numbers.
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "fairtrain/audio/audio.h"
@@ -9,8 +10,10 @@
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
+#include "fairtrain/data/clips/clip_audit.h"
 #include "fairtrain/data/frame_labels.h"
 #include "fairtrain/data/transcripts.h"
+#include "fairtrain/prepare/clips.h"
 #include "fairtrain/prepare/prepare.h"
 #include "fairtrain/prepare/recordings.h"
 #include "fairtrain/prepare/summary.h"
@@ -37,6 +40,10 @@ struct DecodedSubset {
   std::vector<int64_t> usable_rows;
   std::vector<audio::Header> headers;  ///< Of the usable rows.
 
+  int64_t frames(size_t i) const {
+    return manifest.lists_clips() ? manifest.all_frames()[usable_rows[i]]
+                                  : usual_frames(headers[i]);
+  }
   double seconds(size_t i) const {
     return static_cast<double>(headers[i].samples) / headers[i].sample_rate;
   }
@@ -67,7 +74,7 @@ void check_transcripts(const fs::path& file, text::Dictionary dictionary,
       const std::string where = fmt::format("{}:{}", file.string(), subset.usable_rows[i] + 1);
       skipped.push_back({std::move(reason), where, std::move(detail)});
     };
-    if (const int64_t frames = usual_frames(subset.headers[i]); needs[i] > frames) {
+    if (const int64_t frames = subset.frames(i); needs[i] > frames) {
       skip("a transcript too long for its audio, which training skips",
            fmt::format("it needs {} frames and has {}", needs[i], frames));
     } else if (subset.seconds(i) > kLongestTranscribedSeconds) {
@@ -89,7 +96,8 @@ void check_transcripts(const fs::path& file, text::Dictionary dictionary,
 
 class FolderCheck {
  public:
-  explicit FolderCheck(fs::path folder) : folder_(std::move(folder)) {
+  FolderCheck(fs::path folder, int64_t frame_rate)
+      : folder_(std::move(folder)), frame_rate_(frame_rate) {
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
       names_.insert(entry.path().filename());
@@ -111,7 +119,8 @@ class FolderCheck {
     std::fflush(stdout);
     if (unusable_ > 0) {
       problems_.push_back(
-          {.what = fmt::format("{} audio files cannot be used; they are listed above", unusable_),
+          {.what = fmt::format("{} {} cannot be used; they are listed above", unusable_,
+                               unusable_noun_),
            .where = folder_.string(),
            .fix = "repair them, or remove their lines from the manifest and from its label files"});
     }
@@ -171,13 +180,46 @@ class FolderCheck {
     print_and_clear(miscounted);
   }
 
+  void decode_clip_rows(int64_t first, int64_t end, DecodedSubset& subset, Progress& progress) {
+    using Verdict = data::ClipSurvey::Verdict;
+    const data::Manifest& manifest = subset.manifest;
+    const data::ClipFormat format{.modalities = {.audio = !manifest.audio_path(0).empty()},
+                                  .frame_rate = static_cast<double>(frame_rate_)};
+    std::vector<int64_t> rows(end - first);
+    std::iota(rows.begin(), rows.end(), first);
+    const auto survey =
+        data::ClipSurvey::of(manifest, rows, format, /*decode=*/true, [&] { progress.advance(); });
+    if (!survey.framing_doubt.empty())
+      problems_.push_back({survey.framing_doubt, manifest.file().string(), data::kCropMouths});
+    std::vector<Omission> faults;
+    std::vector<Utterance> usable;
+    for (const auto& [row, verdict, what, file, frames, headers] : survey.findings) {
+      const bool unusable = verdict == Verdict::kUnusable || verdict == Verdict::kOtherLength;
+      if (verdict != Verdict::kGood) {
+        faults.push_back(
+            {unusable ? "an unusable clip" : "a wrong number of frames, which training corrects",
+             fmt::format("{} ({})", file, manifest.where(row)), what});
+      }
+      unusable_ += unusable ? 1 : 0;
+      if (unusable) continue;
+      subset.usable_rows.push_back(row);
+      subset.headers.push_back(silence_of(static_cast<double>(frames) / format.frame_rate));
+      usable.push_back({.header = headers.sound.value_or(subset.headers.back())});
+    }
+    unusable_noun_ = "clips";
+    print_and_clear(faults);
+    summary_.add(manifest.file().stem(), usable);
+  }
+
   void check_subset(const std::string& name) {
     DecodedSubset subset{.manifest = data::Manifest::read(folder_ / (name + ".tsv"))};
     const int64_t rows = subset.manifest.size();
     {
       Progress progress(name, rows);
       for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
-        decode_rows(first, std::min(first + kRowsAtOnce, rows), subset, progress);
+        const int64_t end = std::min(first + kRowsAtOnce, rows);
+        subset.manifest.lists_clips() ? decode_clip_rows(first, end, subset, progress)
+                                      : decode_rows(first, end, subset, progress);
       }
     }
     for (const fs::path& file : names_) {
@@ -245,6 +287,8 @@ class FolderCheck {
   }
 
   fs::path folder_;
+  int64_t frame_rate_;
+  std::string_view unusable_noun_ = "audio files";
   std::set<fs::path> names_;  ///< Of the files in it.
   Summary summary_;
   bool has_labels_ = false;
@@ -254,6 +298,8 @@ class FolderCheck {
 
 }  // namespace
 
-void check_folder(const fs::path& folder) { FolderCheck(folder).run(); }
+void check_folder(const fs::path& folder, int64_t frame_rate) {
+  FolderCheck(folder, frame_rate).run();
+}
 
 }  // namespace fairtrain::prepare

@@ -23,11 +23,14 @@ A source is one of:
   a Parquet file or a WebDataset shard with the audio inside, or a folder of them
   an STM, SRT or VTT file
   a text file with lines of 'NAME TEXT' or 'NAME: TEXT'
-  with --no-transcripts, also a recording or a folder of them)";
+  with --no-transcripts, also a recording or a folder of them
+
+With --video the recordings are videos of a mouth, and the manifests are AV-HuBERT's.)";
 
 constexpr const char* kExample = R"(fairtrain-prepare recordings/metadata.csv --out data
   fairtrain-prepare LibriSpeech/dev-other --out data --subset dev_other
   fairtrain-prepare interviews --no-transcripts --out unlabelled
+  fairtrain-prepare mouths --video --vocab-size 1000 --out data
   fairtrain-prepare --check data)";
 
 void require(bool holds, std::string what, std::string fix = "see fairtrain-prepare --help") {
@@ -57,6 +60,14 @@ void validate(const Options& options) {
           "add --no-transcripts, or cut it with fairtrain-align");
   require(!options.per_source || options.subset.empty(), "--per-source names the subsets itself",
           "leave out --subset");
+  const bool video = options.reading.video;
+  require(!video || options.units != Units::kSentencePiece ||
+              options.normalization.letter_case == text::LetterCase::kLower,
+          "AV-HuBERT's decoder learns its pieces in lower case", "leave out --case");
+  require(!video || (options.sample_rate == 0 && options.max_seconds == Options().max_seconds &&
+                     !options.per_source && options.units != Units::kMulti),
+          "--sample-rate, --max-seconds, --per-source and --units multi do not apply to --video",
+          "leave them out");
   require(options.subset.find_first_of("/,") == std::string::npos,
           "--subset is a name, without a slash or a comma", "use one such as train or dev_other");
 }
@@ -84,6 +95,10 @@ int prepare_command(const std::vector<std::string>& argv) {
   line.option("--start-column", options.reading.start_column,
               "That of the second at which each utterance begins in its file.");
   line.option("--end-column", options.reading.end_column, "That of the second at which it ends.");
+  line.flag("--video", options.reading.video,
+            "The recordings are videos of a mouth. Units are SentencePiece's by default.");
+  line.option("--frame-rate", options.frame_rate,
+              "The frames per second that videos must have; default 25.");
   line.flag("--no-transcripts", untranscribed, "Write only manifests, for pre-training.");
   line.option("--max-seconds", options.max_seconds,
               "With that, cut recordings at pauses to at most this length; default 30.");
@@ -110,9 +125,11 @@ int prepare_command(const std::vector<std::string>& argv) {
   if (!line.parse(argv)) return 0;
   log::set_console(log::Console::kStderr);
 
+  require(options.frame_rate >= 1 && options.frame_rate <= 1000,
+          "--frame-rate must be from 1 to 1000");
   if (!checked.empty()) {
     require(sources.empty() && out.empty(), "--check takes one folder, and no source or --out");
-    check_folder(checked);
+    check_folder(checked, options.frame_rate);
     return 0;
   }
   options.sources = {sources.begin(), sources.end()};
@@ -123,6 +140,9 @@ int prepare_command(const std::vector<std::string>& argv) {
   options.piece_model = piece_model;
   options.normalization = text_flags.rules();
   options.skip_numerals = flag_choice<bool>("--numerals", numerals, {"keep", "skip"});
+  if (options.reading.video && units.empty()) units = "sentencepiece";
+  if (options.reading.video && !text_flags.gives_case())
+    options.normalization.letter_case = text::LetterCase::kLower;
   options.units = flag_choice<Options::Units>(
       "--units", units, {"letters", "phones", "sentencepiece", "graphemes", "syllables", "multi"});
   if (!kspon.empty())

@@ -37,6 +37,10 @@ struct Utterance {
   std::string symbols;  ///< Its line in the label file.
   std::string second_symbols;
   audio::Header header{};
+  /// With --video, `audio` is the video, and these are its sound, which may be empty, and its
+  /// length.
+  std::filesystem::path sound;
+  int64_t frames = 0;
 
   double seconds() const { return static_cast<double>(header.samples) / header.sample_rate; }
 };

@@ -29,7 +29,17 @@ std::string write_manifest(std::span<const Utterance> utterances) {
   }
   std::string rows = fmt::format("{}\n", root.substr(0, std::max<size_t>(root.size() - 1, 1)));
   for (size_t i = 0; i < files.size(); ++i) {
-    rows += fmt::format("{}\t{}\n", files[i].substr(root.size()), utterances[i].header.samples);
+    const Utterance& one = utterances[i];
+    std::string cells = files[i].substr(root.size());
+    // AV-HuBERT does not apply the root to the audio's path.
+    if (one.frames > 0) {
+      cells =
+          fmt::format("{}\t{}\t{}\t{}", fs::path(cells).replace_extension().string(), cells,
+                      one.sound.empty() ? fs::path("-").native()
+                                        : fs::weakly_canonical(fs::absolute(one.sound)).native(),
+                      one.frames);
+    }
+    rows += fmt::format("{}\t{}\n", cells, one.header.samples);
   }
   return rows;
 }

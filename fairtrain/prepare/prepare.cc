@@ -11,6 +11,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/prepare/clips.h"
 #include "fairtrain/prepare/labels.h"
 #include "fairtrain/prepare/output.h"
 #include "fairtrain/prepare/recordings.h"
@@ -70,6 +71,7 @@ std::vector<std::string> claimed_files(const Options& options) {
       for (const char* split : {"train", "valid", "test"}) subsets.push_back(split + suffix);
     }
     files.insert(files.end(), {kPieceModelName, "add_dict.ltr.txt"});
+    if (options.reading.video) files.emplace_back("dict.wrd.txt");
     for (const LabelKind& kind : kLabelKinds) {
       files.push_back(fmt::format("dict.{}.txt", kind.extension));
     }
@@ -164,13 +166,18 @@ Corpus gather(const Options& options) {
   Corpus corpus = read_sources(options);
   if (options.reading.transcribed) {
     prepare_transcripts(corpus, options);
-  } else {
+  } else if (!options.reading.video) {
     cut_recordings(corpus, options.max_seconds);
   }
+  if (options.reading.video) find_clip_files(corpus);
   omit_unlistable(corpus);
   const bool has_transcripts = !corpus.utterances.empty();
   Progress progress("decoding", std::ssize(corpus.utterances));
-  decode_recordings(corpus, progress, {options.out / "audio", options.sample_rate});
+  if (options.reading.video) {
+    decode_clips(corpus, progress, options.frame_rate);
+  } else {
+    decode_recordings(corpus, progress, {options.out / "audio", options.sample_rate});
+  }
   for (size_t i = 0; i < options.sources.size(); ++i) {
     if (std::ranges::binary_search(corpus.utterances, i, {}, &Utterance::source)) continue;
     if (!corpus.utterances.empty() && !options.per_source) {
@@ -181,7 +188,10 @@ Corpus gather(const Options& options) {
     throw UserError(
         {.what = "the source has no usable utterance",
          .where = options.sources[i].string(),
-         .fix = has_transcripts ? "if its audio was not found, name the folder with --audio"
+         .fix = has_transcripts && options.reading.video
+                    ? "mend what is listed above; if the videos were not found, name their folder "
+                      "with --audio"
+                : has_transcripts ? "if its audio was not found, name the folder with --audio"
                 : corpus.omissions.empty() ? "give each recording a transcript with words in it"
                                            : "mend what is listed above; each recording needs a "
                                              "transcript with words in it"});
@@ -260,7 +270,11 @@ std::vector<std::string> spell_units(Subsets& subsets, const Options& options, O
 /// Adds the label files and dictionaries. Returns the overrides that choose them.
 std::string add_labels(Subsets& subsets, const Options& options, Output& output) {
   const auto units = static_cast<size_t>(options.units);
-  const LabelKind& kind = kLabelKinds.at(units < kLabelKinds.size() ? units : 0);
+  // AV-HuBERT's decoder cuts the words into pieces itself, and their dictionary is named after
+  // them.
+  const bool for_decoder = options.reading.video && options.units == Units::kSentencePiece;
+  const LabelKind kind =
+      for_decoder ? LabelKind{"wrd"} : kLabelKinds.at(units < kLabelKinds.size() ? units : 0);
   const std::vector<std::string> symbols = spell_units(subsets, options, output);
   const auto add_alphabet = [&](std::string_view prefix, Spelling spelling) {
     const std::string dictionary = fmt::format("{}dict.{}.txt", prefix, kind.extension);
@@ -279,8 +293,12 @@ std::string add_labels(Subsets& subsets, const Options& options, Output& output)
   for (const auto& [name, utterances] : subsets) {
     output.add_lines(name + ".wrd", utterances, &Utterance::text);
   }
-  return fmt::format(" task.labels={} criterion.post_process={}", kind.extension,
-                     kind.post_process);
+  if (for_decoder)
+    return fmt::format(" task.tokenizer_bpe_model={}", (options.out / kPieceModelName).string());
+  const std::string labels = options.reading.video
+                                 ? fmt::format("'task.labels=[{}]'", kind.extension)
+                                 : fmt::format("task.labels={}", kind.extension);
+  return fmt::format(" {} criterion.post_process={}", labels, kind.post_process);
 }
 
 /// The overrides that choose the subsets.

@@ -23,6 +23,7 @@ struct Options {
   bool overwrite = false;
   int64_t sample_rate = 0;  ///< If set, audio at any other rate is copied at this one.
 
+  int64_t frame_rate = 25;  ///< That which videos must have.
   text::Normalization normalization;
   std::optional<KsponSide> kspon;  ///< If set, the text has KsponSpeech's marks.
   bool skip_numerals = false;
@@ -42,6 +43,6 @@ void prepare_folder(const Options& options);
 
 /// Decodes all the audio of a data folder, checks its labels, and prints what it finds. A folder
 /// without manifests has its audio files checked. Throws UserError if anything is unusable.
-void check_folder(const std::filesystem::path& folder);
+void check_folder(const std::filesystem::path& folder, int64_t frame_rate);
 
 }  // namespace fairtrain::prepare

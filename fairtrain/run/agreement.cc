@@ -1,5 +1,7 @@
 #include "fairtrain/run/agreement.h"
 
+#include <fmt/ranges.h>
+
 #include "fairtrain/base/version.h"
 #include "fairtrain/train/state/stored_run.h"
 
@@ -30,7 +32,10 @@ std::string sketch(const Parameters& parameters) {
 }  // namespace
 
 void require_same_config(const Recipe& recipe, distributed::Group& group) {
-  std::vector<Fact> facts = {{"fairtrain's version", std::string(version())}};
+  std::vector<Fact> facts = {
+      {"fairtrain's version", std::string(version())},
+      {"the plug-ins (common.user_dir)",
+       recipe.plugins.empty() ? "none" : fmt::format("{}", fmt::join(recipe.plugins, ", "))}};
   for (const std::string& key : recipe.shared_keys) {
     const config::Value* value = recipe.config.find(key);
     FT_CHECK(value != nullptr, "there is no option {}", key);

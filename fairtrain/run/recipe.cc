@@ -52,6 +52,9 @@ std::map<std::string, std::string> companions_of_model(const Value& config,
 /// exist, since its group's other keys cannot be judged; all else waits in `reader`.
 Recipe declare_recipe(const config::Reader& reader, const Value& config, const Catalog& catalog) {
   Recipe recipe{.options = RunOptions::declare(reader)};
+  if (!catalog.plugins.empty()) declare_user_dir(reader);
+  for (const std::filesystem::path& plugin : catalog.plugins)
+    recipe.plugins.push_back(plugin.filename());
   std::vector<Problem> problems;
   const auto chosen = [&](const auto& components, const std::string& group,
                           const std::string& fallback = "") {
@@ -207,6 +210,12 @@ Value with_run_folder(Value config, const std::string& config_name, const Catalo
   return config;
 }
 
+std::optional<std::string> declare_user_dir(const config::Reader& reader) {
+  return reader.section("common").incidental().paths().optional<std::string>(
+      "user_dir",
+      "A folder with a built plug-in, which is loaded. A folder of Python has no effect.");
+}
+
 std::string default_folder(std::string_view parent, const std::string& config_name,
                            std::string_view digest) {
   std::filesystem::path name = std::filesystem::path(config_name).filename();
@@ -227,6 +236,7 @@ config::Declarations declarations_of(
     declare_name(reader, "optimizer", catalog.optimizers.components().front().name);
     declare_name(reader, "lr_scheduler", catalog.schedules.components().front().name);
     RunOptions::declare(reader);
+    declare_user_dir(reader);
     declare_more(reader);
   }));
   const auto add_each = [&](const auto& registry, const std::string& group) {

@@ -65,7 +65,8 @@ struct Recipe {
   /// synchronise. Paths are not among them, since machines may keep the same files in different
   /// places.
   std::vector<std::string> shared_keys;
-  std::string digest;  ///< A hash of the option values that decide the results.
+  std::string digest;                ///< A hash of the option values that decide the results.
+  std::vector<std::string> plugins;  ///< The file names of those that are loaded.
   std::vector<std::string> overrides;
   std::filesystem::path run_folder;
   std::vector<std::string> notices;
@@ -86,6 +87,9 @@ struct Recipe {
 /// it. Values need not be valid or complete.
 config::Value with_run_folder(config::Value config, const std::string& config_name,
                               const Catalog& catalog);
+
+/// common.user_dir. A reader on which this is not called says that the option has no effect.
+std::optional<std::string> declare_user_dir(const config::Reader& reader);
 
 /// A run's default folder, such as "outputs/base-1a2b3c4d".
 std::string default_folder(std::string_view parent, const std::string& config_name,

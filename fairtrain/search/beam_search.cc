@@ -141,4 +141,15 @@ std::vector<std::vector<decode::ScoredSequence>> beam_search(
   return BatchSearch(models, pass, options, std::move(limits)).run();
 }
 
+std::vector<std::vector<decode::ScoredSequence>> beam_search(const Ensemble& models,
+                                                             const Pass& pass,
+                                                             const decode::BeamOptions& options) {
+  std::vector<decode::OutputLimits> limits;
+  for (const Pass::Part& part : pass.parts) {
+    limits.insert(limits.end(), part.batch.size(),
+                  {options.max_length(models.front()->source_length(part.batch))});
+  }
+  return beam_search(models, pass, options, std::move(limits));
+}
+
 }  // namespace fairtrain::search

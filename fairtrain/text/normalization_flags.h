@@ -18,6 +18,8 @@ class NormalizationFlags {
   /// Throws UserError for a value that a flag does not take.
   Normalization rules() const;
 
+  bool gives_case() const { return !letter_case_.empty(); }
+
  private:
   std::string letter_case_;
   std::string punctuation_;

@@ -131,7 +131,7 @@ bool Learner::run_pass(const Pass& pass, bool last, Tally& tally, Effort& effort
 
 Pass::Part Learner::part_of(const Batch& piece, int64_t updates_done, int64_t place) const {
   const RandomKey key = key_.child(updates_done).child(place);
-  return {piece, key, key.child("dropout").child(piece.first_row)};
+  return {piece, key, key.child("dropout").child(piece.first_row), place};
 }
 
 Step Learner::training_step(int64_t updates_done) const {

@@ -8,6 +8,7 @@ namespace fairtrain::train {
 Scoring::Scoring(const Criterion& criterion, const Task& task, const Model& model)
     : criterion_(criterion), evaluations_(criterion.evaluations()) {
   std::ranges::copy(task.evaluations(model), std::back_inserter(evaluations_));
+  std::ranges::copy(model.evaluations(task.dictionaries()), std::back_inserter(evaluations_));
 }
 
 std::vector<std::string> Scoring::statistics() const {

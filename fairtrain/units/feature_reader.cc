@@ -9,8 +9,10 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/data/clips/clip_audit.h"
 #include "fairtrain/report/progress_bar.h"
 #include "fairtrain/tasks/audio/waveforms.h"
+#include "fairtrain/tasks/clips/clip_batch.h"
 #include "fairtrain/units/kmeans.h"
 
 namespace fairtrain::units {
@@ -21,8 +23,29 @@ FeatureReader::FeatureReader(const std::filesystem::path& manifest, const FrameF
       features_(features),
       device_(device),
       skip_unreadable_(skip_unreadable) {
-  manifest_.audit(features.input.sample_rate,
-                  {.skip_unreadable = skip_unreadable, .skip_option = "--skip-unreadable"});
+  const data::AuditRules rules{.skip_unreadable = skip_unreadable,
+                               .skip_option = "--skip-unreadable"};
+  if (const auto& format = features.clips) {
+    data::require_clips(manifest_);
+    for (const int64_t frames : data::audit_clips(manifest_, all_rows(), *format, rules).frames) {
+      frames_ += std::llround(static_cast<double>(frames) * format->rows_per_second() /
+                              format->frame_rate);
+    }
+    return;
+  }
+  manifest_.audit(features.input.sample_rate, rules);
+  for (const int64_t samples : manifest_.all_samples()) frames_ += features.input.frames(samples);
+}
+
+Batch FeatureReader::load(int64_t row) const {
+  if (const auto& format = features_.clips) {
+    const data::Clip clip = data::read_clip(data::ClipFiles::in(manifest_, row), *format);
+    return tasks::pad_clips({row}, {&clip, 1}, *format, device_);
+  }
+  const std::vector<float> samples =
+      tasks::read_waveform(manifest_.audio_path(row), features_.input);
+  if (features_.input.frames(std::ssize(samples)) == 0) return {};
+  return {{row}, {{std::string(kAudio), tasks::pad_waveforms({&samples, 1}, device_)}}};
 }
 
 std::vector<int64_t> FeatureReader::all_rows() const {
@@ -33,28 +56,24 @@ std::vector<int64_t> FeatureReader::all_rows() const {
 
 void FeatureReader::read(const std::vector<int64_t>& rows,
                          const std::function<bool(const at::Tensor&)>& visit) const {
-  const auto load = [this](int64_t row) {
+  const auto load_or_skip = [this](int64_t row) {
     try {
-      return tasks::read_waveform(manifest_.audio_path(row), features_.input);
+      return load(row);
     } catch (const UserError& error) {
       if (!skip_unreadable_) throw;
       log::notice("{} gets no labels: {}", manifest_.where(row), error.problems().front().what);
-      return std::vector<float>();
+      return Batch();
     }
   };
   constexpr size_t kAhead = 8;
-  std::deque<std::future<std::vector<float>>> ahead;
+  std::deque<std::future<Batch>> ahead;
   for (size_t done = 0; done < rows.size(); ++done, ahead.pop_front()) {
     while (ahead.size() < std::min(kAhead, rows.size() - done)) {
-      ahead.push_back(std::async(std::launch::async, load, rows[done + ahead.size()]));
+      ahead.push_back(std::async(std::launch::async, load_or_skip, rows[done + ahead.size()]));
     }
-    const std::vector<float> samples = ahead.front().get();
-    at::Tensor frames = at::empty({0, features_.width}, device_);
-    if (features_.input.frames(std::ssize(samples)) > 0) {
-      Batch batch{.ids = {rows[done]}};
-      batch.streams.emplace(kAudio, tasks::pad_waveforms({&samples, 1}, device_));
-      frames = features_.compute(batch.to(device_));
-    }
+    const Batch batch = ahead.front().get();
+    const at::Tensor frames = batch.size() > 0 ? features_.compute(batch.to(device_))
+                                               : at::empty({0, features_.width}, device_);
     if (!frames.isfinite().all().item<bool>()) {
       throw UserError({.what = fmt::format("the features, {}, are not finite", features_.name),
                        .where = manifest_.where(rows[done]),
@@ -65,11 +84,7 @@ void FeatureReader::read(const std::vector<int64_t>& rows,
 }
 
 at::Tensor FeatureReader::sample(int64_t most_frames, RandomKey key) const {
-  int64_t all_frames = 0;
-  for (const int64_t samples : manifest_.all_samples())
-    all_frames += features_.input.frames(samples);
-  const at::Tensor points =
-      at::empty({std::min(most_frames, all_frames), features_.width}, device_);
+  const at::Tensor points = at::empty({std::min(most_frames, frames_), features_.width}, device_);
   std::vector<int64_t> rows = all_rows();
   Random(key).shuffle(std::span(rows));
 

@@ -31,12 +31,15 @@ class FeatureReader {
   /// Calls `visit` with each row's features until it returns false. An unusable row has no frames.
   void read(const std::vector<int64_t>& rows,
             const std::function<bool(const at::Tensor&)>& visit) const;
+  /// One row as the features' input. The batch is empty if it has no frame. Throws UserError.
+  Batch load(int64_t row) const;
   std::vector<int64_t> all_rows() const;
 
   data::Manifest manifest_;
   const FrameFeatures& features_;
   at::Device device_;
   bool skip_unreadable_;
+  int64_t frames_ = 0;  ///< Of all rows. For clips this is an estimate.
 };
 
 }  // namespace fairtrain::units

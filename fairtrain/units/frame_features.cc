@@ -1,5 +1,6 @@
 #include "fairtrain/units/frame_features.h"
 
+#include "fairtrain/capabilities/clip_model.h"
 #include "fairtrain/capabilities/frame_encoder.h"
 #include "fairtrain/units/mfcc.h"
 
@@ -19,7 +20,10 @@ FrameFeatures FrameFeatures::layer_of(const FoundModel& model, int64_t layer, at
   const std::shared_ptr<const Model> loaded =
       model.load({.runtime = {device}, .part = LoadRequest::Part::kEncoder}).model;
   const auto& encoder = require_capability<FrameEncoder>(*loaded, "--model");
-  const AudioInput input = require_capability<AudioModel>(*loaded, "--model").audio_input();
+  const auto* reader = dynamic_cast<const ClipModel*>(loaded.get());
+  const AudioInput input = reader != nullptr
+                               ? AudioInput()
+                               : require_capability<AudioModel>(*loaded, "--model").audio_input();
   if (layer < 0 || layer > encoder.layers()) {
     throw UserError({.what = fmt::format("there is no layer {}", layer),
                      .where = model.files.source,
@@ -28,8 +32,11 @@ FrameFeatures FrameFeatures::layer_of(const FoundModel& model, int64_t layer, at
   }
   return {.name = fmt::format("layer {}", layer),
           .input = input,
+          .clips = reader != nullptr ? std::optional(reader->clip_format()) : std::nullopt,
           .width = encoder.width(),
-          .frames_per_second = static_cast<double>(input.sample_rate) / input.hop,
+          .frames_per_second = reader != nullptr
+                                   ? reader->clip_format().rows_per_second()
+                                   : static_cast<double>(input.sample_rate) / input.hop,
           .compute = [loaded, &encoder, layer](const Batch& batch) {
             return encoder.layer_output(batch, layer).values;
           }};

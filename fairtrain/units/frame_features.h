@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "fairtrain/capabilities/audio_model.h"
 #include "fairtrain/core/catalog.h"
+#include "fairtrain/data/clips/clip_format.h"
 
 namespace fairtrain::units {
 
@@ -13,6 +15,7 @@ namespace fairtrain::units {
 struct FrameFeatures {
   std::string name;  ///< Such as "MFCCs" or "layer 6".
   AudioInput input;
+  std::optional<data::ClipFormat> clips;  ///< Set for a model of clips, which has no `input`.
   int64_t width;
   double frames_per_second;
   /// From one utterance, long enough for a frame, to fp32 [frames, width] on the device.

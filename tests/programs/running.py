@@ -26,7 +26,12 @@ DROPOUTS = ["dropout", "dropout_input", "attention_dropout", "activation_dropout
 NO_DROPOUT = [f"model.{name}=0" for name in DROPOUTS]
 # The logged keys that depend on the clock.
 TIMED = {"wps", "ups", "train_wall", "wall", "data_wait_percent"}
-TIMED |= {"audio_seconds_per_second", "tokens_per_second", "seconds_left"}
+TIMED |= {
+    "audio_seconds_per_second",
+    "tokens_per_second",
+    "clip_seconds_per_second",
+    "seconds_left",
+}
 
 
 @dataclass
@@ -41,8 +46,7 @@ class Result:
 
 
 def command(program, *arguments):
-    folder = BIN.parent / "tests" if program == "toy" else BIN
-    return [str(folder / f"fairtrain-{program}"), *map(str, arguments)]
+    return [str(BIN / f"fairtrain-{program}"), *map(str, arguments)]
 
 
 def run(program, *arguments, status=0, timeout=DEADLINE_SECONDS, **options):
@@ -90,7 +94,7 @@ def load_checkpoint(file):
 class Run:
     """A run of tiny.yaml in its own folder: a tiny model, with every random choice switched on."""
 
-    trainer, checkpoint_tool = "train", "checkpoint"
+    plugin_flags = ()  # What other programs need to read its checkpoints.
 
     def __init__(self, folder, *overrides):
         self.folder = Path(folder)
@@ -108,12 +112,12 @@ class Run:
         ]
 
     def train(self, *overrides, **options):
-        return run(self.trainer, *self.arguments(*overrides), **options)
+        return run("train", *self.arguments(*overrides), **options)
 
     def start(self, *overrides, **options):
         """Starts it in the background, with stdout and stderr together in one pipe."""
         return subprocess.Popen(
-            command(self.trainer, *self.arguments(*overrides)),
+            command("train", *self.arguments(*overrides)),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -157,13 +161,29 @@ class PreTraining(Run):
         ]
 
 
-class Toy(Run):
-    """A run of the family in tests/toy, whose one program also serves as fairtrain-checkpoint."""
-
-    trainer = checkpoint_tool = "toy"
+class Seq2SeqRun(Run):
+    """tiny.yaml with a decoder, narrower than the encoder, in place of CTC."""
 
     def arguments(self, *overrides):
-        config = ("--config-dir", ROOT / "tests/toy", "--config-name", "toy")
+        decoder = [
+            "layers=1",
+            "embed_dim=8",
+            "ffn_embed_dim=12",
+            "attention_heads=2",
+            "dropout=0.1",
+        ]
+        own = ["model._name=wav2vec_seq2seq", "task.autoregressive=true", "~criterion"]
+        own += ["criterion._name=cross_entropy", "checkpoint.best_checkpoint_metric=loss"]
+        return [*super().arguments(*own, *(f"model.decoder_{key}" for key in decoder)), *overrides]
+
+
+class Toy(Run):
+    """A run of the family in tests/toy, which is a plug-in."""
+
+    plugin_flags = ("--user-dir", BIN.parent / "tests/toy")
+
+    def arguments(self, *overrides):
+        config = ("--config-dir", ROOT / "tests/toy", "--config-name", "toy", *self.plugin_flags)
         return [*config, f"hydra.run.dir={self.folder}", *self.overrides, *overrides]
 
 

@@ -8,8 +8,19 @@ from dataclasses import dataclass, field
 import pytest
 import safetensors.torch
 import torch
+from clip_corpus import ClipRun
 from comparing import assert_identical, assert_same_to_rounding, differ_in_some_bit
-from running import NO_DROPOUT, WORLD, PreTraining, Run, Toy, load_checkpoint, mebibytes, run
+from running import (
+    NO_DROPOUT,
+    WORLD,
+    PreTraining,
+    Run,
+    Seq2SeqRun,
+    Toy,
+    load_checkpoint,
+    mebibytes,
+    run,
+)
 from text_reference import TextRun
 from trajectories import load_fairseq
 
@@ -48,7 +59,23 @@ def text(name, *more_dropouts, constants=0):
     )
 
 
+def clips(name):
+    return Recipe(
+        lambda folder, *more: ClipRun(folder, name, *more),
+        no_dropout=["chance=0"],
+        large_batches=["dataset.batch_size=24"],
+        exports=["fairseq"],
+    )
+
+
 RECIPES = {
+    **{name: clips(name) for name in ("av_hubert", "av_hubert_seq2seq", "av_hubert_ctc")},
+    "wav2vec_seq2seq": Recipe(
+        lambda folder, *more: Seq2SeqRun(folder, *more),
+        no_dropout=[*NO_DROPOUT, "model.decoder_dropout=0"],
+        large_batches=["dataset.batch_size=24"],
+        exports=["fairseq"],
+    ),
     "transformer": text("transformer"),
     "bart": text("bart"),
     "roberta": text("roberta", constants=1),
@@ -84,7 +111,7 @@ class Family:
         return new
 
     def tool(self, *arguments):
-        return run(self.plain.checkpoint_tool, *arguments).out
+        return run("checkpoint", *arguments, *self.plain.plugin_flags).out
 
 
 @pytest.fixture(scope="module", params=RECIPES)
@@ -155,7 +182,7 @@ def test_a_saved_model_loads_with_the_same_weights(family):
     # One more update moves the buffers, and with no learning rate nothing else.
     before, after = family.plain.weights(), again.weights()
     assert [name for name in before if not before[name].equal(after[name])] == [
-        name for name in before if "running_" in name
+        name for name in before if "running_" in name or "num_batches_tracked" in name
     ]
 
 
@@ -165,7 +192,9 @@ def test_an_average_is_the_mean_and_loads(family, tmp_path):
     mean, trained = load_checkpoint(out)["model"], family.plain.weights()
     assert mean.keys() == trained.keys()
     for name, weight in mean.items():
-        torch.testing.assert_close(weight, (family.start[name] + trained[name]) / 2)
+        first = family.start[name]
+        expected = (first + trained[name]) / 2 if first.is_floating_point() else first
+        torch.testing.assert_close(weight, expected)
     assert json.loads(family.tool("info", "--json", out))["supported"]
 
 

@@ -78,10 +78,66 @@ def test_libraries_come_from_the_installation(prefix):
 
 
 def test_only_the_interface_is_installed(prefix):
-    assert [file.name for file in (prefix / "include").rglob("*.h")] == ["v1.h"]
+    version = run("train", "--version").out.split()[-1]
+    assert [file.name for file in (prefix / "include/fairtrain").rglob("*.h")] == ["v1.h"]
+    # All other headers are for plug-ins, in a folder whose name ties them to this version.
+    assert {path.name for path in (prefix / "include").iterdir()} == {
+        "fairtrain",
+        f"fairtrain-{version}",
+    }
     names = call("nm", "-DC", "--defined-only", prefix / "lib/libfairtrain.so").stdout.splitlines()
     assert names
     assert [name for name in names if "fairtrain::v1::" not in name] == []
+
+
+def test_the_example_plug_in_builds_trains_and_transcribes(prefix, consumer, tmp_path):
+    project = shutil.copytree(prefix / "share/fairtrain/examples/plugin", tmp_path / "plugin")
+    call("cmake", "-S", project, "-B", project / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", project / "build")
+    programs = prefix / "bin"
+    call(
+        *(
+            programs / "fairtrain-train",
+            CORPUS,
+            "--user-dir",
+            project,
+            "--task=audio_finetuning",
+            "--labels=ltr",
+        ),
+        *(
+            "--arch=two_layers",
+            "--hidden-width=32",
+            "--criterion=ctc",
+            "--zero-infinity",
+            "--lr-scheduler=halving",
+            "--half-life=10",
+        ),
+        *(
+            "--lr=0.01",
+            "--batch-size=4",
+            "--max-update=20",
+            "--log-interval=1",
+            "--distributed-world-size=2",
+            "--save-dir=run",
+        ),
+        cwd=tmp_path,
+        env={},
+    )
+    updates = read_metrics(tmp_path / "run", "train_inner")
+    assert updates[-1]["loss"] < updates[0]["loss"]
+    assert updates[9]["lr"] == pytest.approx(0.005)
+    model, flag = tmp_path / "run/checkpoint_last.pt", f"--user-dir={project}"
+    scores = call(
+        programs / "fairtrain-eval", model, flag, "--data", CORPUS, "--subset=valid", "--json"
+    ).stdout
+    assert json.loads(scores)["wer"] == pytest.approx(
+        read_metrics(tmp_path / "run", "valid")[-1]["wer"]
+    )
+    line = call(programs / "fairtrain-transcribe", model, AUDIO, flag).stdout
+    assert (
+        call(consumer, "transcribe", model, AUDIO, flag).stdout.splitlines()[0]
+        == line.split("\t")[1].strip()
+    )
 
 
 def tiny_job(consumer, folder, *overrides):

@@ -97,6 +97,6 @@ def test_help_explains_groups_components_and_what_only_fairseq_has():
     assert "lr_scheduler._name=cosine" in text and "lr_scheduler.hold_steps" in text
     text = run("train", "--help", "cosine").out
     assert "lr_scheduler.t_mult" in text and "hold_steps" not in text
-    assert "cannot change the result" in run("train", "--help", "common.user_dir").out
+    assert "cannot change the result" in run("train", "--help", "common.plasma_path").out
     errors = run("train", "--help", "dataset.max_token", status=2).err
     assert "did you mean 'dataset.max_tokens'" in errors

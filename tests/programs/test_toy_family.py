@@ -41,4 +41,7 @@ def test_a_program_without_the_family_names_the_type(learnt):
 def test_a_format_of_another_family_is_refused(learnt, tmp_path):
     model = learnt.checkpoints / "checkpoint_last.pt"
     arguments = ["export", model, "--format", "fairseq", "--out", tmp_path / "model.pt"]
-    assert "their formats are: safetensors" in run("toy", *arguments, status=2).err
+    assert (
+        "their formats are: safetensors"
+        in run("checkpoint", *arguments, *learnt.plugin_flags, status=2).err
+    )

@@ -22,7 +22,9 @@ def follow(name, folder, *overrides):
 def logged(output, tag):
     lines = [line.split(" - ", 1)[1] for line in output.splitlines() if f"][{tag}][INFO]" in line]
     rows = map(json.loads, lines)
-    return [{k: v for k, v in row.items() if k.removeprefix("valid_") not in TIMED} for row in rows]
+    return [
+        {k: v for k, v in row.items() if k.removeprefix(f"{tag}_") not in TIMED} for row in rows
+    ]
 
 
 def assert_follows_fairseq(name, recorded, result, folder):
@@ -62,6 +64,9 @@ def assert_follows_fairseq(name, recorded, result, folder):
 
 class Opaque:
     """Stands in for fairseq's classes, so that its checkpoints open without it."""
+
+    def __setstate__(self, state):
+        self.__dict__.update(state if isinstance(state, dict) else {"state": state})
 
 
 def load_fairseq(file):

@@ -1,12 +1,18 @@
 #include "tests/stand_in/corpus.h"
 
+#include <array>
+
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/random.h"
+#include "fairtrain/prepare/labels.h"
+#include "fairtrain/text/pieces.h"
 #include "tests/audio/wave.h"
 
 namespace fairtrain::stand_in {
 
 void write_corpus(const testing::TempFolder& folder, const std::string& subset,
-                  const std::vector<int64_t>& lengths, int64_t samples_per_letter) {
+                  const std::vector<int64_t>& lengths, int64_t samples_per_letter,
+                  int64_t samples_per_unit) {
   Random random(RandomKey(0).child(subset));
   std::string manifest = ".\n";
   for (size_t i = 0; i < lengths.size(); ++i) {
@@ -32,7 +38,36 @@ void write_corpus(const testing::TempFolder& folder, const std::string& subset,
   };
   write_labels("", "ltr", "|ETAONIHSRDLUMWCFGYPBVK'XJQZ", samples_per_letter);
   write_labels("add_", "ltr", "|abcde", 2 * samples_per_letter);
-  write_labels("", "km", "0123456789", 20);
+  write_labels("", "km", "0123456789", samples_per_unit);
+}
+
+void write_clips(const testing::TempFolder& folder, const std::string& subset,
+                 const std::vector<int64_t>& frames) {
+  constexpr int64_t kSide = 24, kSamplesPerFrame = 640;
+  std::vector<int64_t> samples;
+  for (const int64_t count : frames) samples.push_back(count * kSamplesPerFrame);
+  write_corpus(folder, subset, samples, 3 * kSamplesPerFrame, kSamplesPerFrame);
+  Random random(RandomKey(1).child(subset));
+  std::string manifest = ".\n";
+  for (size_t i = 0; i < frames.size(); ++i) {
+    std::string video = fmt::format("YUV4MPEG2 W{0} H{0} F25:1 Cmono\n", kSide);
+    for (int64_t pixel = 0; pixel < frames[i] * kSide * kSide; ++pixel) {
+      if (pixel % (kSide * kSide) == 0) video += "FRAME\n";
+      video += static_cast<char>(random.below(256));
+    }
+    folder.write(fmt::format("{}{}.y4m", subset, i), video);
+    manifest +=
+        fmt::format("{0}{1}\t{0}{1}.y4m\t{0}{1}.wav\t{2}\t{3}\n", subset, i, frames[i], samples[i]);
+  }
+  folder.write(subset + ".tsv", manifest);
+
+  const std::string words = read_file(folder.path() / (subset + ".ltr"));
+  folder.write(subset + ".wrd", words);
+  const std::string alphabet = "| e t a o n i h s r d l u m w c f g y p b v k ' x j q z";
+  const std::string model = prepare::train_piece_model(std::array{&alphabet}, 40);
+  folder.write("pieces.model", model);
+  folder.write("dict.wrd.txt", prepare::write_dictionary({}, &prepare::Utterance::symbols,
+                                                         text::PieceModel(model, "").pieces()));
 }
 
 }  // namespace fairtrain::stand_in

@@ -228,9 +228,14 @@ void register_operators() {
       dispatcher.findSchemaOrThrow("aten::mm", "").hasKernelForDispatchKey(DispatchKey::CUDA);
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const std::optional<c10::OperatorHandle> op = dispatcher.findSchema(name);
+    // These two choose among cuDNN's kernels themselves, and count as one launch.
+    const bool convolves =
+        name.overload_name.empty() &&
+        (name.name == "aten::convolution" || name.name == "aten::convolution_backward");
     if (!op || name.getNamespace() != "aten" ||
         op->hasKernelForDispatchKey(DispatchKey::PrivateUse1) ||
-        !op->hasKernelForDispatchKey(knows_cuda ? DispatchKey::CUDA : DispatchKey::CPU)) {
+        !(convolves ||
+          op->hasKernelForDispatchKey(knows_cuda ? DispatchKey::CUDA : DispatchKey::CPU))) {
       continue;
     }
     library.impl(c10::toString(name).c_str(),

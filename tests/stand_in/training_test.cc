@@ -91,6 +91,12 @@ const std::vector<TinyModel> kTinyModels = {
       "criterion._name=ctc", "model.feature_grad_mult=0.5"}},
     {"wav2vec_ctc2", false, 2, {"task._name=audio_multitraining", "criterion._name=multi_ctc"}},
     {"wav2vec_ctc3", true, 1, kCtc + Overrides{"model.freeze_finetune_updates=1"}},
+    {"wav2vec_seq2seq",
+     false,
+     1,
+     {"task._name=audio_finetuning", "task.autoregressive=true", "criterion._name=cross_entropy",
+      "model.decoder_layers=1", "model.decoder_embed_dim=16", "model.decoder_ffn_embed_dim=24",
+      "model.decoder_attention_heads=2"}},
     {"wav2vec2", false, 0, kContrastive},
     {"wav2vec2", true, 0, kContrastive + Overrides{"task.enable_padding=true"}},
     {"hubert",
@@ -99,6 +105,8 @@ const std::vector<TinyModel> kTinyModels = {
      {"task._name=hubert_pretraining", "task.labels=[km]", "task.label_rate=800",
       "criterion._name=hubert", "criterion.loss_weights=[10]"}},
 };
+
+const std::vector<std::string> kClipModels = {"av_hubert", "av_hubert_seq2seq", "av_hubert_ctc"};
 
 /// Runs of tiny.yaml on a corpus of their own.
 class TinyRuns {
@@ -138,11 +146,12 @@ class TinyRuns {
     return found;
   }
 
-  void expect_same_results(const std::string& name, const std::string& expected,
-                           double tolerance) const {
+  void expect_same_results(const std::string& name, const std::string& expected, double tolerance,
+                           std::string_view only = "") const {
     const std::map<std::string, double> ours = results(name), theirs = results(expected);
     ASSERT_EQ(theirs.size(), 2 * kUpdates + 1);
     for (const auto& [key, value] : theirs) {
+      if (key.find(only) == std::string::npos) continue;
       EXPECT_NEAR(ours.at(key), value, tolerance * value) << key;
     }
   }
@@ -174,7 +183,8 @@ void expect_only_planned_waits(const WatchedRun& run, const TinyModel& model, bo
         << "in update " << update;
   }
   EXPECT_EQ(planned([](const Stage& stage) { return stage.phase == "validating"; }),
-            std::vector<std::string>(2 * model.alphabets, "a copy to the host"));
+            std::vector<std::string>(model.name.ends_with("seq2seq") ? 0 : 2 * model.alphabets,
+                                     "a copy to the host"));
   EXPECT_THAT(planned([](const Stage& stage) { return stage.phase == "exchanging scores"; }),
               ElementsAre("a copy to the host"));
 }
@@ -184,6 +194,7 @@ TEST(TinyModels, CoverTheCatalog) {
   for (const auto& component : catalog.models.components()) {
     // The text architectures are sizes of the models that TextModels runs.
     if (transformer::find_architecture(component.name) != nullptr) continue;
+    if (std::ranges::count(kClipModels, component.name) > 0) continue;
     EXPECT_THAT(kTinyModels, Contains(Field(&TinyModel::name, component.name)));
   }
 }
@@ -269,7 +280,9 @@ TEST_P(EveryModel, WorksOnTheWeightsAloneOnceAnUpdate) {
       std::map<std::string, int64_t> counts;
       for (const Launch& launch :
            runs.train("run", base + overrides, kDevice, Arithmetic::kSkipped).launches_of(1)) {
-        if (launch.only_weights) ++counts[launch.op];
+        // The stand-in takes integers for constants, so looking up a batch's tokens would count.
+        const bool embeds = model.name.ends_with("seq2seq") && launch.op == "index_select";
+        if (launch.only_weights && !embeds) ++counts[launch.op];
       }
       return counts;
     };
@@ -343,6 +356,54 @@ TEST_P(TextModels, RepeatTheirDropoutWhenResumedAndRecomputed) {
 
 INSTANTIATE_TEST_SUITE_P(StandIn, TextModels,
                          ::testing::Values("transformer", "bart", "roberta", "classifier"));
+
+class ClipModels : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    write_clips(clips, "train", {20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9});
+    write_clips(clips, "valid", {15, 11});
+  }
+
+  WatchedRun train(const std::string& name, at::Device device, const Overrides& more) const {
+    const Overrides base = {"corpus=" + clips.path().string(),
+                            "optimization.max_update=2",
+                            "optimization.update_freq=3",
+                            "common.fp16_init_scale=1",
+                            "dataset.batch_size=2",
+                            "task.image_crop_size=20"};
+    return watch_run({testing::source_path("tests/programs/clip_recipes"), GetParam(), base + more},
+                     device, runs.folder() / name);
+  }
+
+  testing::TempFolder clips;
+  TinyRuns runs;
+};
+
+TEST_P(ClipModels, TrainAsOnTheCpuWithNoUnplannedWait) {
+  train("cpu", at::kCPU, {"chance=0", kUntuned, kSeparate});
+  for (const bool half : {false, true}) {
+    const std::string name = half ? "fp16" : "fp32";
+    const WatchedRun run = train(name, kDevice,
+                                 half ? Overrides{"chance=0", kFp16, kTuned, kMerged}
+                                      : Overrides{"chance=0", kTuned, kSeparate});
+    // Rounding to 16 bits moves a ResNet's inputs across the kinks of its activations and of its
+    // pooling, where the gradient jumps. The loss does not.
+    runs.expect_same_results(name, "cpu", half ? std::ldexp(20, -11) : 1e-4, half ? "loss" : "");
+    EXPECT_THAT(waits_in(run, [](const Stage& stage) { return is_in_update(stage, 1); }),
+                ElementsAre("a copy to the host"));
+  }
+}
+
+TEST_P(ClipModels, RepeatTheirChoicesWhenResumedAndRecomputed) {
+  const Overrides noisy = {kBf16, kTuned, kMerged, "model.checkpoint_activations=true"};
+  train("straight", kDevice, noisy);
+  train("resumed", kDevice,
+        noisy + Overrides{"optimization.max_update=1", "dataset.validate_after_updates=2"});
+  train("resumed", kDevice, noisy);
+  runs.expect_same_results("resumed", "straight", 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(StandIn, ClipModels, ::testing::ValuesIn(kClipModels));
 
 /// The launches of a pass with the benchmark's depth, front end and dropout, at a tiny width.
 int64_t launches_of_a_pass(const TinyModel& model, int64_t layers) {

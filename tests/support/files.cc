@@ -19,6 +19,11 @@ fs::path speech_folder() {
   return named != nullptr ? fs::path(named) : source_path("../shared/speech");
 }
 
+fs::path av_hubert_folder() {
+  const char* named = std::getenv("FAIRTRAIN_AV_HUBERT");
+  return named != nullptr ? fs::path(named) : source_path("../shared/reference/av-hubert");
+}
+
 TempFolder::TempFolder() {
   std::string pattern = (fs::temp_directory_path() / "fairtrain-test-XXXXXX").string();
   FT_CHECK(mkdtemp(pattern.data()) != nullptr, "cannot create {}", pattern);

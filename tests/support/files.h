@@ -21,6 +21,10 @@ std::filesystem::path fixture(std::string_view relative);
 /// that needs it then skips.
 std::filesystem::path speech_folder();
 
+/// What AV-HuBERT has recorded: $FAIRTRAIN_AV_HUBERT, or ../shared/reference/av-hubert. Its licence
+/// keeps it out of the repository, so it may be absent too.
+std::filesystem::path av_hubert_folder();
+
 /// An empty folder that is removed, with its contents, at the end of the test.
 class TempFolder {
  public:

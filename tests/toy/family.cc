@@ -2,28 +2,17 @@
 
 #include "fairtrain/checkpoint/foreign.h"
 #include "fairtrain/checkpoint/format.h"
+#include "fairtrain/core/stored_weights.h"
 #include "tests/toy/model.h"
 
 namespace fairtrain::toy {
 namespace {
 
-using checkpoint::Node;
-
-NamedTensors weights_in(const Node& content) {
-  NamedTensors weights;
-  for (const auto& [name, tensor] : content.at("model").as<Node::Dict>()) {
-    weights[name] = tensor.as<at::Tensor>();
-  }
-  return weights;
-}
-
 ModelBuilder declare_reverser(const config::Reader& reader) {
   return [options = ReverserOptions::declare(reader)](const ModelContext& context) {
     auto model = std::make_unique<Reverser>(context.runtime, options,
                                             context.task.dictionary(kTarget).size());
-    model->parameters().allocate(
-        context.start != nullptr ? weights_in(context.start->content) : NamedTensors(),
-        context.key);
+    context.allocate(*model);
     return model;
   };
 }

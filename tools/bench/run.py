@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import clip_run
 import installed_fairseq
 import text_run
 import workloads as spec
@@ -154,7 +155,9 @@ def time_speech(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--workload", action="append", choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES]
+        "--workload",
+        action="append",
+        choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES, *clip_run.NAMES],
     )
     parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
     parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
@@ -169,16 +172,20 @@ def main() -> int:
         *(spec.WORKLOADS if gpu else ["base", "pretrain"]),
         *LOADERS,
         *text_run.NAMES,
+        *clip_run.NAMES,
     ]
     epochs = 1 + (args.epochs or (3 if gpu else 1))
     print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
-    speech = [name for name in names if name not in text_run.NAMES]
+    speech = [name for name in names if name in [*spec.WORKLOADS, *LOADERS]]
     text = [name for name in names if name in text_run.NAMES]
     status = time_speech(speech, args, overrides, device, epochs) if speech else 0
     if text:
         print("\n" * bool(speech), end="")
         peers = [peer for peer in args.peer or PEERS if can_run(peer, gpu)]
         status |= text_run.time_text(text, peers, overrides, gpu, epochs)
+    if clips := [name for name in names if name in clip_run.NAMES]:
+        print("\n" * bool(speech or text), end="")
+        clip_run.time_clips(clips, overrides, gpu, device["flops"], epochs)
     return status
 
 

@@ -10,7 +10,8 @@
 
 namespace fairtrain::audio {
 
-Bytes::Bytes(const std::filesystem::path& file) : name_(file) {
+Bytes::Bytes(const std::filesystem::path& file, std::string_view medium)
+    : name_(file), medium_(medium) {
   if (const auto slice = parse_slice(name_)) {
     open_file(slice->file);
     if (slice->length > size_ - slice->offset) {
@@ -23,20 +24,24 @@ Bytes::Bytes(const std::filesystem::path& file) : name_(file) {
   } else {
     open_file(name_);
   }
-  if (size_ == 0) fail("the audio file is empty");
+  if (size_ == 0) fail(fmt::format("the {} file is empty", medium_));
 }
 
 void Bytes::open_file(const std::filesystem::path& file) {
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(file, ignored);
-  if (is_directory(status)) fail("this is a folder, not an audio file", "name a file inside it");
+  const char* wanted = medium_ == "audio" ? "an audio file" : "a video";
+  if (is_directory(status))
+    fail(fmt::format("this is a folder, not {}", wanted), "name a file inside it");
   if (is_other(status)) {
-    fail("this is a pipe or a device, not an audio file", "save the audio to a file first");
+    fail(fmt::format("this is a pipe or a device, not {}", wanted),
+         fmt::format("save the {} to a file first", medium_));
   }
   stream_.reset(std::fopen(file.c_str(), "rbe"));
   if (!stream_) {
-    fail("cannot open the audio file: " + std::generic_category().message(errno),
-         "check the path and its permissions");
+    fail(
+        fmt::format("cannot open the {} file: {}", medium_, std::generic_category().message(errno)),
+        "check the path and its permissions");
   }
   size_ = std::max<int64_t>(std::filesystem::file_size(file, ignored), 0);
 }

@@ -16,8 +16,10 @@ inline constexpr std::string_view kCopyAgain =
 /// alike, and never see a path that they could follow.
 class Bytes {
  public:
-  /// Throws UserError if the file is missing or empty.
-  explicit Bytes(const std::filesystem::path& file);
+  /// Throws UserError if the file is missing or empty. Messages call its content `medium`.
+  explicit Bytes(const std::filesystem::path& file, std::string_view medium = "audio");
+
+  std::string_view medium() const { return medium_; }
 
   int64_t size() const { return size_; }
   int64_t position() const { return position_; }
@@ -43,6 +45,7 @@ class Bytes {
   void open_file(const std::filesystem::path& file);
 
   std::filesystem::path name_;
+  std::string_view medium_;
   std::unique_ptr<FILE, int (*)(FILE*)> stream_{nullptr, std::fclose};
   int64_t start_ = 0;  ///< The offset of a slice in its file.
   int64_t size_ = 0;

@@ -13,9 +13,10 @@ namespace {
 /// The demuxers that may run, by the first of their names. Each holds its sound in the file itself.
 /// Those left out include hls, dash, concat, imf and sdp, which name other files or hosts.
 constexpr auto kSelfContained = std::to_array<std::string_view>(
-    {"aac", "ac3",  "aiff", "amr",        "ape",  "asf", "au",       "avi",  "caf",    "dss",
-     "dts", "eac3", "flac", "flv",        "loas", "mov", "matroska", "mpeg", "mpegts", "mxf",
-     "nut", "ogg",  "rm",   "nistsphere", "shn",  "tta", "w64",      "wav",  "wv"});
+    {"aac",      "ac3",  "aiff",   "amr",  "ape",  "asf",         "au",   "avi",
+     "caf",      "dss",  "dts",    "eac3", "flac", "flv",         "loas", "mov",
+     "matroska", "mpeg", "mpegts", "mxf",  "nut",  "ogg",         "rm",   "nistsphere",
+     "shn",      "tta",  "w64",    "wav",  "wv",   "yuv4mpegpipe"});
 
 int read_for_ffmpeg(void* from, uint8_t* buffer, int count) {
   const int64_t read = static_cast<Bytes*>(from)->read(buffer, count);
@@ -69,15 +70,15 @@ std::unique_ptr<FfmpegContainer> FfmpegContainer::open(Bytes& bytes) {
   // MP3 is left to libmpg123, so that it gives the same samples with and without FFmpeg.
   if (names == "mp3") return nullptr;
   if (std::ranges::count(kSelfContained, names.substr(0, names.find(','))) == 0) {
-    bytes.fail(fmt::format("the file is not readable as audio: FFmpeg takes it for '{}', which is "
-                           "not a format of self-contained recordings",
-                           names),
+    bytes.fail(fmt::format("the file is not readable as {}: FFmpeg takes it for '{}', which is not "
+                           "a format of self-contained recordings",
+                           bytes.medium(), names),
                "name the recording itself, not a playlist; or convert it to WAV or FLAC");
   }
   if (const int status = av.avformat_open_input(&container->context_, "", format, nullptr);
       status < 0) {
-    bytes.fail(fmt::format("the file is not readable as audio: it is cut short or damaged ({})",
-                           ffmpeg_error_text(status)));
+    bytes.fail(fmt::format("the file is not readable as {}: it is cut short or damaged ({})",
+                           bytes.medium(), ffmpeg_error_text(status)));
   }
   return container;
 }

@@ -5,6 +5,7 @@
 extern "C" {
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
+#include <libavutil/pixdesc.h>
 }
 
 /// Every function of FFmpeg's that fairtrain calls.
@@ -19,8 +20,10 @@ extern "C" {
   X(av_packet_alloc)               \
   X(av_packet_free)                \
   X(av_packet_unref)               \
+  X(av_pix_fmt_desc_get)           \
   X(av_probe_input_buffer2)        \
   X(av_read_frame)                 \
+  X(av_read_image_line)            \
   X(av_seek_frame)                 \
   X(av_strerror)                   \
   X(avcodec_alloc_context3)        \

@@ -5,6 +5,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/checkpoint/pickle/text.h"
+#include "fairtrain/text/unicode.h"
 
 namespace fairtrain::checkpoint::pickle {
 
@@ -40,6 +41,17 @@ void Writer::text(std::string_view value) {
   emit(Opcode::kBinUnicode);
   operand(static_cast<uint32_t>(encoded.size()));
   bytes_ += encoded;
+}
+
+void Writer::bytes(std::string_view value) {
+  // Protocol 2 has no bytes, so Python stores them as text that it encodes again in Latin-1.
+  std::u32string points;
+  for (const unsigned char byte : value) points += byte;
+  global("_codecs", "encode");
+  text(text::to_utf8(points));
+  text("latin1");
+  emit(Opcode::kTuple2);
+  emit(Opcode::kReduce);
 }
 
 void Writer::tuple(std::span<const int64_t> values) {

@@ -23,6 +23,7 @@ class Writer {
   void integer(int64_t value);
   void real(double value);
   void text(std::string_view value);
+  void bytes(std::string_view value);
   void tuple(std::span<const int64_t> values);
   void global(std::string_view module, std::string_view name);
 

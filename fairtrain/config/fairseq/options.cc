@@ -336,12 +336,29 @@ const FairseqOption* find_in_other_versions(const FairseqGroup& group, std::stri
   return nullptr;
 }
 
+const FairseqGroup& fairseq_search_options() {
+  static const FairseqGroup search = [] {
+    FairseqGroup group{.group = "generation"};
+    const Value& defaults =
+        find_fairseq_group("task", "audio_finetuning")->find("eval_wer_config")->fallback;
+    for (const auto& [name, fallback] : *defaults.get<Value::Map>()) {
+      const bool incidental = name == "nbest" || name == "sacrebleu" || name.starts_with("no_");
+      group.options.push_back(
+          {name, Value(fallback.data()), incidental ? Effect::kIncidental : Effect::kResult});
+    }
+    return group;
+  }();
+  return search;
+}
+
 bool has_components(std::string_view group) {
   const FairseqGroup* first = find_fairseq_group(group, "");
   return first != nullptr && !first->component.empty();
 }
 
 const FairseqGroup* find_fairseq_group(std::string_view group, std::string_view component) {
+  // It has all of that model's options, and fairtrain declares the rest.
+  if (component == "wav2vec_seq2seq") component = "wav2vec_ctc";
   for (const FairseqGroup& known : fairseq_groups()) {
     if (known.group != group) continue;
     const std::string_view own = known.component;

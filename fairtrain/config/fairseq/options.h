@@ -41,6 +41,9 @@ const std::vector<FairseqGroup>& fairseq_groups();
 /// An option that `group` has only in an earlier fairseq, or in its main branch. Null if none.
 const FairseqOption* find_in_other_versions(const FairseqGroup& group, std::string_view name);
 
+/// The options of fairseq's searches, which are a group in several places.
+const FairseqGroup& fairseq_search_options();
+
 /// Whether the options of `group` depend on its `_name`.
 bool has_components(std::string_view group);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/ranges.h>
+
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/fairseq/options.h"
 #include "fairtrain/config/hydra/hydra_node.h"
@@ -41,6 +43,8 @@ class Judge {
         if (name != "hydra") visit("", name, value);
       }
     }
+    if (!ignored_.empty())
+      notice(fmt::format("these options have no effect: {}", fmt::join(ignored_, ", ")));
     if (names_launcher(state_.config)) {
       notice("the config names a Hydra launcher, which is not used: the job runs locally");
     }
@@ -99,6 +103,8 @@ class Judge {
       if (name.find('.') != std::string::npos) {
         refuse(fmt::format("the key '{}' has a dot in it", name), value,
                "in YAML, write each part on its own line, indented under the one before");
+      } else if (state_.find(key) == nullptr && state_.without_effect.contains(key)) {
+        if (!value.is_null() && !value.is_missing()) ignored_.push_back(key);
       } else if (state_.find(key) == nullptr) {
         is_group(key) ? visit_group(key, value) : visit_option(group, name, value);
       }
@@ -123,7 +129,8 @@ class Judge {
   }
 
   void visit_option(const std::string& group, const std::string& name, const Value& value) {
-    const FairseqGroup* known = fairseq_group(group);
+    const bool is_search = group == "generation" || group == "task.eval_wer_config";
+    const FairseqGroup* known = is_search ? &fairseq_search_options() : fairseq_group(group);
     if (name == "_name" && (value.is_null() || known != nullptr)) return;
     if (known != nullptr) {
       const FairseqOption* option = known->find(name);
@@ -210,7 +217,8 @@ class Judge {
 
   void refuse_unknown(const std::string& group, const std::string& name, const Value& value) {
     const std::string key = join_path(group, name);
-    if (constexpr std::string_view kPrefix = "override."; key.starts_with(kPrefix)) {
+    if (constexpr std::string_view kPrefix = "override.";
+        group.empty() && key.starts_with(kPrefix)) {
       return refuse(fmt::format("'{}' would do nothing: training never reads 'override'", key),
                     value, fmt::format("write {}={}", key.substr(kPrefix.size()), to_key(value)));
     }
@@ -230,6 +238,7 @@ class Judge {
 
   ReaderState& state_;
   std::set<std::string> variables_;
+  std::vector<std::string> ignored_;
   Findings findings_;
 };
 

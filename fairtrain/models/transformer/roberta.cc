@@ -8,8 +8,8 @@ namespace fairtrain::transformer {
 
 Roberta::Roberta(const Blueprint& blueprint, Runtime runtime)
     : TextTransformer(blueprint, runtime),
-      encoder_(parameters().root().child("encoder.sentence_encoder"),
-               {blueprint.shape, false, blueprint.source_symbols}) {
+      encoder_(make_stack(parameters().root().child("encoder.sentence_encoder"), blueprint.shape,
+                          Side::kEncoder, blueprint.source_symbols)) {
   const int64_t width = blueprint.shape.encoder.width, symbols = blueprint.source_symbols;
   const Scope tokens = parameters()
                            .root()

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "fairtrain/capabilities/sentence_classifier.h"
+#include "fairtrain/models/transformer/stacks.h"
 #include "fairtrain/models/transformer/text_transformer.h"
-#include "fairtrain/models/transformer/token_stack.h"
 
 namespace fairtrain::transformer {
 
@@ -22,7 +22,7 @@ class Roberta : public TextTransformer, public SentenceClassifier {
   OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
 
  private:
-  TokenStack encoder_;
+  nn::TokenStack encoder_;
   nn::Linear token_output_;
   nn::Linear token_dense_;
   nn::LayerNorm token_norm_;

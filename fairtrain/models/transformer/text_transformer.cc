@@ -25,9 +25,7 @@ std::unique_ptr<TextTransformer> TextTransformer::make(const Blueprint& blueprin
 }
 
 void TextTransformer::describe(config::Value& config) const {
-  const config::Value options = options_of(blueprint_.shape);
-  for (const auto& [key, value] : *options.get<config::Value::Map>())
-    config.set("model." + key, value);
+  config.put_all("model", options_of(blueprint_.shape));
 }
 
 checkpoint::Attachments TextTransformer::attachments() const {

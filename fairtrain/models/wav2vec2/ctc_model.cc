@@ -12,9 +12,7 @@ CtcOptions CtcOptions::declare(const config::Reader& reader) {
       .encoder = EncoderOptions::declare(reader, EncoderOptions::Stage::kFineTuning),
       .final_dropout = model.option("final_dropout", 0.0, "Dropout before the output layer.",
                                     config::in_range(0, 1)),
-      .frozen_updates = model.option<int64_t>(
-          "freeze_finetune_updates", 0, "Updates at the start that train the output layer alone.",
-          config::at_least(0)),
+      .frozen_updates = nn::declare_frozen_updates(model),
   };
 }
 

@@ -37,31 +37,13 @@ std::optional<nn::Linear> make_projection(const Scope& scope, const EncoderShape
 
 EncoderOptions EncoderOptions::declare(const config::Reader& reader, Stage stage) {
   config::Section model = reader.section("model");
-  const bool pre = stage == Stage::kPreTraining;
-  const auto chance = [&](std::string_view key, double fallback, std::string_view help) {
-    return model.option(key, fallback, help, config::in_range(0, 1));
-  };
-  const double usual = pre ? 0.1 : 0;
-  return {
-      .masks =
-          pre ? data::MaskOptions::declare_always(model, 0.65) : data::MaskOptions::declare(model),
-      .input_dropout = chance("dropout_input", 0, "Dropout on the projected features."),
-      .dropouts = {.residual = chance("dropout", usual, "Dropout before each residual sum."),
-                   .attention = chance("attention_dropout", usual, "Dropout on attention weights."),
-                   .activation =
-                       chance("activation_dropout", 0, "Dropout inside the feed-forward blocks."),
-                   .layer = chance(pre ? "encoder_layerdrop" : "layerdrop", 0,
-                                   "The chance that a layer is skipped.")},
-      .front_end_gradient_scale =
-          model.option("feature_grad_mult", pre ? 1.0 : 0.0,
-                       "Scales the convolutions' gradient; 0 freezes them.", config::at_least(0)),
-      .recompute_layers = model.incidental().option(
-          "checkpoint_activations", false,
-          "Run each layer again in the backward pass instead of keeping its activations."),
-      .fairseq_padding = reader.section("common").option(
-          "fairseq_padding", false,
-          "Reproduce fairseq's results, which depend on how far an utterance is padded."),
-  };
+  const data::MaskOptions masks = stage == Stage::kPreTraining
+                                      ? data::MaskOptions::declare_always(model, 0.65)
+                                      : data::MaskOptions::declare(model);
+  return {nn::EncoderTraining::declare(model, stage), masks,
+          reader.section("common").option(
+              "fairseq_padding", false,
+              "Reproduce fairseq's results, which depend on how far an utterance is padded.")};
 }
 
 Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOptions& options)
@@ -126,9 +108,7 @@ Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames
   Packed x = front_end_({audio.values, read.samples}, frames, step, recompute);
   step.inspect("the audio", audio.values);
   step.inspect("feature_extractor", x.values);
-  if (scale != 1 && x.values.requires_grad()) {
-    x.values.register_hook([scale](const at::Tensor& gradient) { return gradient.mul(scale); });
-  }
+  options_.scale_gradient(x.values);
   return x;
 }
 

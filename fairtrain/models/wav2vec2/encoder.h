@@ -10,6 +10,7 @@
 #include "fairtrain/data/mask_spans.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained.h"
+#include "fairtrain/nn/encoder_training.h"
 #include "fairtrain/nn/masking.h"
 
 namespace fairtrain::wav2vec2 {
@@ -25,16 +26,10 @@ struct EncoderShape {
 };
 
 /// How an encoder is trained. The defaults suit inference.
-struct EncoderOptions {
+struct EncoderOptions : nn::EncoderTraining {
   data::MaskOptions masks;
-  double input_dropout = 0;
-  nn::TransformerDropouts dropouts;
-  double front_end_gradient_scale = 0;
-  bool recompute_layers = false;
   bool fairseq_padding = false;
 
-  /// fairseq gives the two stages their own defaults, and their own names for layer drop.
-  enum class Stage { kPreTraining, kFineTuning };
   static EncoderOptions declare(const config::Reader& reader, Stage stage);
 };
 

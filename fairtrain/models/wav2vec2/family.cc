@@ -9,6 +9,7 @@
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
+#include "fairtrain/models/wav2vec2/seq2seq_model.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -40,6 +41,7 @@ class Wav2Vec2Family : public Family {
     if (request.part == LoadRequest::Part::kEncoder) {
       return {.model = load_encoder(std::move(source), request.runtime)};
     }
+    if (source.decoder) return load_seq2seq(source, request.runtime);
     Dictionaries dictionaries = name_symbols(source, request.data_folder);
     auto model = std::make_unique<CtcModel>(request.runtime, shape_of(source), outputs_of(source),
                                             CtcOptions());
@@ -61,6 +63,11 @@ class Wav2Vec2Family : public Family {
       if (!symbols.empty()) facts.set("symbols", Node::List(symbols.begin(), symbols.end()));
       facts.set("post_process", known(model.post_process));
     }
+    if (model.decoder) {
+      facts.set("symbols",
+                Node::List(model.decoder->symbols.begin(), model.decoder->symbols.end()));
+      load_seq2seq(model, Runtime());
+    }
     load_encoder(model, Runtime());
   }
 
@@ -78,6 +85,7 @@ class Wav2Vec2Family : public Family {
 
 void register_family(Catalog& catalog) {
   register_fine_tuning(catalog);
+  register_seq2seq(catalog);
   register_pre_training(catalog);
   register_contrastive_criterion(catalog);
   catalog.families.push_back(std::make_shared<Wav2Vec2Family>());

@@ -12,10 +12,7 @@ AudioInput ModelShape::audio_input() const {
 }
 
 void ModelShape::describe(config::Value& config, std::string_view group) const {
-  const config::Value keys = encoder.architecture.to_config();
-  for (const auto& [key, value] : *keys.get<config::Value::Map>()) {
-    config.set(fmt::format("{}.{}", group, key), value);
-  }
+  config.put_all(group, encoder.architecture.to_config());
   config.set(kFromHuggingFaceKey, config::Value(from_hugging_face));
   config.set("task.normalize", config::Value(normalize));
   config.set("task.sample_rate", config::Value(sample_rate));

@@ -125,7 +125,7 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
     return parameters().allocate({}, context.key);
   }
   const bool continues = context.start != nullptr && context.start->continues;
-  if (continues && source->model.head) {
+  if (continues && (source->model.head || source->model.decoder)) {
     throw UserError(
         {.what = "the model cannot change: the stored run was fine-tuning, not pre-training",
          .where = source->model.source,
@@ -162,13 +162,14 @@ void register_pre_training(Catalog& catalog) {
         if (sizes_from != nullptr) options.take_sizes_of(*sizes_from);
         return std::make_unique<ContrastiveModel>(context.runtime, shape, options);
       }));
-  catalog.models.add(
-      component<UnitOptions>("hubert", "HuBERT, for pre-training.", Variant::kHubert,
-                             [](const ModelContext& context, const ModelShape& shape,
-                                const UnitOptions& options, const Pretrained* /*sizes_from*/) {
-                               return std::make_unique<UnitModel>(context.runtime, shape, options,
-                                                                  unit_counts(context.task));
-                             }));
+  catalog.models.add(component<UnitOptions>(
+      "hubert", "HuBERT, for pre-training.", Variant::kHubert,
+      [](const ModelContext& context, const ModelShape& shape, const UnitOptions& options,
+         const Pretrained* /*sizes_from*/) {
+        return std::make_unique<UnitModel>(
+            context.runtime, shape, options,
+            nn::unit_counts(context.task.dictionaries(), "hubert_pretraining"));
+      }));
 }
 
 }  // namespace fairtrain::wav2vec2

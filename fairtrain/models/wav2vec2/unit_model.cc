@@ -11,13 +11,7 @@ namespace fairtrain::wav2vec2 {
 
 UnitOptions UnitOptions::declare(const config::Reader& reader) {
   config::Section model = reader.section("model");
-  config::Section task = reader.section("task");
-  const double rate = data::declare_label_rate(task);
-  const auto stated = model.optional<double>("label_rate", "As task.label_rate, its default.");
-  model.require(
-      rate <= 0 || stated.value_or(rate) == rate, "label_rate",
-      fmt::format("model.label_rate is {}, but task.label_rate is {}", stated.value_or(rate), rate),
-      "give both the same value, or write 'label_rate: ${model.label_rate}' under task");
+  const double rate = data::declare_label_rate(reader);
   UnitOptions options{
       .shared = PreTrainingOptions::declare(reader),
       .label_rate = rate,
@@ -27,16 +21,6 @@ UnitOptions UnitOptions::declare(const config::Reader& reader) {
       .skip_unmasked = model.option("skip_nomask", false, "Do not score the unmasked frames."),
   };
   return options;
-}
-
-std::vector<int64_t> unit_counts(const Task& task) {
-  std::vector<int64_t> counts;
-  for (int64_t set = 0; task.dictionaries().contains(unit_stream(set)); ++set) {
-    counts.push_back(task.dictionary(unit_stream(set)).size());
-  }
-  if (!counts.empty()) return counts;
-  throw UserError({.what = "the model hubert needs a label for each frame, and the task has none",
-                   .fix = "set task._name=hubert_pretraining and task.fine_tuning=false"});
 }
 
 UnitModel::UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions& options,
@@ -97,46 +81,26 @@ UnitPrediction UnitModel::predict_part(const Batch& batch, const Encoded& encode
                                        const nn::Masks& masks, const Step& step) const {
   const Packed& outputs = encoded.outputs;
   const std::vector<int64_t> masked = masks.packed_rows(outputs.lengths);
-  std::vector<int64_t> all(outputs.values.size(0)), unmasked;
-  std::iota(all.begin(), all.end(), 0);
-  std::ranges::set_difference(all, masked, std::back_inserter(unmasked));
+  const nn::UnitScorer scorer{
+      .project = [this](const at::Tensor& frames) { return predict(frames); },
+      .units = step.derived.get(embeddings_, [&] { return ops::unit_rows(gate(embeddings_)); })
+                   .split_with_sizes(unit_counts_),
+      .temperature = options_.shared.logit_temperature,
+      .label_of =
+          [this](int64_t frame) {
+            return static_cast<int64_t>(frame * hop_ * options_.label_rate / sample_rate_);
+          }};
   UnitPrediction prediction{.feature_penalty = encoded.feature_penalty};
-  if (!options_.skip_masked) prediction.masked = score(batch, outputs, masked, step);
-  if (!options_.skip_unmasked) prediction.unmasked = score(batch, outputs, unmasked, step);
+  if (!options_.skip_masked) prediction.masked = scorer.score(batch, outputs, masked);
+  if (!options_.skip_unmasked)
+    prediction.unmasked = scorer.score(batch, outputs, nn::UnitScorer::other_rows(outputs, masked));
   return prediction;
-}
-
-std::vector<UnitScores> UnitModel::score(const Batch& batch, const Packed& encoded,
-                                         const std::vector<int64_t>& rows, const Step& step) const {
-  const at::Tensor predictions = predict(ops::take_rows(encoded.values, rows));
-  const std::vector<at::Tensor> units =
-      step.derived.get(embeddings_, [&] { return ops::unit_rows(gate(embeddings_)); })
-          .split_with_sizes(unit_counts_);
-  const std::vector<int64_t> owners = ops::owners(encoded.lengths);
-  const std::vector<int64_t> starts = ops::starts_of(encoded.lengths);
-  std::vector<UnitScores> scores;
-  for (int64_t set = 0; set < std::ssize(units); ++set) {
-    const at::Tensor& labels = batch.stream(unit_stream(set)).values;
-    std::vector<int64_t> places;
-    for (const int64_t row : rows) {
-      const double label = (row - starts[owners[row]]) * hop_ * options_.label_rate / sample_rate_;
-      places.push_back(owners[row] * labels.size(1) + static_cast<int64_t>(label));
-    }
-    const at::Tensor own =
-        predictions.narrow(1, options_.projection_per_set ? set * final_width() : 0, final_width());
-    scores.push_back({.logits = to_logits(ops::unit_rows(own).mm(units[set].t())),
-                      .targets = ops::take_rows(labels.flatten(), places)});
-  }
-  return scores;
 }
 
 ActivationBytes UnitModel::activation_bytes(const BatchShape& batch, Kernels kernels) const {
   const auto& [lengths, longest] = batch.stream(kAudio);
-  // For each frame, in fp32: the logits, their softmax and its gradient, and a few vectors.
-  const int64_t floats =
-      4 * ops::starts_of(unit_counts_).back() + 4 * final_width() * std::ssize(unit_counts_);
   return encoder().activation_bytes(lengths, longest, kernels) +
-         frames_in(lengths) * floats * int64_t{sizeof(float)};
+         frames_in(lengths) * nn::UnitScorer::bytes_per_frame(unit_counts_, final_width());
 }
 
 }  // namespace fairtrain::wav2vec2

@@ -5,6 +5,7 @@
 
 #include "fairtrain/capabilities/unit_predictor.h"
 #include "fairtrain/models/wav2vec2/pre_training.h"
+#include "fairtrain/nn/unit_scores.h"
 
 namespace fairtrain::wav2vec2 {
 
@@ -17,9 +18,6 @@ struct UnitOptions {
 
   static UnitOptions declare(const config::Reader& reader);
 };
-
-/// The size of each of the task's sets of units. Throws UserError if it has none.
-std::vector<int64_t> unit_counts(const Task& task);
 
 /// The HuBERT pre-training model. Its parameters are not yet allocated.
 class UnitModel : public PreTrainingModel, public UnitPredictor {
@@ -43,10 +41,6 @@ class UnitModel : public PreTrainingModel, public UnitPredictor {
 
   UnitPrediction predict_part(const Batch& batch, const Encoded& encoded, const nn::Masks& masks,
                               const Step& step) const;
-  /// `rows` are some of the packed frames.
-  std::vector<UnitScores> score(const Batch& batch, const Packed& encoded,
-                                const std::vector<int64_t>& rows, const Step& step) const;
-
   UnitOptions options_;
   std::vector<int64_t> unit_counts_;
   double sample_rate_;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fairtrain/audio/audio.h"
+#include "fairtrain/audio/video.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -42,6 +43,16 @@ bool remove_sample_range(Utterance& utterance) {
   return true;
 }
 
+/// The text files of LRS2 and LRS3 begin "Text: WORDS" and "Conf: N", and may go on with word
+/// times. Their folders are speakers.
+void keep_lrs_text(Utterance& utterance) {
+  constexpr std::string_view kBefore = "Text:";
+  const size_t end = utterance.text.find(" Conf:");
+  if (!utterance.text.starts_with(kBefore) || end == std::string::npos) return;
+  utterance.text = utterance.text.substr(kBefore.size(), end - kBefore.size());
+  utterance.speaker = fs::absolute(utterance.audio).parent_path().filename();
+}
+
 /// From TIMIT's lines of a first sample, a last sample and a phone.
 std::string read_timit_phones(const fs::path& file) {
   std::string phones;
@@ -75,7 +86,8 @@ class FolderReader {
   }
 
   Corpus read() {
-    recordings_ = files_that(audio::has_audio_extension);
+    recordings_ =
+        files_that(options_.video ? audio::has_video_extension : audio::has_audio_extension);
     if (!options_.transcribed && !recordings_.empty()) {
       corpus_.layout = "recordings without transcripts";
       for (const fs::path& file : recordings_) corpus_.utterances.push_back({.audio = file});
@@ -129,6 +141,7 @@ class FolderReader {
         utterance.text.append(utterance.text.empty() ? "" : " ").append(line);
       });
       read_.insert(*name);
+      keep_lrs_text(utterance);
       if (!remove_sample_range(utterance)) continue;
       corpus_.layout = "TIMIT's layout";
       utterance.speaker = fs::absolute(file).parent_path().filename();

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/audio/audio.h"
+#include "fairtrain/audio/video.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -122,6 +123,8 @@ void locate_recordings(Corpus& corpus, const SourceOptions& options) {
       const std::optional<fs::path> direct = find_directly(name, options);
       found = direct ? std::vector{*direct} : search();
     }
+    if (options.video && std::ranges::any_of(found, audio::has_video_extension))
+      std::erase_if(found, std::not_fn(audio::has_video_extension));
     if (found.size() > 1) {
       verdicts[i] = {"a name that fits several files", all[i].where,
                      fmt::format("{} and {}", found[0].string(), found[1].string())};

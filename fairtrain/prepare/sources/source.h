@@ -23,7 +23,8 @@ struct SourceOptions {
   /// `duration` are read.
   std::string start_column;
   std::string end_column;
-  bool transcribed = true;    ///< If not, only the recordings matter.
+  bool transcribed = true;  ///< If not, only the recordings matter.
+  bool video = false;  ///< The recordings are videos, and a sound file beside one is a part of it.
   bool wants_phones = false;  ///< TIMIT's phones are read in place of its words.
   /// Where recordings are written that lie inside a Parquet or tar file.
   std::filesystem::path unpacked_folder;

@@ -71,7 +71,7 @@ AudioCorpus::AudioCorpus(data::Manifest manifest, CorpusOptions options, AudioIn
     if (checked && reason.empty()) measured_ids_.push_back(id);
   }
 
-  for (const auto& [reason, rows] : skipped) report_skipped(reason, rows);
+  for (const auto& [reason, rows] : skipped) report_skipped(manifest_, rows, "utterances", reason);
   if (ids_.empty()) {
     throw UserError({.what = fmt::format("all {} utterances were skipped, such as those {}",
                                          manifest_.size(), skipped.begin()->first),
@@ -86,18 +86,9 @@ std::string_view AudioCorpus::objection(int64_t samples, int64_t frames_needed) 
   const int64_t frames = input_.frames(samples);
   if (frames == 0) return "shorter than one frame";
   if (frames < input_.fewest_frames) return "too short to mask";
+  if (frames_needed == INT64_MAX) return "with a transcript longer than model.max_target_positions";
   if (frames < frames_needed) return "with a transcript too long for the audio";
   return "";
-}
-
-void AudioCorpus::report_skipped(std::string_view reason, std::span<const int64_t> rows) const {
-  constexpr size_t kListed = 10;
-  std::vector<std::string> places;
-  for (const int64_t row : rows.first(std::min(kListed, rows.size()))) {
-    places.push_back(manifest_.where(row));
-  }
-  log::notice("skipped {} of {} utterances, {}: {}{}", rows.size(), manifest_.size(), reason,
-              fmt::join(places, ", "), rows.size() > kListed ? ", ..." : "");
 }
 
 std::string AudioCorpus::describe(int64_t id) const {
@@ -139,13 +130,7 @@ uint64_t AudioCorpus::fingerprint(const std::function<uint64_t(int64_t id)>& lab
 }
 
 void AudioCorpus::mention_once(int64_t id, const std::string& what) const {
-  constexpr size_t kMostListed = 100;
-  const std::scoped_lock lock(mutex_);
-  if (mentioned_.size() == kMostListed || !mentioned_.insert(id).second) return;
-  log::notice("{}: {}{}", describe(id), what,
-              mentioned_.size() == kMostListed
-                  ? ". No more are named here; fairtrain-prepare --check lists them all"
-                  : "");
+  notices_.mention_once(id, describe(id), what);
 }
 
 }  // namespace fairtrain::tasks

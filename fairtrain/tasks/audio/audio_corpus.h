@@ -3,9 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +12,7 @@
 #include "fairtrain/data/manifest.h"
 #include "fairtrain/data/mixture.h"
 #include "fairtrain/tasks/audio/audio_task.h"
+#include "fairtrain/tasks/row_notices.h"
 
 namespace fairtrain::tasks {
 
@@ -39,7 +38,8 @@ struct CorpusOptions {
 /// The audio of one manifest, audited, whatever its labels.
 class AudioCorpus {
  public:
-  /// The fewest frames that the labels of each of these rows need.
+  /// The fewest frames that the labels of each of these rows need; INT64_MAX for labels that are
+  /// too long for the model.
   using FramesNeeded = std::function<std::vector<int64_t>(const std::vector<int64_t>& rows)>;
 
   /// Logs what it skips. Throws UserError.
@@ -64,15 +64,13 @@ class AudioCorpus {
  private:
   /// Why an utterance cannot be used, or nothing.
   std::string_view objection(int64_t samples, int64_t frames_needed) const;
-  void report_skipped(std::string_view reason, std::span<const int64_t> rows) const;
 
   data::Manifest manifest_;
   CorpusOptions options_;
   AudioInput input_;
   std::vector<int64_t> ids_;
   std::vector<int64_t> measured_ids_;
-  mutable std::mutex mutex_;
-  mutable std::set<int64_t> mentioned_;
+  mutable RowNotices notices_;
 };
 
 }  // namespace fairtrain::tasks

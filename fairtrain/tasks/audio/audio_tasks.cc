@@ -16,7 +16,8 @@ std::optional<std::string> declare_piece_model(const config::Reader& reader) {
   config::Section task = reader.section("task");
   auto file = task.paths().optional<std::string>(
       "tokenizer_bpe_model", "A SentencePiece model, which cuts labels that are words into units.");
-  if (file) {
+  // A model with a decoder has no CTC criterion, and joins symbols by options of its own.
+  if (file && !task.is_set("autoregressive")) {
     const std::string joining =
         reader.section("criterion")
             .choice("post_process", "letter", text::post_process_names(), "How symbols join.");

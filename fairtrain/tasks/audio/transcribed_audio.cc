@@ -28,7 +28,8 @@ class TranscribedDataset : public AudioDataset {
                      const TranscribedAudioOptions& options, const AudioInput& input,
                      const OpenLabels& open_labels)
       : AudioDataset(subset, purpose, options.corpus, input),
-        training_(purpose == Task::Purpose::kTraining) {
+        training_(purpose == Task::Purpose::kTraining),
+        longest_target_(input.longest_target) {
     for (const std::string& name : names()) {
       data::Manifest manifest = options.corpus.read_manifest(name, purpose);
       transcripts_.push_back(open_labels(name, manifest));
@@ -46,10 +47,11 @@ class TranscribedDataset : public AudioDataset {
       const auto [index, row] = locate(id);
       int64_t needed = 0;
       for (size_t i = 0; i < targets.size(); ++i) {
-        needed = std::max(
-            needed, data::frames_needed(targets[i].emplace_back(transcripts_[index][i][row])));
+        std::vector<int32_t>& target = targets[i].emplace_back(transcripts_[index][i][row]);
+        needed = std::max(needed, frames_needed(target));
+        if (longest_target_) target.push_back(Dictionary::kEnd);
       }
-      if (auto samples = read(id, key, training_ ? needed : 0)) {
+      if (auto samples = read(id, key, needed)) {
         batch.ids.push_back(id);
         waveforms.push_back(std::move(*samples));
       }
@@ -86,16 +88,26 @@ class TranscribedDataset : public AudioDataset {
   std::vector<int64_t> audit_latest(const std::vector<int64_t>& rows) const {
     std::vector<int64_t> most(rows.size());
     for (const data::Transcripts& stream : transcripts_.back()) {
-      const std::vector<int64_t> needed = stream.audit(rows);
-      if (training_) std::ranges::transform(most, needed, most.begin(), std::ranges::max);
+      auto next = most.begin();
+      stream.audit(rows, [&](std::span<const int32_t> target) {
+        *next = std::max(*next, frames_needed(target));
+        ++next;
+      });
     }
     return most;
+  }
+
+  /// A decoder needs no frame for each symbol, but no audio suits a target that it cannot hold.
+  int64_t frames_needed(std::span<const int32_t> target) const {
+    if (longest_target_) return std::ssize(target) < *longest_target_ ? 0 : INT64_MAX;
+    return training_ ? data::frames_needed(target) : 0;
   }
 
   std::vector<std::vector<data::Transcripts>> transcripts_;  ///< By corpus, then by stream.
   /// Validation keeps transcripts that are too long for their audio, so that its error rates count
   /// them.
   bool training_;
+  std::optional<int64_t> longest_target_;
 };
 
 class TranscribedAudio : public AudioTask {

@@ -28,15 +28,8 @@ class BleuEvaluation : public Generator, public Metric {
       : options_(std::move(options)), model_(model), dictionary_(dictionary) {}
 
   std::vector<Hypothesis> generate(const Pass& pass, const Outputs& /*outputs*/) const override {
-    std::vector<decode::OutputLimits> limits;
-    for (const Pass::Part& part : pass.parts) {
-      // As in fairseq, the limit follows from the batch's longest source. A piece keeps that width.
-      const int64_t longest = part.batch.stream(kSourceText).values.size(1);
-      limits.insert(limits.end(), part.batch.size(), {options_.search.max_length(longest)});
-    }
     std::vector<Hypothesis> best;
-    for (const auto& found :
-         search::beam_search({&model_}, pass, options_.search, std::move(limits))) {
+    for (const auto& found : search::beam_search({&model_}, pass, options_.search)) {
       best.push_back({found.front().tokens, spell(found.front().tokens, "UNKNOWNTOKENINHYP")});
     }
     return best;

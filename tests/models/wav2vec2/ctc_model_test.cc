@@ -101,7 +101,7 @@ TEST_P(RecordedCtc, SplittingAMicrobatchChangesNoMaskAndNoDroppedLayer) {
   const data::MaskOptions masks{.apply = true,
                                 .time = {.probability = 0.5, .length = 3},
                                 .channel = {.probability = 0.3, .length = 2}};
-  const auto ours = model({.encoder = {.masks = masks, .dropouts = {.layer = 0.4}}});
+  const auto ours = model({.encoder = {{.dropouts = {.layer = 0.4}}, masks}});
   const auto logits_of = [&](const Batch& piece) {
     return target_logits(*ours, Pass::over(piece, {.training = true}, RandomKey(5))).values;
   };
@@ -116,7 +116,7 @@ TEST_P(RecordedCtc, RecomputedLayersGiveTheSameGradients) {
   std::vector<at::Tensor> gradients;
   for (const bool recompute : {false, true}) {
     const auto ours =
-        model({.encoder = {.dropouts = {0.1, 0.1, 0.1}, .recompute_layers = recompute}});
+        model({.encoder = {{.dropouts = {0.1, 0.1, 0.1}, .recompute_layers = recompute}}});
     const Packed logits = target_logits(*ours, Pass::over(batch(), {.training = true}));
     ops::ctc_loss(logits, batch().stream(kTarget), true).backward();
     gradients.push_back(ours->parameters().gradients());

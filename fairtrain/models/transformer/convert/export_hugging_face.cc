@@ -10,7 +10,7 @@
 #include "fairtrain/models/transformer/convert/generation.h"
 #include "fairtrain/models/transformer/convert/hugging_face_names.h"
 #include "fairtrain/models/transformer/convert/hugging_face_shape.h"
-#include "fairtrain/models/transformer/token_stack.h"
+#include "fairtrain/models/transformer/stacks.h"
 
 namespace fairtrain::transformer {
 namespace {

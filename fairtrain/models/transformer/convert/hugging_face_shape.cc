@@ -2,7 +2,7 @@
 
 #include "fairtrain/hub/settings.h"
 #include "fairtrain/models/transformer/convert/hugging_face_names.h"
-#include "fairtrain/models/transformer/token_stack.h"
+#include "fairtrain/models/transformer/stacks.h"
 
 namespace fairtrain::transformer {
 namespace {

@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
-#include "fairtrain/models/transformer/token_stack.h"
+#include "fairtrain/models/transformer/stacks.h"
 
 namespace fairtrain::transformer {
 namespace {

@@ -14,7 +14,8 @@ checkpoint::BareModel::Facts facts_of(const Pretrained& model) {
       {"the model", fairseq_model_name(model)},
       {"task.normalize", fmt::to_string(model.normalizes())},
       {"task.sample_rate", fmt::to_string(model.sample_rate.value_or(16000))}};
-  const config::Value shape = Architecture::read(model.architecture).to_config();
+  config::Value shape = Architecture::read(model.architecture).to_config();
+  if (model.decoder) shape.put_all("", model.decoder->options.to_config());
   for (const auto& [key, value] : *shape.get<config::Value::Map>()) {
     facts.emplace_back(key, to_json(value));
   }
@@ -23,7 +24,10 @@ checkpoint::BareModel::Facts facts_of(const Pretrained& model) {
 
 Node config_of(const Pretrained& model) {
   const Node shape = checkpoint::from_config(Architecture::read(model.architecture).to_config());
-  Node group = model.head ? Node::Dict{{"w2v_args", Node::Dict{{"model", shape}}}} : shape;
+  Node group = model.decoder ? checkpoint::from_config(model.decoder->options.to_config())
+               : model.head  ? Node()
+                             : shape;
+  if (model.head || model.decoder) group.set("w2v_args", Node::Dict{{"model", shape}});
   group.set("_name", fairseq_model_name(model));
   const auto known = [](const auto& value) { return value ? Node(*value) : Node(); };
   return Node::Dict{{"model", std::move(group)},
@@ -42,6 +46,9 @@ checkpoint::BareModel to_bare_model(const Pretrained& model) {
     if (!head || head->symbols.empty()) continue;
     dictionaries.emplace_back(stream, Node::List(head->symbols.begin(), head->symbols.end()));
   }
+  if (model.decoder)
+    dictionaries.emplace_back(
+        kTarget, Node::List(model.decoder->symbols.begin(), model.decoder->symbols.end()));
   return {fairseq_weights(model), config_of(model), std::move(dictionaries), facts_of(model)};
 }
 

@@ -6,6 +6,7 @@
 namespace fairtrain::wav2vec2 {
 
 std::string fairseq_model_name(const Pretrained& model) {
+  if (model.decoder) return kSeq2SeqModelName;
   if (model.head) return ctc_model_name(model.variant, outputs_of(model));
   return model.variant == Variant::kHubert ? "hubert" : "wav2vec2";
 }
@@ -13,9 +14,14 @@ std::string fairseq_model_name(const Pretrained& model) {
 checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {
   checkpoint::Node::Dict weights;
   for (const auto& [name, tensor] : model.weights) {
-    const bool prefixed = model.head && !name.starts_with(kExtraLayersName);
-    weights.emplace_back(prefixed ? fmt::format("{}.{}", kEncoderName, name) : name, tensor);
+    const bool prefixed = (model.head || model.decoder) && !name.starts_with(kExtraLayersName);
+    weights.emplace_back(
+        prefixed ? fmt::format("{}.{}", model.decoder ? kSeq2SeqEncoderName : kEncoderName, name)
+                 : name,
+        tensor);
   }
+  if (model.decoder)
+    weights.insert(weights.end(), model.decoder->weights.begin(), model.decoder->weights.end());
   for (const auto& [name, head] :
        {std::pair{kHeadName, model.head}, std::pair{kSecondHeadName, model.second_head}}) {
     if (!head) continue;

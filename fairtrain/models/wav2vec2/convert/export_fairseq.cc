@@ -3,7 +3,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
-#include "fairtrain/checkpoint/foreign.h"
+#include "fairtrain/checkpoint/fairseq_file.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/text/dictionary.h"
@@ -45,24 +45,6 @@ void fit_projection(Pretrained& model, Architecture& architecture) {
   architecture.convolutions.layers.back().channels *= 2;
 }
 
-/// The attributes of fairseq's Dictionary. The counts are not known, and nothing here uses them.
-Node dictionary_state(const std::vector<std::string>& symbols) {
-  using text::Dictionary;
-  Node indices = Node::Dict{};
-  for (int64_t i = 0; i < std::ssize(symbols); ++i) indices.set(symbols[i], i);
-  Node state = Node::Dict{{"symbols", Node::List(symbols.begin(), symbols.end())},
-                          {"count", Node::List(symbols.size(), int64_t{1})},
-                          {"indices", std::move(indices)},
-                          {"nspecial", Dictionary::kSpecials}};
-  for (const auto& [role, index] :
-       {std::pair{"bos", Dictionary::kBlank}, std::pair{"pad", Dictionary::kPad},
-        std::pair{"eos", Dictionary::kEnd}, std::pair{"unk", Dictionary::kUnknown}}) {
-    state.set(fmt::format("{}_word", role), symbols.at(index));
-    state.set(fmt::format("{}_index", role), index);
-  }
-  return state;
-}
-
 /// Only what describes the model: fairseq supplies its defaults for the rest.
 Node options_of(const Pretrained& model, const Architecture& architecture) {
   const bool normalize = model.normalizes();
@@ -75,30 +57,42 @@ Node options_of(const Pretrained& model, const Architecture& architecture) {
   task.set("_name", "audio_finetuning");
   task.set("labels", "ltr");
   const Node common = Node::Dict{{"tpu", false}};
-  return Node::Dict{
-      {"common", common},
-      {"task", std::move(task)},
-      {"criterion",
-       Node::Dict{{"_name", "ctc"}, {"post_process", model.post_process.value_or("letter")}}},
-      {"model", Node::Dict{{"_name", fairseq_model_name(model)},
-                           {"w2v_path", ""},
-                           {"data", ""},
-                           {"normalize", normalize},
-                           {"w2v_args", Node::Dict{{"common", common},
-                                                   {"task", std::move(pretraining)},
-                                                   {"model", std::move(encoder)}}}}}};
+  const std::string joining = model.post_process.value_or("letter");
+  Node criterion = Node::Dict{{"_name", "ctc"}, {"post_process", joining}};
+  Node tuned = Node::Dict{{"_name", fairseq_model_name(model)},
+                          {"w2v_path", ""},
+                          {"data", ""},
+                          {"normalize", normalize},
+                          {"w2v_args", Node::Dict{{"common", common},
+                                                  {"task", std::move(pretraining)},
+                                                  {"model", std::move(encoder)}}}};
+  if (model.decoder) {
+    config::Value keys = model.decoder->options.to_config();
+    // fairseq's decoder takes the width of what it attends to from this key.
+    keys.put("encoder_embed_dim", config::Value(model.decoder->options.width()));
+    for (const auto& [key, value] : *keys.get<config::Value::Map>())
+      tuned.set(key, checkpoint::from_config(value));
+    tuned.set("autoregressive", true);
+    task.set("autoregressive", true);
+    task.set("eval_wer_post_process", joining);
+    criterion = Node::Dict{{"_name", "cross_entropy"}};
+  }
+  return Node::Dict{{"common", common},
+                    {"task", std::move(task)},
+                    {"criterion", std::move(criterion)},
+                    {"model", std::move(tuned)}};
 }
 
 }  // namespace
 
 void export_fairseq(Pretrained model, const std::filesystem::path& file) {
-  if (!model.head) {
+  if (!model.head && !model.decoder) {
     throw UserError({.what = "this model has no output layer, and only a fine-tuned one can be "
                              "exported for fairseq",
                      .where = model.source,
                      .fix = "fine-tune it first, or export its encoder with --format huggingface"});
   }
-  if (model.variant == Variant::kHubert) {
+  if (model.variant == Variant::kHubert && model.head) {
     // Its hubert_ctc reads an option, `autoregressive`, that the model's config cannot hold.
     log::notice(
         "fairseq 0.12.3 cannot load hubert_ctc, so this is written as wav2vec_ctc, which computes "
@@ -109,20 +103,10 @@ void export_fairseq(Pretrained model, const std::filesystem::path& file) {
   Architecture architecture = Architecture::read(model.architecture);
   fit_projection(model, architecture);
 
-  const Node task_state = Node::Dict{{"target_dictionary", dictionary_state(model.head->symbols)}};
-  const Node history = Node::Dict{{"criterion_name", "CtcCriterion"},
-                                  {"optimizer_name", "FairseqAdam"},
-                                  {"lr_scheduler_state", Node::Dict{{"best", Node()}}},
-                                  {"num_updates", int64_t{0}}};
-  checkpoint::write_with_objects(
-      file,
-      Node::Dict{
-          {"cfg", options_of(model, architecture)},
-          {"model", fairseq_weights(model)},
-          {"task_state", task_state},
-          {"optimizer_history", Node::List{history}},
-          {"extra_state", Node::Dict{{"train_iterator", Node::Dict{{"epoch", int64_t{1}}}}}}},
-      {{"target_dictionary", {"fairseq.data.dictionary", "Dictionary"}}});
+  checkpoint::FairseqFile{options_of(model, architecture), fairseq_weights(model),
+                          model.head ? "CtcCriterion" : "CrossEntropyCriterion",
+                          model.head ? model.head->symbols : model.decoder->symbols}
+      .write(file);
 }
 
 }  // namespace fairtrain::wav2vec2

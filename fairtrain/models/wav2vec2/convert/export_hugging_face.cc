@@ -3,6 +3,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/foreign.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
@@ -145,6 +146,9 @@ void write_tokenizer(const Pretrained& model, const fs::path& folder) {
 }  // namespace
 
 void export_hugging_face(Pretrained model, const fs::path& folder) {
+  if (model.decoder)
+    log::notice("transformers has no such decoder, so only the encoder is exported");
+  model.decoder.reset();
   model = without_pretraining_parts(std::move(model));
   const Architecture architecture = Architecture::read(model.architecture);
   if (model.head) write_tokenizer(model, folder);

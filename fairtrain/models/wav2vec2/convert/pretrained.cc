@@ -33,6 +33,7 @@ constexpr auto kModelTypes = std::to_array<ModelType>({
     {"wav2vec_ctc", Variant::kWav2Vec2, true},
     {"wav2vec_ctc2", Variant::kWav2Vec2, true},
     {"wav2vec_ctc3", Variant::kWav2Vec2, true},
+    {kSeq2SeqModelName, Variant::kWav2Vec2, true},
     {"hubert", Variant::kHubert, false},
     {"hubert_ctc", Variant::kHubert, true},
 });
@@ -92,8 +93,10 @@ config::Value architecture_of(const RunOptions& pretraining, const std::string& 
 }
 
 std::string encoder_name(const std::string& name) {
-  return name.starts_with(fmt::format("{}.", kEncoderName)) ? name.substr(kEncoderName.size() + 1)
-                                                            : name;
+  for (const std::string_view prefix : {kEncoderName, kSeq2SeqEncoderName}) {
+    if (name.starts_with(fmt::format("{}.", prefix))) return name.substr(prefix.size() + 1);
+  }
+  return name;
 }
 
 MeasuredShape measure(const Node& content, const fs::path& path) {
@@ -182,6 +185,27 @@ std::optional<PretrainedHead> named_head(Pretrained& model, std::string_view nam
   return head;
 }
 
+/// Moves the decoder's weights, and those of the projection before it, out of `model.weights`.
+PretrainedDecoder take_decoder(Pretrained& model, const RunOptions& run,
+                               std::vector<std::string> symbols) {
+  if (symbols.empty())
+    throw UserError({.what = "this checkpoint does not carry its dictionary",
+                     .fix = "use the checkpoint as training wrote it"});
+  config::Value root;
+  root.set("model", checkpoint::to_config(run.group("model"), model.source));
+  const config::Reader reader(std::move(root), config::Reader::Unknown::kIgnore);
+  config::Section section = reader.section("model");
+  PretrainedDecoder decoder{.options = nn::SpeechDecoderOptions::declare(section),
+                            .symbols = std::move(symbols)};
+  reader.finish();
+  for (auto next = model.weights.begin(); next != model.weights.end();) {
+    const auto weight = next++;
+    if (weight->first.starts_with("decoder.") || weight->first.starts_with("encoder.proj."))
+      decoder.weights.insert(model.weights.extract(weight));
+  }
+  return decoder;
+}
+
 Pretrained convert(const Node& content, const fs::path& path) {
   const Description description = describe(content, path);
   Pretrained model = {.source = path.string(),
@@ -202,6 +226,12 @@ Pretrained convert(const Node& content, const fs::path& path) {
   model.head = named_head(model, kHeadName, checkpoint::stored_symbols(content, kTarget));
   model.second_head =
       named_head(model, kSecondHeadName, checkpoint::stored_symbols(content, kSecondTarget));
+  if (description.run.model_type(model.source)->name == kSeq2SeqModelName) {
+    model.decoder =
+        take_decoder(model, description.run, checkpoint::stored_symbols(content, kTarget));
+    if (const auto joining = task_option<std::string>(description, "eval_wer_post_process"))
+      model.post_process = joining;
+  }
   const Node* trims = description.run.group("task").find("del_silence");
   model.drop_silence = trims != nullptr && trims->as<bool>();
   return model;

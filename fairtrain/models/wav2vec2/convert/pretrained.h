@@ -11,6 +11,7 @@
 
 #include "fairtrain/checkpoint/model_files.h"
 #include "fairtrain/config/value.h"
+#include "fairtrain/nn/speech_decoder.h"
 
 namespace fairtrain::wav2vec2 {
 
@@ -25,6 +26,17 @@ inline constexpr std::string_view kEncoderName = "w2v_encoder.w2v_model";
 inline constexpr std::string_view kExtraLayersName = "w2v_encoder.additional_layer";
 inline constexpr std::string_view kHeadName = "w2v_encoder.proj";
 inline constexpr std::string_view kSecondHeadName = "w2v_encoder.proj2";
+
+/// The same for a model with a decoder.
+inline constexpr std::string_view kSeq2SeqEncoderName = "encoder.w2v_model";
+inline constexpr const char* kSeq2SeqModelName = "wav2vec_seq2seq";
+
+/// What follows the encoder of a `wav2vec_seq2seq`.
+struct PretrainedDecoder {
+  nn::SpeechDecoderOptions options;
+  std::map<std::string, at::Tensor> weights;  ///< In fp32, under their whole names.
+  std::vector<std::string> symbols;
+};
 
 /// A CTC output layer, with its rows in fairseq's order whatever the source's: the blank first.
 struct PretrainedHead {
@@ -59,6 +71,7 @@ struct Pretrained {
 
   std::optional<PretrainedHead> head;
   std::optional<PretrainedHead> second_head;
+  std::optional<PretrainedDecoder> decoder;
   bool head_lacks_names = false;  ///< It has an output layer, which was left out for that reason.
 
   bool normalizes() const { return normalize.value_or(likely_normalized); }

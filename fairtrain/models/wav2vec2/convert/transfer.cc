@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/core/stored_weights.h"
 #include "fairtrain/core/upload.h"
 #include "fairtrain/ops/packing.h"
 #include "fairtrain/text/unicode.h"
@@ -110,19 +111,7 @@ OutputShape outputs_of(const Pretrained& source) {
 
 at::Tensor stored_weight(const Pretrained& source, const std::string& name,
                          const std::vector<int64_t>& shape) {
-  const auto found = source.weights.find(name);
-  if (found == source.weights.end()) {
-    refuse(source, fmt::format("the model has no tensor '{}'", name));
-  }
-  if (found->second.sizes() != at::IntArrayRef(shape)) {
-    throw UserError(
-        {.what = fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}",
-                             name, found->second.sizes().vec(), shape),
-         .where = source.source,
-         .fix =
-             "give the model's options, such as final_dim, the values that it was trained with"});
-  }
-  return found->second;
+  return fairtrain::stored_weight(source.weights, name, shape, source.source);
 }
 
 void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,

@@ -1,0 +1,14 @@
+# Base, pre-trained on LRS3, on 30 hours of transcripts.
+defaults:
+  - parts/common
+  - _self_
+
+model:
+  freeze_finetune_updates: 30000
+
+optimization:
+  max_update: 30000
+
+lr_scheduler:
+  warmup_steps: 10000
+  decay_steps: 20000

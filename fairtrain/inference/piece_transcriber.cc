@@ -1,0 +1,225 @@
+#include "fairtrain/inference/piece_transcriber.h"
+
+#include <deque>
+#include <numeric>
+
+#include <c10/core/GradMode.h>
+
+#include "fairtrain/base/strings.h"
+#include "fairtrain/capabilities/clip_model.h"
+#include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/data/clips/clip_audit.h"
+#include "fairtrain/inference/recording_pieces.h"
+#include "fairtrain/inference/windows.h"
+#include "fairtrain/ops/ctc.h"
+#include "fairtrain/search/beam_search.h"
+#include "fairtrain/text/fields.h"
+#include "fairtrain/text/unicode.h"
+#include "fairtrain/text/words.h"
+
+namespace fairtrain::inference {
+namespace {
+
+/// A piece's words, with times from 0 to 1; nothing if the model's output is not finite.
+using PieceWords = std::optional<std::vector<decode::TimedWord>>;
+
+std::vector<decode::TimedWord> spread_evenly(std::string_view sentence) {
+  std::vector<decode::TimedWord> words;
+  const auto length = static_cast<double>(sentence.size());
+  for (const std::string_view word : text::split_fields(sentence)) {
+    const auto first = static_cast<double>(word.data() - sentence.data());
+    words.push_back(
+        {std::string(word), first / length, (first + static_cast<double>(word.size())) / length});
+  }
+  return words;
+}
+
+std::optional<data::ClipFormat> choose_clip_format(const Model& model,
+                                                   const std::string& modalities) {
+  const auto* reader = dynamic_cast<const ClipModel*>(&model);
+  if (reader == nullptr) return std::nullopt;
+  data::ClipFormat format = reader->clip_format();
+  if (modalities.empty()) return format;
+  std::vector<std::string> names;
+  for (const std::string_view name : split_at(modalities, ',')) names.emplace_back(trim(name));
+  const std::optional<data::Modalities> chosen = data::Modalities::named(names);
+  if (!chosen)
+    throw UserError({.what = fmt::format("--modalities cannot be '{}'", modalities),
+                     .fix = "use video, audio or audio,video"});
+  format.choose_modalities(*chosen);
+  return format;
+}
+
+class PieceTranscriber : public Transcriber {
+ public:
+  PieceTranscriber(LoadedModel loaded, const TranscriberFlags& flags)
+      : loaded_(std::move(loaded)),
+        device_(loaded_.model->parameters().runtime().device),
+        clips_(choose_clip_format(*loaded_.model, flags.modalities)),
+        generator_(dynamic_cast<const SequenceGenerator*>(loaded_.model.get())),
+        piece_seconds_(flags.window_seconds.value_or(24)),
+        batch_seconds_(flags.batch_seconds > 0 ? flags.batch_seconds
+                       : device_.is_cpu()      ? 30
+                                               : 200) {
+    const TranscriberFlags plain;
+    if (flags.decoder != plain.decoder || flags.second_weight != plain.second_weight) {
+      throw UserError(
+          {.what = "--decoder and --add-weight need two output layers", .fix = "leave them out"});
+    }
+    const text::Dictionary& symbols = loaded_.dictionaries.find(kTarget)->second;
+    if (generator_ == nullptr) {
+      ctc_.emplace(symbols, loaded_.post_process, flags.search());
+    } else if (flags.language_model.empty() && flags.lexicon.empty()) {
+      search_.beam = std::min(flags.beam.value_or(search_.beam), symbols.size() - 1);
+    } else {
+      throw UserError(
+          {.what = "a model with a decoder takes no --lm or --lexicon", .fix = "leave them out"});
+    }
+  }
+
+  const text::Dictionary& dictionary() const override {
+    return loaded_.dictionaries.find(kTarget)->second;
+  }
+
+  bool writes_lower_case() const override { return clips_ && generator_ != nullptr; }
+
+  data::ClipFiles files_of(const std::filesystem::path& file) const override {
+    if (!clips_) return {file, file};
+    return data::ClipFiles::around(file);
+  }
+
+  void audit(data::Manifest& manifest) const override {
+    if (!clips_ || (!clips_->modalities.video && !manifest.lists_clips())) {
+      manifest.audit(clips_ ? audio::LogFilterBank::kSampleRate : audio_input().sample_rate);
+      return;
+    }
+    data::require_clips(manifest);
+    std::vector<int64_t> rows(manifest.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    data::audit_clips(manifest, rows, *clips_, {});
+  }
+
+  void run(const Job& job) const override {
+    Waiting waiting;
+    for (int64_t item = 0; item < job.count; ++item) {
+      job.show_progress(static_cast<double>(item) / static_cast<double>(job.count));
+      Recording& recording =
+          waiting.recordings.emplace_back(Recording{.item = item, .files = job.files(item)});
+      const auto take = [&](Piece piece) {
+        waiting.seconds += piece.seconds;
+        waiting.pieces.emplace_back(std::move(piece), &recording);
+        if (waiting.seconds >= batch_seconds_) transcribe(waiting);
+      };
+      try {
+        recording.transcript.seconds =
+            clips_ ? cut_clip(recording.files, *clips_, piece_seconds_, take)
+                   : cut_audio(recording.files.audio, audio_input(), piece_seconds_, take);
+      } catch (const UserError& error) {
+        recording.failure = error;
+      }
+      if (item + 1 == job.count) transcribe(waiting);
+      hand_over(waiting, job);
+    }
+  }
+
+ private:
+  struct Recording {
+    int64_t item;
+    data::ClipFiles files;
+    decode::Transcript transcript;
+    std::optional<UserError> failure;
+  };
+
+  struct Waiting {
+    std::deque<Recording> recordings;
+    std::vector<std::pair<Piece, Recording*>> pieces;
+    double seconds = 0;
+  };
+
+  AudioInput audio_input() const {
+    return require_capability<AudioModel>(*loaded_.model, "transcribing").audio_input();
+  }
+
+  /// Reports the recordings that have no piece left to transcribe.
+  static void hand_over(Waiting& waiting, const Job& job) {
+    const Recording* unfinished = waiting.pieces.empty() ? nullptr : waiting.pieces.front().second;
+    for (; !waiting.recordings.empty() && &waiting.recordings.front() != unfinished;
+         waiting.recordings.pop_front()) {
+      const Recording& done = waiting.recordings.front();
+      done.failure ? job.fail(*done.failure) : job.take(done.item, done.transcript);
+    }
+  }
+
+  void transcribe(Waiting& waiting) const {
+    if (waiting.pieces.empty()) return;
+    std::vector<Batch> rows;
+    // No speech has more tokens than frames. A limit of its own keeps a piece apart from its batch.
+    std::vector<decode::OutputLimits> limits;
+    for (const auto& [piece, recording] : waiting.pieces) {
+      rows.push_back(piece.input);
+      limits.push_back({piece.frames});
+    }
+    const c10::NoGradGuard no_gradients;
+    const Pass pass = Pass::over(Batch::join(rows).to(device_));
+    const std::vector<PieceWords> all =
+        ctc_ ? classify(pass, *ctc_) : generate(pass, std::move(limits));
+    for (size_t i = 0; i < all.size(); ++i) {
+      const auto& [piece, recording] = waiting.pieces[i];
+      if (!all[i]) recording->failure = output_not_finite(recording->files.video);
+      for (const decode::TimedWord& word : all[i].value_or(std::vector<decode::TimedWord>())) {
+        recording->transcript.words.push_back(
+            {text::compose(word.text), piece.start_seconds + word.start_seconds * piece.seconds,
+             piece.start_seconds + word.end_seconds * piece.seconds});
+      }
+    }
+    waiting.pieces.clear();
+    waiting.seconds = 0;
+  }
+
+  std::vector<PieceWords> generate(const Pass& pass,
+                                   std::vector<decode::OutputLimits> limits) const {
+    std::vector<PieceWords> all;
+    for (const auto& found : search::beam_search({generator_}, pass, search_, std::move(limits))) {
+      all.emplace_back();
+      if (std::isfinite(found.front().score))
+        all.back() = spread_evenly(
+            text::join_symbols(dictionary(), found.front().tokens, loaded_.post_process));
+    }
+    return all;
+  }
+
+  std::vector<PieceWords> classify(const Pass& pass, const decode::Decoder& decoder) const {
+    const auto& classifier = require_capability<FrameClassifier>(*loaded_.model, "transcribing");
+    const Packed scores = ops::ctc_log_probabilities(
+        classifier.classify_frames(pass, {std::string(kTarget)}).front());
+    std::vector<PieceWords> all;
+    int64_t first = 0;
+    for (const std::vector<decode::Word>& words : ops::ctc_decode(scores, decoder)) {
+      const int64_t frames = scores.lengths[all.size()];
+      std::vector<decode::TimedWord> timed;
+      for (const decode::Word& word : words)
+        timed.push_back({word.text, 1.0 * word.begin / frames, 1.0 * word.end / frames});
+      all.push_back(has_nan(scores, first, frames) ? PieceWords() : std::move(timed));
+      first += frames;
+    }
+    return all;
+  }
+
+  LoadedModel loaded_;
+  at::Device device_;
+  std::optional<data::ClipFormat> clips_;  ///< Nothing for a model of audio.
+  const SequenceGenerator* generator_;     ///< Null for a CTC model, which has `ctc_`.
+  std::optional<decode::Decoder> ctc_;
+  decode::BeamOptions search_;
+  double piece_seconds_;
+  double batch_seconds_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transcriber> make_piece_transcriber(LoadedModel model,
+                                                    const TranscriberFlags& flags) {
+  return std::make_unique<PieceTranscriber>(std::move(model), flags);
+}
+
+}  // namespace fairtrain::inference

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "fairtrain/core/parameters.h"
+#include "fairtrain/ops/affine.h"
+
+namespace fairtrain::nn {
+
+/// PyTorch's batch norm over [rows, channels, ...], with its momentum of 0.1.
+///
+/// The running statistics change once an update. They become what one worker would reach by taking
+/// the update's microbatches in order, whichever ranks really took them.
+class BatchNorm {
+ public:
+  BatchNorm(const Scope& scope, int64_t channels);
+
+  /// Normalises a whole microbatch by its own statistics, and reports those. `place` is
+  /// Pass::Part::place.
+  at::Tensor in_training(const at::Tensor& x, int64_t place) const;
+
+  /// Outside training, a convolution with this result computes what one with `weight`, no bias and
+  /// then this norm would.
+  ops::Affine folded_into(const at::Tensor& weight) const;
+
+ private:
+  at::Tensor gain_;
+  at::Tensor shift_;
+  Buffer mean_;
+  Buffer variance_;
+  Buffer batches_;
+};
+
+}  // namespace fairtrain::nn
