@@ -21,7 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
-ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(")
+ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(|\nFAIRTRAIN_PLUGIN\(")
 
 
 def project_files(*patterns: str) -> list[str]:

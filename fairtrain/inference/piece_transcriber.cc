@@ -70,7 +70,9 @@ class PieceTranscriber : public Transcriber {
     if (generator_ == nullptr) {
       ctc_.emplace(symbols, loaded_.post_process, flags.search());
     } else if (flags.language_model.empty() && flags.lexicon.empty()) {
-      search_.beam = std::min(flags.beam.value_or(search_.beam), symbols.size() - 1);
+      // fairseq's search ends once `beam` hypotheses have. With a model that is very sure, poor
+      // short ones can end it before the right one is complete, so the default is greedy.
+      search_.beam = std::min(flags.beam.value_or(1), symbols.size() - 1);
     } else {
       throw UserError(
           {.what = "a model with a decoder takes no --lm or --lexicon", .fix = "leave them out"});

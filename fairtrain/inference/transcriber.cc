@@ -30,7 +30,7 @@ void TranscriberFlags::declare(CommandLine& line) {
   line.option("--lexicon", lexicon, "Allow only these words. A line is like: CAT C A T |");
   line.option("--beam", beam,
               fmt::format("The hypotheses to keep. {} with --lm or --lexicon; else decoding is "
-                          "greedy, or for a model with a decoder 5.",
+                          "greedy.",
                           decode::Beam{}.hypotheses));
   line.option(
       "--lm-weight", weights.lm_weight,

@@ -51,7 +51,9 @@ def speak(text, side=32):
     hertz = np.repeat(300 + 450 * letters, SAMPLES_PER_FRAME)
     sound = 0.3 * np.sin(2 * np.pi * np.cumsum(hertz) / 16000)
     sound += np.random.default_rng(len(text)).normal(0, 0.01, len(sound))
-    return letters, (200 - 150 * np.array(mouths)).astype("u1"), sound
+    # Without a camera's grain, all pixels of one grey would cross an activation's kink together.
+    grain = np.random.default_rng(list(text.encode())).integers(-20, 21, (len(letters), side, side))
+    return letters, (200 - 150 * np.array(mouths) + grain).astype("u1"), sound
 
 
 def write_subset(folder, subset, sentences, side=32):

@@ -174,7 +174,8 @@ class Seq2SeqRun(Run):
         ]
         own = ["model._name=wav2vec_seq2seq", "task.autoregressive=true", "~criterion"]
         own += ["criterion._name=cross_entropy", "checkpoint.best_checkpoint_metric=loss"]
-        return [*super().arguments(*own, *(f"model.decoder_{key}" for key in decoder)), *overrides]
+        own += [f"model.decoder_{key}" for key in decoder]
+        return Run(self.folder, *own, *self.overrides).arguments(*overrides)
 
 
 class Toy(Run):

@@ -77,7 +77,8 @@ def test_two_machines_under_torchrun_equal_one_process(pretrained, tmp_path):
             begin(machine([*torchrun, f"--node-rank={rank}", *train(spread)]))
             for rank, machine in enumerate(machines)
         ]
-        assert "launcher: torchrun; 2 ranks" in [command.finish() for command in commands][0]
+        outputs = [command.finish() for command in commands]
+        assert "launcher: torchrun; 2 ranks" in outputs[0]
     assert_same_to_rounding(spread, alone, start.weights())
     for name, buffer in alone.weights().items():
         if "running_" in name or "num_batches" in name:
@@ -183,7 +184,7 @@ def learnt(request, tmp_path_factory):
     training = ClipRun(tmp_path_factory.mktemp("learnt"), request.param, *settings)
     training.train(
         *(
-            ["task.eval_wer=true", "dataset.valid_subset=train"]
+            ["task.eval_wer=true", "task.eval_wer_config.beam=1", "dataset.valid_subset=train"]
             if "seq2seq" in request.param
             else []
         )
@@ -212,8 +213,8 @@ def test_a_trained_model_scores_and_transcribes(learnt, tmp_path):
     once, twice = transcribe_repeated(1), transcribe_repeated(2)
     assert once["text"] != "" and once["words"][-1]["end"] <= once["duration"]
     assert twice["text"].split()[:2] == once["text"].split()[:2]
-    second = twice["words"][len(twice["words"]) // 2]
-    assert second["word"] == once["words"][0]["word"] and second["start"] >= once["duration"]
+    second = next(word for word in twice["words"] if word["start"] >= once["duration"])
+    assert second["word"] == once["words"][0]["word"]
 
 
 def test_one_bad_video_costs_no_other_its_transcript(learnt, tmp_path):
@@ -306,7 +307,7 @@ def test_a_small_model_memorises_real_clips_from_video_alone(tmp_path, out):
             "dataset.disable_validation=true",
         ),
         *(
-            "optimization.max_update=160",
+            "optimization.max_update=120",
             "optimization.lr=0.008",
             "lr_scheduler._name=polynomial_decay",
             "checkpoint.save_interval=1000",

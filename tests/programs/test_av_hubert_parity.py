@@ -33,7 +33,9 @@ def corpus(tmp_path):
 @pytest.mark.parametrize("name", recordings("trajectories"))
 def test_a_run_follows_the_original(name, corpus):
     recorded = facts("trajectories", name)
-    output = run("train", *recorded["arguments"], cwd=corpus).out
+    output = run(
+        "train", *recorded["arguments"], "checkpoint.no_save_optimizer_state=false", cwd=corpus
+    ).out
     updates = read_metrics(corpus / "checkpoints", "train_inner")
     validations = read_metrics(corpus / "checkpoints", "few")
     both = zip(updates + validations, recorded["updates"] + recorded["validations"], strict=True)
@@ -44,14 +46,11 @@ def test_a_run_follows_the_original(name, corpus):
         assert (ours["n_correct"], ours["total"]) == (theirs["n_correct"], theirs["total"])
         assert ours.get("gnorm", 0) == pytest.approx(theirs.get("gnorm", 0), rel=2e-4)
 
-    for tag in ("train_inner", "few"):
-        lines = [
-            json.loads(line[len(tag) :]) for line in recorded["logged"] if line.split()[0] == tag
-        ]
-        for ours, theirs in zip(logged(output, tag), lines, strict=True):
-            assert list(ours) == list(theirs)
-            for key, value in theirs.items():
-                assert float(ours[key]) == pytest.approx(float(value), rel=1e-3, abs=1.1e-3), key
+    lines = [json.loads(line.removeprefix("train_inner")) for line in recorded["logged"]]
+    for ours, theirs in zip(logged(output, "train_inner"), lines, strict=True):
+        assert list(ours) == list(theirs)
+        for key, value in theirs.items():
+            assert float(ours[key]) == pytest.approx(float(value), rel=1e-3, abs=1.1e-3), key
 
     saved = load_checkpoint(corpus / "checkpoints/checkpoint_last.pt")
     start = load_fairseq(RECORDED / "checkpoints/seq2seq.pt")["model"]

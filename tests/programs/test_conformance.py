@@ -170,7 +170,11 @@ def test_16_bits_follow_fp32(family):
         assert half.losses() != full.losses()
         # Twenty roundings: about one for each layer that a number passes.
         assert half.losses() == pytest.approx(full.losses(), rel=20 * 2**-bits)
-        assert all(weight.dtype == torch.float32 for weight in half.weights().values())
+        assert all(
+            weight.dtype == torch.float32
+            for weight in half.weights().values()
+            if weight.is_floating_point()
+        )
 
 
 def test_a_saved_model_loads_with_the_same_weights(family):

@@ -20,6 +20,8 @@ DIFFERENT = {
     "task.num_classes": "fairseq refuses its own default",
     "task.eval_bleu_remove_bpe": "the same, under its name among the choices",
     "task.normalize": "it follows the model",
+    "task.sample_rate": "for clips it is the video's rate, which AV-HuBERT's 16000 stands for",
+    "task.single_target": "for clips it follows task.fine_tuning, which is all that works",
 }
 
 

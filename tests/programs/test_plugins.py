@@ -1,4 +1,4 @@
-"""Loading plug-ins. test_install.py builds one, and the conformance suite trains tests/toy as one."""
+"""Loading plug-ins. test_install.py builds one, and test_conformance.py trains tests/toy."""
 
 import re
 import shutil

@@ -101,6 +101,7 @@ def test_it_learns_and_validation_agrees_with_eval(tmp_path):
             "--data",
             CORPUS,
             "--subset=valid",
+            "--beam=5",
             "--json",
         ).out
     )

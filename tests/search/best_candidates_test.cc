@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <ATen/ops/randn.h>
+#include <gtest/gtest.h>
 
 namespace fairtrain::search {
 namespace {

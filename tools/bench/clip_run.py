@@ -72,7 +72,7 @@ def write_corpus(folder: Path, clips: int) -> list[int]:
 
 
 def flops(frames: int) -> float:
-    """Matrix operations that training on one clip needs; padding and dropped layers count for nothing."""
+    """Matrix operations that training on one clip needs, less padding and dropped layers."""
     stem = 2 * 5 * 7 * 7 * 64 * 44**2
     trunk, inputs = 0, 64
     for width, side in [(64, 22), (128, 11), (256, 6), (512, 3)]:
@@ -128,8 +128,9 @@ def next_to_no_model() -> list[str]:
 def time_clips(
     names: list[str], overrides: list[str], gpu: bool, device_flops: float, epochs: int
 ) -> None:
+    print("| Workload | Clips/s | Video s/s | Of the product rate | Peak GiB |")
     print(
-        "| Workload | Clips/s | Video s/s | Of the product rate | Peak GiB |\n| --- | --- | --- | --- | --- |",
+        "| --- | --- | --- | --- | --- |",
         flush=True,
     )
     for name in names:
@@ -144,7 +145,8 @@ def time_clips(
         share = sum(map(flops, lengths)) / seconds / device_flops
         peak = (timing.gpu_bytes if gpu else timing.resident_bytes) / 2**30
         model = "|" if loads else f"{share:.0%} | {peak:.1f}"
+        clips, video = len(lengths) / seconds, sum(lengths) / FRAME_RATE / seconds
         print(
-            f"| `{name}` | {len(lengths) / seconds:,.2f} | {sum(lengths) / FRAME_RATE / seconds:,.2f} | {model} |",
+            f"| `{name}` | {clips:,.2f} | {video:,.2f} | {model} |",
             flush=True,
         )

@@ -5,4 +5,5 @@ encoder_attention_heads: 2
 conv_pos: 8
 conv_pos_groups: 4
 layer_norm_first: true
-resnet_widths: [4, 6, 8, 10]
+# On a CPU, LibTorch pads a narrower stem to 16 channels, which the memory plan does not count.
+resnet_widths: [16, 6, 8, 10]

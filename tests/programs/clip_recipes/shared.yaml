@@ -27,7 +27,8 @@ dataset:
 
 optimization:
   max_update: 6
-  lr: [0.002]
+  # At ten times this rate, rounding the first weights alone moves later losses by 2%.
+  lr: [0.0002]
   clip_norm: 5
 
 optimizer:
