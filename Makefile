@@ -9,7 +9,7 @@ ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/lib/libtorch_cpu.so),$(w
   APT ?= no
 endif
 SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" CUDNN_FRONTEND="$(CUDNN_FRONTEND)" \
-  FFMPEG="$(FFMPEG)" ARROW="$(ARROW)" tools/setup.sh "$(VENV)"
+  LILCOM="$(LILCOM)" FFMPEG="$(FFMPEG)" ARROW="$(ARROW)" tools/setup.sh "$(VENV)"
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
@@ -36,6 +36,7 @@ configure:
 	  -DFAIRTRAIN_FFMPEG=$(if $(filter no,$(FFMPEG)),OFF,ON) \
 	  -DARROW="$(filter-out no,$(or $(ARROW),$(VENV)/src/arrow/pyarrow))" \
 	  -DKENLM="$(or $(KENLM),$(VENV)/src/kenlm)" \
+	  -DLILCOM="$(or $(LILCOM),$(VENV)/src/lilcom)" \
 	  -DLIBTORCH="$(or $(LIBTORCH),$$(echo "$(VENV)"/lib/python*/site-packages/torch))"
 
 install: programs

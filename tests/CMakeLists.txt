@@ -41,13 +41,13 @@ foreach(folder base config text audio data schedule report decode)
   fairtrain_test(${folder} plain_test_headers)
 endforeach()
 foreach(folder core ops search distributed checkpoint optim train tuning sweep models/wav2vec2
-    models/transformer models/av_hubert)
+    models/transformer models/av_hubert models/zipformer)
   fairtrain_test(${folder} torch_test_headers)
 endforeach()
 target_link_libraries(wav2vec2_test PRIVATE fairtrain_app)
 target_link_libraries(transformer_test PRIVATE fairtrain_app)
-find_package(ZLIB REQUIRED)
 target_link_libraries(av_hubert_test PRIVATE fairtrain_app ZLIB::ZLIB)
+target_link_libraries(zipformer_test PRIVATE fairtrain_app ZLIB::ZLIB)
 
 # test_install.py builds this against an installed copy. Here the compiler and the linter see it.
 add_library(example_plugin OBJECT "${PROJECT_SOURCE_DIR}/examples/plugin/plugin.cc")

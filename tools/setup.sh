@@ -4,10 +4,10 @@
 #   tools/setup.sh VENV build|test|lint
 #
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
-# among them unless $LIBTORCH names another LibTorch. KenLM's sources go into VENV/src/kenlm, unless
-# $KENLM names others, and cuDNN's headers into VENV/src/cudnn-frontend, unless $CUDNN_FRONTEND
-# does, and Apache Arrow into VENV/src/arrow, unless $ARROW does or is "no". For the tests and the
-# benchmark, fairseq goes into VENV/fairseq. FFmpeg's libraries are left out if $FFMPEG is "no".
+# among them unless $LIBTORCH names another LibTorch. The sources of KenLM and lilcom, cuDNN's
+# headers and Apache Arrow go into VENV/src, unless $KENLM, $LILCOM, $CUDNN_FRONTEND or $ARROW names
+# others; $ARROW may also be "no". For the tests and the benchmark, fairseq goes into VENV/fairseq.
+# FFmpeg's libraries are left out if $FFMPEG is "no".
 set -euo pipefail
 
 venv=$1
@@ -68,17 +68,19 @@ install_python_packages() {
   cp "$requirements" "$stamp"
 }
 
-fetch_kenlm() {
-  [[ $purpose == build && -z ${KENLM:-} ]] || return 0
-  local pinned folder="$venv/src/kenlm"
-  pinned="$(dirname "$0")/requirements/kenlm.txt"
+# fetch_sources NAME GIVEN: unpacks the source archive that requirements/NAME.txt pins into
+# VENV/src/NAME, unless GIVEN names other sources.
+fetch_sources() {
+  [[ $purpose == build && -z $2 ]] || return 0
+  local pinned folder="$venv/src/$1"
+  pinned="$(dirname "$0")/requirements/$1.txt"
   cmp -s "$pinned" "$folder/fetched" && return
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  echo "Fetching KenLM's sources into $folder"
+  echo "Fetching the sources of $1 into $folder"
   rm -rf "$folder"
-  "$venv/bin/pip" download --quiet --no-cache-dir --no-deps --no-binary kenlm \
+  "$venv/bin/pip" download --quiet --no-cache-dir --no-deps --no-binary "$1" \
     --requirement "$pinned" --dest "$folder"
-  tar --extract --file "$folder"/kenlm-*.tar.gz --directory "$folder" --strip-components 1 \
+  tar --extract --file "$folder/$1"-*.tar.gz --directory "$folder" --strip-components 1 \
     --no-same-owner --touch
   cp "$pinned" "$folder/fetched"
 }
@@ -131,7 +133,8 @@ fetch_fairseq() {
 
 install_system_packages
 install_python_packages
-fetch_kenlm
+fetch_sources kenlm "${KENLM:-}"
+fetch_sources lilcom "${LILCOM:-}"
 fetch_cudnn_frontend
 fetch_arrow
 fetch_fairseq

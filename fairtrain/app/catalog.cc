@@ -7,9 +7,12 @@
 #include "fairtrain/models/av_hubert/family.h"
 #include "fairtrain/models/transformer/family.h"
 #include "fairtrain/models/wav2vec2/family.h"
+#include "fairtrain/models/zipformer/family.h"
 #include "fairtrain/optim/adam.h"
+#include "fairtrain/optim/scaled_adam.h"
 #include "fairtrain/tasks/audio/audio_tasks.h"
 #include "fairtrain/tasks/clips/clip_task.h"
+#include "fairtrain/tasks/cuts/cut_task.h"
 #include "fairtrain/tasks/text/text_task.h"
 
 namespace fairtrain::app {
@@ -18,6 +21,7 @@ namespace {
 Catalog make_catalog() {
   Catalog catalog;
   optim::register_adam(catalog);
+  optim::register_scaled_adam(catalog);
   for (const schedule::Kind& kind : schedule::builtin_schedules()) catalog.schedules.add(kind);
   tasks::register_audio_tasks(catalog);
   criteria::register_ctc(catalog);
@@ -30,6 +34,9 @@ Catalog make_catalog() {
   transformer::register_family(catalog);
   tasks::register_clip_task(catalog);
   av_hubert::register_family(catalog);
+
+  tasks::register_cut_task(catalog);
+  zipformer::register_family(catalog);
   return catalog;
 }
 

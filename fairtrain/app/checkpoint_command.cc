@@ -9,8 +9,10 @@
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/flag_choice.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/core/catalog.h"
@@ -27,6 +29,10 @@ struct CheckpointArguments {
   std::string out;
   std::optional<int64_t> last;
   std::optional<int64_t> best;
+  std::optional<int64_t> epoch;
+  std::optional<int64_t> update;
+  std::optional<int64_t> span;
+  std::string use_running_average;
   bool json = false;
   bool overwrite = false;
 };
@@ -66,13 +72,41 @@ std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
       given.models.front(), last ? checkpoint::Choice::kLast : checkpoint::Choice::kBest, count);
 }
 
+std::vector<fs::path> files_of_span(const CheckpointArguments& given, bool ends_only) {
+  if (given.span.value_or(0) < 1 || given.models.size() != 1 || given.last || given.best ||
+      (given.epoch && given.update)) {
+    throw UserError({.what = "a span of a run is chosen by its one folder, an --avg of at least 1, "
+                             "and --epoch or --iter",
+                     .fix = "for example: average exp --epoch 30 --avg 9 --out average.pt"});
+  }
+  return checkpoint::AveragedSpan{given.epoch, given.update, given.span.value_or(1)}.files_in(
+      given.models.front(), ends_only);
+}
+
 void write_average(const CheckpointArguments& given, const Catalog& catalog) {
   prepare_output_file(given.out, given.overwrite);
+  const bool by_span =
+      given.span || given.epoch || given.update || !given.use_running_average.empty();
+  const bool running =
+      by_span && flag_choice<int>("--use-averaged-model", lower_case(given.use_running_average),
+                                  {"1", "0", "true", "false"}) %
+                         2 ==
+                     0;
+  std::vector<checkpoint::RunningAverage> averages;
   const auto read = [&](const fs::path& path) {
     const FoundModel model = catalog.find_model(path);
+    if (running) averages.push_back(model.family.running_average(model.files));
     return model.family.bare_model(model.files);
   };
-  checkpoint::write(given.out, checkpoint::average_models(models_to_average(given), read));
+  checkpoint::Node mean = checkpoint::average_models(
+      by_span ? files_of_span(given, running) : models_to_average(given), read);
+  if (running) {
+    auto weights = mean.at("model").as<checkpoint::Node::Dict>();
+    averages.back().apply_since(
+        averages.size() > 1 ? averages.front() : checkpoint::RunningAverage(), weights);
+    mean.set("model", std::move(weights));
+  }
+  checkpoint::write(given.out, mean);
 }
 
 /// The formats of these exporters, each once, as in "a, b or c".
@@ -142,10 +176,22 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& buil
   average.option("--last", given.last, "Take so many of the folder's latest checkpoints.");
   average.option("--best", given.best, "Take so many with the best validation scores.");
 
-  CommandLine exporting = line.subcommand("export", "Writes a model for transformers or fairseq.");
+  average.option("--avg", given.span,
+                 "As in icefall: take so many epochs, or with --iter saves by updates.");
+  average.option("--epoch", given.epoch,
+                 "The last of those epochs. By default the folder's latest.");
+  average.option("--iter", given.update, "The update at which those saves end.");
+  average.option("--use-averaged-model", given.use_running_average,
+                 "With --avg: 1 (the default) takes the run's running average over that span, and "
+                 "0 the checkpoints' plain mean.");
+
+  CommandLine exporting =
+      line.subcommand("export", "Writes a model for transformers, fairseq or icefall.");
   exporting.option("model", given.model, any_model, kRequired);
-  exporting.option("--format", given.format, "huggingface (a folder) or fairseq (a file).",
-                   kRequired);
+  exporting.option(
+      "--format", given.format,
+      "huggingface (a folder), or a file: fairseq, icefall, or tokens for icefall's tokens.txt.",
+      kRequired);
 
   for (CommandLine* writer : {&average, &exporting}) {
     writer->option("--out", given.out, "Where to write it.", kRequired);

@@ -2,6 +2,7 @@
 
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/plugins.h"
+#include "fairtrain/app/scored_subset.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/data/transcripts.h"
@@ -12,46 +13,6 @@
 
 namespace fairtrain::app {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// The lines of SUBSET.LABELS. By default those of SUBSET.wrd, or without that file SUBSET.ltr.
-std::vector<std::string> read_references(const fs::path& folder, const std::string& subset,
-                                         std::string labels, const data::Manifest& manifest) {
-  const auto file_of = [&](const std::string& kind) { return folder / (subset + "." + kind); };
-  if (labels.empty()) {
-    labels = !fs::exists(file_of("wrd")) && fs::exists(file_of("ltr")) ? "ltr" : "wrd";
-  }
-  std::vector<std::string> references = data::read_labels(file_of(labels), manifest);
-  for (std::string& line : references) {
-    if (labels == "ltr") {
-      std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });
-      std::ranges::replace(line, '|', ' ');
-    }
-    line = text::single_spaced(line);
-  }
-  if (std::ranges::all_of(references, &std::string::empty)) {
-    throw UserError({.what = fmt::format("every transcript of '{}' is empty", subset),
-                     .where = file_of(labels).string(),
-                     .fix = "fairtrain-transcribe needs no transcripts"});
-  }
-  return references;
-}
-
-/// The lines of SUBSET.spk.
-std::vector<std::string> read_speakers(const fs::path& folder, const std::string& subset,
-                                       const data::Manifest& manifest) {
-  const fs::path file = folder / (subset + ".spk");
-  if (!fs::exists(file)) {
-    throw UserError({.what = fmt::format("the speakers of '{}' are not known", subset),
-                     .where = file.string(),
-                     .fix = "write this file, with each utterance's speaker on its line; "
-                            "fairtrain-prepare does if its source names speakers"});
-  }
-  std::vector<std::string> speakers = data::read_labels(file, manifest);
-  std::ranges::replace(speakers, std::string(), std::string("unknown"));
-  return speakers;
-}
 
 void notice_other_case(const text::Dictionary& dictionary,
                        const std::vector<std::string>& references) {
@@ -81,8 +42,10 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   CommandLine line("fairtrain-eval", "Scores a fine-tuned model on a subset.",
                    "fairtrain-eval checkpoints/checkpoint_best.pt --data /data/manifests "
                    "--subset dev --lm words.arpa");
-  line.option("--data", folder, "The folder with SUBSET.tsv and SUBSET.wrd.", kRequired);
-  line.option("--subset", subset, "The manifest's name, less '.tsv'.", kRequired);
+  line.option("--data", folder, "The folder with SUBSET.tsv and SUBSET.wrd, or with lhotse's cuts.",
+              kRequired);
+  line.option("--subset", subset,
+              "The manifest's name, less '.tsv'; or NAME for *cuts_NAME.jsonl.gz.", kRequired);
   line.option("--labels", labels, "The ending of the references' file. By default wrd, else ltr.");
   line.flag("--json", json, "Print just one JSON object, with rates in percent.");
   line.option("--worst", worst, "Show so many utterances with the most errors. Default 3.");
@@ -101,10 +64,8 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
   normalize = normalize || text_flags.any_given();
   report::Scorecard card(normalize ? std::optional(text_flags.rules()) : std::nullopt);
 
-  data::Manifest manifest = data::Manifest::read(data::find_manifest(folder, subset, "--subset"));
-  std::vector<std::string> references = read_references(folder, subset, labels, manifest);
-  const std::vector<std::string> speakers = by_speaker ? read_speakers(folder, subset, manifest)
-                                                       : std::vector<std::string>(manifest.size());
+  ScoredSubset scored = ScoredSubset::read(folder, subset, labels, by_speaker);
+  std::vector<std::string>& references = scored.references;
   if (!out.empty()) make_folders(out);
   const auto transcriber =
       inference::Transcriber::open(flags, with_plugins(catalog, user_dir), folder);
@@ -113,23 +74,37 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
       reference = text::with_case(reference, text::LetterCase::kLower);
   }
   if (!normalize) notice_other_case(transcriber->dictionary(), references);
-  transcriber->audit(manifest);
-
+  std::function<data::FilterBanks(int64_t)> filter_banks;
+  if (scored.manifest) {
+    transcriber->audit(*scored.manifest);
+  } else if (transcriber->reads_filter_banks()) {
+    filter_banks = [&](int64_t row) {
+      return scored.cuts->filter_banks(scored.cuts->at(row), row, /*from_audio=*/false);
+    };
+  } else {
+    throw UserError({"only a Zipformer is scored on lhotse's cuts", flags.model,
+                     "make an audio manifest of them with fairtrain-prepare"});
+  }
   {
     report::ProgressBar bar;
     transcriber->run({
-        .count = manifest.size(),
-        .files = [&](int64_t row) { return data::ClipFiles::in(manifest, row); },
+        .count = std::ssize(references),
+        .files =
+            [&](int64_t row) {
+              return scored.manifest ? data::ClipFiles::in(*scored.manifest, row)
+                                     : transcriber->files_of(scored.names[row]);
+            },
+        .filter_banks = filter_banks,
         .take =
             [&](int64_t row, const decode::Transcript& hypothesis) {
-              card.add(manifest.video_path(row), hypothesis.text(), references[row], speakers[row]);
+              card.add(scored.names[row], hypothesis.text(), references[row], scored.speakers[row]);
             },
         .fail = [](const UserError& error) { throw error; },
         .show_progress = [&](double done) { bar.show(subset, done); },
     });
   }
   fmt::print("{}\n", json ? card.json() : card.worst(worst) + card.summary());
-  if (!out.empty()) card.write_trn(out, subset);
+  if (!out.empty()) card.write_trn(out, std::filesystem::path(subset).filename());
   return 0;
 }
 

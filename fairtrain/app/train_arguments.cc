@@ -67,6 +67,7 @@ void anchor_outputs(std::vector<Setting>& settings) {
         setting.key != "common.tensorboard_logdir") {
       continue;
     }
+    if (setting.value.is_null()) continue;
     const fs::path here = config::escape_interpolations(fs::current_path().string());
     setting.value = Value((here / to_text(setting.value)).string());
   }
@@ -83,11 +84,12 @@ void add_as_overrides(const std::vector<Setting>& settings, config::Request& req
 
 /// Fills in what a command in fairseq-train's style leaves unsaid. Its log and its config go beside
 /// its checkpoints.
-void complete_flags(std::vector<Setting>& settings, config::Request& request, bool multirun) {
+void complete_flags(std::vector<Setting>& settings, config::Request& request, bool multirun,
+                    const std::string& default_folder) {
   if (request.config_name.empty()) take_data(request.overrides, settings);
   if (request.config_name.empty() && !settings.empty() && !multirun) {
     if (std::ranges::count(settings, kSaveFolder, &Setting::key) == 0) {
-      settings.push_back({std::string(kSaveFolder), Value(std::string("checkpoints"))});
+      settings.push_back({std::string(kSaveFolder), Value(default_folder)});
     }
     const bool moved = std::ranges::any_of(request.overrides, [](const std::string& text) {
       return config::parse_override(text).key == kSaveFolder;
@@ -116,6 +118,7 @@ std::optional<TrainArguments> TrainArguments::parse(const Texts& argv,
   }
   if (explain_topic(words, declarations)) return std::nullopt;
   std::ranges::for_each(words, spell_out);
+  const config::FlagStyle flag_style = flag_style_of(words, declarations);
   std::vector<Setting> settings =
       take_flags(words,
                  {"--help", "--version", "--config-dir", "--config-path", "--config-name",
@@ -155,7 +158,7 @@ std::optional<TrainArguments> TrainArguments::parse(const Texts& argv,
   request.config_dir = first_folder.empty() ? folder : first_folder;
   if (!first_folder.empty()) request.second_dir = folder;
   if (request.config_name.empty() && !request.config_dir.empty()) request.config_name = "config";
-  complete_flags(settings, request, parsed.multirun);
+  complete_flags(settings, request, parsed.multirun, flag_style.save_folder);
   add_as_overrides(settings, request);
   return parsed;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <utility>
 
 #include <fmt/ranges.h>
 
@@ -84,6 +85,27 @@ std::string render(const std::string& format, const fs::path& file,
   return printable(transcript.text()) + '\n';
 }
 
+/// Prints the line PATH<TAB>TEXT as it grows, or with `json` a line for each word.
+void transcribe_live(const inference::Transcriber& transcriber, bool json) {
+  const auto print = [](std::string_view text) {
+    fmt::print("{}", text);
+    std::fflush(stdout);
+  };
+  if (json)
+    return transcriber.listen(
+        {.take_word = [&](const decode::TimedWord& word) { print(decode::to_json(word)); }});
+  bool begun = false;
+  const auto take = [&](std::string_view text) {
+    if (std::exchange(begun, true)) return print(printable(text));
+    const std::string line =
+        decode::to_tab_separated("stdin", {.words = {{.text = std::string(text)}}});
+    print(std::string_view(line).substr(0, line.size() - 1));
+  };
+  transcriber.listen({.take_text = take});
+  take("");
+  print("\n");
+}
+
 }  // namespace
 
 int transcribe_command(const std::vector<std::string>& argv, const Catalog& catalog) {
@@ -95,10 +117,10 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
                    "fairtrain-transcribe checkpoints/checkpoint_best.pt talk.mp3 interviews/ "
                    "--format srt --out subtitles");
   flags.declare(line);
-  line.option(
-      "audio", paths,
-      "Audio files of any rate and length, or folders of them. For AV-HuBERT, videos of a mouth.",
-      CommandLine::Need::kRequired);
+  line.option("audio", paths,
+              "Audio files of any rate and length, or folders of them. For AV-HuBERT, videos of a "
+              "mouth. A causal Zipformer also takes -, a WAV on standard input.",
+              CommandLine::Need::kRequired);
   line.option("--format", format, "text (the default), or with times: json, srt or vtt.");
   line.option("--out", out, "A folder that gets a file for each recording, in that format.");
   line.flag("--overwrite", overwrite, "Replace files that exist there.");
@@ -110,6 +132,15 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
   if (std::ranges::count(kFormats, format) == 0) {
     throw UserError({fmt::format("unknown format '{}'", format), "--format",
                      fmt::format("use one of: {}", fmt::join(kFormats, ", "))});
+  }
+  if (std::ranges::count(paths, "-") > 0) {
+    if (paths.size() > 1 || !out.empty() || (format != "text" && format != "json")) {
+      throw UserError({"a stream is transcribed by itself, to standard output, as text or json",
+                       "-", "leave out the other files, --out or --format"});
+    }
+    transcribe_live(*inference::Transcriber::open(flags, with_plugins(catalog, user_dir)),
+                    format == "json");
+    return 0;
   }
   const std::vector<Recording> recordings = find_recordings(paths);
   if (out.empty() && recordings.size() > 1 && (format == "srt" || format == "vtt")) {

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <soxr.h>
-
 #include "fairtrain/audio/audio.h"
+#include "fairtrain/audio/resampler.h"
 #include "fairtrain/audio/sound_file.h"
 #include "fairtrain/base/error.h"
 
@@ -17,36 +16,18 @@ class Stream::Source {
       : file_(file),
         header_(probe(file)),
         size_(resampled_length(header_, sample_rate)),
-        sound_(file) {
-    if (header_.sample_rate == sample_rate) return;
-    const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
-    resampler_.reset(
-        soxr_create(header_.sample_rate, sample_rate, 1, nullptr, nullptr, &quality, nullptr));
-    if (!resampler_) fail(fmt::format("cannot resample from {} Hz", header_.sample_rate));
-  }
+        sound_(file),
+        resampler_(header_.sample_rate, sample_rate) {}
 
   int64_t size() const { return size_; }
 
   /// Returns false once there is no more.
   bool append_block(std::vector<float>& samples) {
+    if (ended_) return false;
     const std::vector<float> block = next_block();
-    if (!resampler_) {
-      samples.insert(samples.end(), block.begin(), block.end());
-      return !block.empty();
-    }
-    // With no input, the resampler gives up what it still holds.
-    std::vector<float> resampled(kBlockSamples);
-    size_t taken = 0, made = 0;
-    do {
-      size_t used = 0;
-      const soxr_error_t error =
-          soxr_process(resampler_.get(), block.empty() ? nullptr : block.data() + taken,
-                       block.size() - taken, &used, resampled.data(), resampled.size(), &made);
-      if (error != nullptr) fail(fmt::format("cannot resample the audio: {}", error));
-      samples.insert(samples.end(), resampled.begin(), resampled.begin() + made);
-      taken += used;
-    } while (taken < block.size());
-    return !block.empty() || made > 0;
+    resampler_.append(block, samples);
+    ended_ = block.empty();
+    return true;
   }
 
  private:
@@ -73,7 +54,8 @@ class Stream::Source {
   int64_t size_;
   int64_t decoded_ = 0;
   SoundFile sound_;
-  std::unique_ptr<soxr, void (*)(soxr_t)> resampler_{nullptr, soxr_delete};
+  Resampler resampler_;
+  bool ended_ = false;
 };
 
 Stream::Stream(const std::filesystem::path& file, int64_t sample_rate)

@@ -92,6 +92,9 @@ Node average_models(const std::vector<std::filesystem::path>& paths,
       mean = std::move(next);
       continue;
     }
+    // icefall's files have no dictionary, and a run that carries one on has.
+    if (mean.dictionaries.empty()) mean.dictionaries = next.dictionaries;
+    if (next.dictionaries.empty()) next.dictionaries = mean.dictionaries;
     require_alike(mean, next, fmt::format("{} and {}", paths.front().string(), path.string()));
     add_to_mean(mean.weights, std::move(next.weights), names.size());
   }

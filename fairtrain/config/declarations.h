@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fairtrain/config/flag_style.h"
 #include "fairtrain/config/section.h"
 
 namespace fairtrain::config {
@@ -16,6 +17,7 @@ struct ComponentInfo {
   std::string help;
   /// By group, the component to use with this one where a command names none.
   std::map<std::string, std::string> companions;
+  FlagStyle flag_style;
 };
 
 /// Every option that a program can have, whichever components a config names. Help, the option

@@ -9,6 +9,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/checkpoint/node.h"
+#include "fairtrain/config/flag_style.h"
 #include "fairtrain/config/section.h"
 #include "fairtrain/core/criterion.h"
 #include "fairtrain/core/family.h"
@@ -53,6 +54,10 @@ struct Component {
   std::function<Builder(const config::Reader&)> declare;
   /// For a model: by group, the component to use with it where a config names none.
   std::map<std::string, std::string> companions;
+  /// For a model: other defaults for options that every run has, as a tree.
+  config::Value defaults;
+  /// For a model that is not fairseq's: the flags of its original trainer.
+  config::FlagStyle flag_style;
 };
 
 /// The components of one kind, each with a name of its own.

@@ -8,6 +8,7 @@
 
 #include "fairtrain/checkpoint/average.h"
 #include "fairtrain/checkpoint/model_files.h"
+#include "fairtrain/checkpoint/running_average.h"
 #include "fairtrain/core/task.h"
 
 namespace fairtrain {
@@ -26,6 +27,10 @@ struct LoadRequest {
   std::filesystem::path data_folder;
   /// The dictionaries of the data that the model will read, which must suit it; may be empty.
   Dictionaries dictionaries;
+  /// The symbols of a model whose file has none, as tokens.txt or bpe.model; may be empty.
+  std::filesystem::path tokens;
+  /// Options of the group `model` that the user has given; may be null.
+  config::Value options;
 };
 
 /// A stored model, ready for inference.
@@ -69,6 +74,12 @@ class Family {
   /// checkpoints.
   virtual checkpoint::BareModel bare_model(const ModelFiles& files) const {
     return checkpoint::BareModel::of_own_checkpoint(files);
+  }
+
+  /// The mean of the weights over the whole run so far. The default reads fairtrain's own
+  /// checkpoints.
+  virtual checkpoint::RunningAverage running_average(const ModelFiles& files) const {
+    return checkpoint::RunningAverage::of_own_checkpoint(files);
   }
 
   virtual std::vector<Exporter> exporters() const { return {}; }

@@ -20,6 +20,10 @@ std::string_view name_of(TunedOp op) {
       return "attention";
     case TunedOp::kCtc:
       return "ctc";
+    case TunedOp::kSwoosh:
+      return "swoosh";
+    case TunedOp::kLattice:
+      return "lattice";
     case TunedOp::kAdam:
       break;
   }

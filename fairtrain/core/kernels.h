@@ -20,6 +20,8 @@ enum class TunedOp {
   kAttention,           ///< heads, head width
   kCtc,                 ///< symbols
   kAdam,                ///< none
+  kSwoosh,              ///< width
+  kLattice,             ///< none
 };
 
 inline constexpr std::array kTunedOps = {TunedOp::kFirstConvolution,
@@ -30,7 +32,9 @@ inline constexpr std::array kTunedOps = {TunedOp::kFirstConvolution,
                                          TunedOp::kResidualNorm,
                                          TunedOp::kAttention,
                                          TunedOp::kCtc,
-                                         TunedOp::kAdam};
+                                         TunedOp::kAdam,
+                                         TunedOp::kSwoosh,
+                                         TunedOp::kLattice};
 
 /// The op's name in the log, such as "bias_gelu".
 std::string_view name_of(TunedOp op);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "fairtrain/base/error.h"
@@ -33,6 +35,9 @@ class Model {
   /// Such a microbatch is never split. They must not depend on the other parts of a pass.
   virtual bool couples_utterances() const { return false; }
 
+  /// Whether several microbatches in one pass are faster than a pass for each.
+  virtual bool gains_from_merging() const { return true; }
+
   /// Each way in which a pass calls a tuned op. common.kernels=auto checks just these.
   virtual OpUses tuned_ops() const { return {}; }
 
@@ -43,6 +48,13 @@ class Model {
   /// What validation generates and measures beside the criterion's and the task's own.
   virtual std::vector<Evaluation> evaluations(const Dictionaries& /*dictionaries*/) const {
     return {};
+  }
+
+  /// If `content` is a checkpoint of this model's original trainer, and that is not fairseq: the
+  /// state of its run, in the layout of fairtrain's own (docs/checkpoints.md). Throws UserError.
+  virtual std::optional<checkpoint::Node> translate_run(
+      const checkpoint::Node& /*content*/, const std::filesystem::path& /*file*/) const {
+    return std::nullopt;
   }
 
   /// Files that every checkpoint is to carry, such as a tokenizer's.

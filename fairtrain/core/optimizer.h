@@ -37,6 +37,7 @@ class Optimizer {
     std::string name;
     Layout layout;
     at::Tensor values;
+    bool optional = false;  ///< If a checkpoint lacks it, it keeps its first values.
   };
 
   /// A hyperparameter that a fairseq checkpoint overrides, as it does in fairseq.
@@ -60,7 +61,7 @@ class Optimizer {
   virtual std::vector<Setting> settings() { return {}; }
 
   /// For each leaf, how often it was stepped. A checkpoint has no state for one that never was.
-  std::vector<int64_t>& steps() { return steps_; }
+  virtual std::vector<int64_t>& steps() { return steps_; }
 
  private:
   std::vector<int64_t> steps_;

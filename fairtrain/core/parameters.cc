@@ -26,7 +26,7 @@ int64_t round_up(int64_t value, int64_t multiple) {
 /// An entry's initial values. They are drawn on the host, so that a seed gives the same model on
 /// every device.
 at::Tensor draw(const Parameters::Entry& entry, RandomKey key) {
-  const at::Generator generator = at::detail::createCPUGenerator(key.child(entry.name).bits());
+  const at::Generator generator = at::detail::createCPUGenerator(key.child(entry.seed_name).bits());
   const at::Tensor values = at::empty(entry.shape, at::kFloat);
   entry.init.fill(values, generator);
   return values;
@@ -47,9 +47,10 @@ Extent Extent::within(Extent other) const {
   return {first, std::clamp(end, first, other.end)};
 }
 
-Scope Scope::child(std::string_view name) const {
+Scope Scope::child_like(std::string_view name, std::string_view twin) const {
   Scope scope = *this;
   scope.prefix_ = fmt::format("{}{}.", prefix_, name);
+  scope.seed_prefix_ = fmt::format("{}{}.", seed_prefix_, twin);
   return scope;
 }
 
@@ -77,11 +78,17 @@ at::Tensor Scope::add_stacked(const std::vector<std::string>& names, std::vector
   const int64_t begin = end_of(leaves), size = c10::multiply_integers(shape);
   int64_t end = begin;
   for (const std::string& name : names) {
-    owner_->entries_.push_back(
-        {prefix_ + name, shape, kind, leaves.size(), {end, end + size}, init});
+    owner_->entries_.push_back({prefix_ + name,
+                                shape,
+                                kind,
+                                leaves.size(),
+                                {end, end + size},
+                                init,
+                                "",
+                                seed_prefix_ + name});
     end += size;
   }
-  shape.front() *= std::ssize(names);
+  if (names.size() > 1) shape.front() *= std::ssize(names);
   leaves.push_back({.tensor = at::empty({0}, runtime().options()),
                     .shape = std::move(shape),
                     .extent = {begin, round_up(end, kAlignment)},
@@ -111,7 +118,8 @@ Buffer Scope::buffer(std::string_view name, std::vector<int64_t> shape, at::Scal
                               .shape = std::move(shape),
                               .kind = Kind::kBuffer,
                               .index = owner_->buffers_.size(),
-                              .init = init});
+                              .init = init,
+                              .seed_name = seed_prefix_ + std::string(name)});
   return owner_->buffers_.add(std::move(value), std::move(rule));
 }
 
@@ -220,6 +228,7 @@ void Parameters::begin_update(int64_t updates_done) {
     // Autograd adds in place to a gradient that is already there.
     for (const Leaf& leaf : leaves_) leaf.tensor.mutable_grad() = view_of(leaf, gradients_);
   }
+  updates_done_ = updates_done;
   buffers_.begin_update();
   training_.clear();
   for (size_t i = 0; i < leaves_.size(); ++i) {

@@ -68,7 +68,8 @@ class Parameters {
     size_t index;   ///< Its index among the leaves, the frozen leaves or the buffers, by `kind`.
     Extent extent;  ///< Its range in the flat buffers of its kind.
     Init init;
-    std::string tied_to;  ///< The entry of which this is another name; usually empty.
+    std::string tied_to;    ///< The entry of which this is another name; usually empty.
+    std::string seed_name;  ///< The name that its random values follow from; usually its own.
 
     /// Whether it has a gradient and optimizer state of its own.
     bool optimized() const { return kind == Kind::kTrained && tied_to.empty(); }
@@ -79,7 +80,11 @@ class Parameters {
   class Scope {
    public:
     const Runtime& runtime() const { return owner_->runtime_; }
-    Scope child(std::string_view name) const;
+    /// What the names in this scope begin with, up to a final dot.
+    const std::string& prefix() const { return prefix_; }
+    Scope child(std::string_view name) const { return child_like(name, name); }
+    /// A child whose random weights start as copies of those of the child `twin`.
+    Scope child_like(std::string_view name, std::string_view twin) const;
     /// Weights stay frozen until `update` at least; kNever for good.
     Scope frozen_until(int64_t update) const;
     Scope in_group(ParameterGroup group) const;
@@ -107,6 +112,7 @@ class Parameters {
 
     Parameters* owner_;
     std::string prefix_;
+    std::string seed_prefix_;
     int64_t first_update_ = 0;
     ParameterGroup group_;
   };
@@ -158,6 +164,8 @@ class Parameters {
 
   /// Zeroes the gradients, and lets autograd see just the leaves that train in this update.
   void begin_update(int64_t updates_done);
+  /// What begin_update() was last given.
+  int64_t updates_done() const { return updates_done_; }
   /// The flat gradients, in the model's precision. Zero for a leaf that trains but that no pass has
   /// used.
   const at::Tensor& gradients() const { return gradients_; }
@@ -174,6 +182,7 @@ class Parameters {
   Buffers buffers_;
   std::vector<Entry> entries_;
   std::vector<size_t> training_;
+  int64_t updates_done_ = 0;
   at::Tensor master_;
   at::Tensor weights_;
   at::Tensor gradients_;

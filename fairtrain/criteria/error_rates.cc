@@ -36,7 +36,7 @@ void ErrorRates::count(const Pass& pass, const std::vector<Hypothesis>& hypothes
     const Hypothesis& hypothesis = hypotheses[row];
     std::span<const int64_t> target(on_host.data_ptr<int64_t>() + row * on_host.size(1),
                                     targets.lengths[row]);
-    if (!target.empty() && target.back() == text::Dictionary::kEnd)
+    if (!target.empty() && target.back() == dictionary_.specials().end)
       target = target.first(target.size() - 1);
     const text::ErrorCount symbols = text::symbol_errors(hypothesis.symbols, target);
     tally.add(name("c_errors"), symbols.errors);

@@ -41,7 +41,8 @@ PlannedUpdate UpdatePlanner::next() {
   PlannedUpdate update{.epoch = epoch,
                        .number_in_epoch = number,
                        .updates_in_epoch = number + updates_left,
-                       .microbatches = {order.begin() + position_.done, order.begin() + end}};
+                       .microbatches = {order.begin() + position_.done, order.begin() + end},
+                       .full_size = size};
   position_.done = end;
   if (updates_left == 0) position_ = {.epoch = epoch + 1};
   update.after = position_;

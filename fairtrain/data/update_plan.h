@@ -34,6 +34,7 @@ struct PlannedUpdate {
   int64_t updates_in_epoch;
   std::vector<Microbatch> microbatches;  ///< The microbatches of all ranks together.
   Position after;
+  int64_t full_size = 1;  ///< The microbatches of an update, unless it is the short last one.
 
   /// The fraction of the epoch that is done once this update is made.
   double share_done() const { return static_cast<double>(number_in_epoch) / updates_in_epoch; }

@@ -79,19 +79,34 @@ bool begins_like_formula(std::string_view cell) { return cell.find_first_of("=+-
 
 std::string Transcript::text() const { return text_of(words); }
 
+namespace {
+
+config::Value to_thousandths(double number) {
+  return config::Value(std::round(number * 1000) / 1000);
+}
+
+config::Value to_object(const TimedWord& word) {
+  using config::Value;
+  Value object(Value::Map{{"word", Value(word.text)},
+                          {"start", to_thousandths(word.start_seconds)},
+                          {"end", to_thousandths(word.end_seconds)}});
+  if (word.score) object.set("score", to_thousandths(*word.score));
+  return object;
+}
+
+}  // namespace
+
+std::string to_json(const TimedWord& word) {
+  return printable_json(config::to_json(to_object(word))) + '\n';
+}
+
 std::string to_json(const std::string& path, const Transcript& transcript) {
   using config::Value;
-  const auto rounded = [](double seconds) { return Value(std::round(seconds * 1000) / 1000); };
   Value::List words;
-  for (const TimedWord& word : transcript.words) {
-    words.emplace_back(Value::Map{{"word", Value(word.text)},
-                                  {"start", rounded(word.start_seconds)},
-                                  {"end", rounded(word.end_seconds)}});
-    if (word.score) words.back().set("score", rounded(*word.score));
-  }
+  for (const TimedWord& word : transcript.words) words.push_back(to_object(word));
   const Value object(Value::Map{{"path", Value(path)},
                                 {"text", Value(transcript.text())},
-                                {"duration", rounded(transcript.seconds)},
+                                {"duration", to_thousandths(transcript.seconds)},
                                 {"words", Value(std::move(words))}});
   return printable_json(config::to_json(object)) + '\n';
 }

@@ -24,6 +24,9 @@ struct Transcript {
 /// One line: an object with `path`, `text`, `duration` and `words`.
 std::string to_json(const std::string& path, const Transcript& transcript);
 
+/// One line: an object with `word`, `start` and `end`.
+std::string to_json(const TimedWord& word);
+
 /// One line, PATH<TAB>TEXT, with escapes such as \t for the control characters in either.
 std::string to_tab_separated(const std::string& path, const Transcript& transcript);
 

@@ -1,27 +1,20 @@
 #include "fairtrain/inference/piece_transcriber.h"
 
-#include <deque>
 #include <numeric>
-
-#include <c10/core/GradMode.h>
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/capabilities/clip_model.h"
 #include "fairtrain/capabilities/frame_classifier.h"
 #include "fairtrain/data/clips/clip_audit.h"
-#include "fairtrain/inference/recording_pieces.h"
+#include "fairtrain/inference/piece_batcher.h"
 #include "fairtrain/inference/windows.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/search/beam_search.h"
 #include "fairtrain/text/fields.h"
-#include "fairtrain/text/unicode.h"
 #include "fairtrain/text/words.h"
 
 namespace fairtrain::inference {
 namespace {
-
-/// A piece's words, with times from 0 to 1; nothing if the model's output is not finite.
-using PieceWords = std::optional<std::vector<decode::TimedWord>>;
 
 std::vector<decode::TimedWord> spread_evenly(std::string_view sentence) {
   std::vector<decode::TimedWord> words;
@@ -50,17 +43,14 @@ std::optional<data::ClipFormat> choose_clip_format(const Model& model,
   return format;
 }
 
-class PieceTranscriber : public Transcriber {
+class PieceTranscriber : public PieceBatcher {
  public:
   PieceTranscriber(LoadedModel loaded, const TranscriberFlags& flags)
-      : loaded_(std::move(loaded)),
-        device_(loaded_.model->parameters().runtime().device),
+      : PieceBatcher(flags, loaded.model->parameters().runtime().device),
+        loaded_(std::move(loaded)),
         clips_(choose_clip_format(*loaded_.model, flags.modalities)),
         generator_(dynamic_cast<const SequenceGenerator*>(loaded_.model.get())),
-        piece_seconds_(flags.window_seconds.value_or(24)),
-        batch_seconds_(flags.batch_seconds > 0 ? flags.batch_seconds
-                       : device_.is_cpu()      ? 30
-                                               : 200) {
+        piece_seconds_(flags.window_seconds.value_or(24)) {
     const TranscriberFlags plain;
     if (flags.decoder != plain.decoder || flags.second_weight != plain.second_weight) {
       throw UserError(
@@ -101,81 +91,24 @@ class PieceTranscriber : public Transcriber {
     data::audit_clips(manifest, rows, *clips_, {});
   }
 
-  void run(const Job& job) const override {
-    Waiting waiting;
-    for (int64_t item = 0; item < job.count; ++item) {
-      job.show_progress(static_cast<double>(item) / static_cast<double>(job.count));
-      Recording& recording =
-          waiting.recordings.emplace_back(Recording{.item = item, .files = job.files(item)});
-      const auto take = [&](Piece piece) {
-        waiting.seconds += piece.seconds;
-        waiting.pieces.emplace_back(std::move(piece), &recording);
-        if (waiting.seconds >= batch_seconds_) transcribe(waiting);
-      };
-      try {
-        recording.transcript.seconds =
-            clips_ ? cut_clip(recording.files, *clips_, piece_seconds_, take)
-                   : cut_audio(recording.files.audio, audio_input(), piece_seconds_, take);
-      } catch (const UserError& error) {
-        recording.failure = error;
-      }
-      if (item + 1 == job.count) transcribe(waiting);
-      hand_over(waiting, job);
-    }
-  }
-
  private:
-  struct Recording {
-    int64_t item;
-    data::ClipFiles files;
-    decode::Transcript transcript;
-    std::optional<UserError> failure;
-  };
-
-  struct Waiting {
-    std::deque<Recording> recordings;
-    std::vector<std::pair<Piece, Recording*>> pieces;
-    double seconds = 0;
-  };
-
   AudioInput audio_input() const {
     return require_capability<AudioModel>(*loaded_.model, "transcribing").audio_input();
   }
 
-  /// Reports the recordings that have no piece left to transcribe.
-  static void hand_over(Waiting& waiting, const Job& job) {
-    const Recording* unfinished = waiting.pieces.empty() ? nullptr : waiting.pieces.front().second;
-    for (; !waiting.recordings.empty() && &waiting.recordings.front() != unfinished;
-         waiting.recordings.pop_front()) {
-      const Recording& done = waiting.recordings.front();
-      done.failure ? job.fail(*done.failure) : job.take(done.item, done.transcript);
-    }
+  decode::Transcript cut(const Job& job, int64_t item, const TakePiece& take) const override {
+    const data::ClipFiles files = job.files(item);
+    return {.seconds = clips_ ? cut_clip(files, *clips_, piece_seconds_, take)
+                              : cut_audio(files.audio, audio_input(), piece_seconds_, take)};
   }
 
-  void transcribe(Waiting& waiting) const {
-    if (waiting.pieces.empty()) return;
-    std::vector<Batch> rows;
+  std::vector<PieceWords> transcribe(const Batch& batch,
+                                     const std::vector<Piece>& pieces) const override {
+    if (ctc_) return classify(Pass::over(batch), *ctc_);
     // No speech has more tokens than frames. A limit of its own keeps a piece apart from its batch.
     std::vector<decode::OutputLimits> limits;
-    for (const auto& [piece, recording] : waiting.pieces) {
-      rows.push_back(piece.input);
-      limits.push_back({piece.frames});
-    }
-    const c10::NoGradGuard no_gradients;
-    const Pass pass = Pass::over(Batch::join(rows).to(device_));
-    const std::vector<PieceWords> all =
-        ctc_ ? classify(pass, *ctc_) : generate(pass, std::move(limits));
-    for (size_t i = 0; i < all.size(); ++i) {
-      const auto& [piece, recording] = waiting.pieces[i];
-      if (!all[i]) recording->failure = output_not_finite(recording->files.video);
-      for (const decode::TimedWord& word : all[i].value_or(std::vector<decode::TimedWord>())) {
-        recording->transcript.words.push_back(
-            {text::compose(word.text), piece.start_seconds + word.start_seconds * piece.seconds,
-             piece.start_seconds + word.end_seconds * piece.seconds});
-      }
-    }
-    waiting.pieces.clear();
-    waiting.seconds = 0;
+    for (const Piece& piece : pieces) limits.push_back({piece.frames});
+    return generate(Pass::over(batch), std::move(limits));
   }
 
   std::vector<PieceWords> generate(const Pass& pass,
@@ -208,13 +141,12 @@ class PieceTranscriber : public Transcriber {
   }
 
   LoadedModel loaded_;
-  at::Device device_;
+
   std::optional<data::ClipFormat> clips_;  ///< Nothing for a model of audio.
   const SequenceGenerator* generator_;     ///< Null for a CTC model, which has `ctc_`.
   std::optional<decode::Decoder> ctc_;
   decode::BeamOptions search_;
   double piece_seconds_;
-  double batch_seconds_;
 };
 
 }  // namespace

@@ -14,10 +14,10 @@ namespace fairtrain::inference {
 namespace fs = std::filesystem;
 
 LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
-                               const fs::path& data_folder) {
+                               LoadRequest request) {
   configure_libtorch();
-  const at::Device device = choose_device(force_cpu);
-  return catalog.find_model(model).load({.runtime = {device}, .data_folder = data_folder});
+  request.runtime = {choose_device(force_cpu)};
+  return catalog.find_model(model).load(request);
 }
 
 Recognizer::Recognizer(LoadedModel loaded, const std::string& source, Heads heads)

@@ -6,7 +6,9 @@
 
 #include "fairtrain/capabilities/clip_model.h"
 #include "fairtrain/capabilities/sequence_generator.h"
+#include "fairtrain/capabilities/transducer.h"
 #include "fairtrain/inference/piece_transcriber.h"
+#include "fairtrain/inference/transducer_transcriber.h"
 #include "fairtrain/inference/window_transcriber.h"
 
 namespace fairtrain::inference {
@@ -39,7 +41,8 @@ void TranscriberFlags::declare(CommandLine& line) {
               fmt::format("With --lm, added for each word. Default {}.", weights.word_score));
   line.option("--decoder", decoder,
               "For a model with two output layers: joint (the default) sums their probabilities, "
-              "max takes the larger, and first or second uses one alone.");
+              "max takes the larger, and first or second uses one alone. For a Zipformer, ctc uses "
+              "its CTC head.");
   line.option("--add-weight", second_weight,
               fmt::format("The second layer's share in that. Default {}.", second_weight));
   line.option("--window-seconds", window_seconds,
@@ -48,6 +51,15 @@ void TranscriberFlags::declare(CommandLine& line) {
   line.option(
       "--modalities", modalities,
       "For AV-HuBERT: video, audio or audio,video. By default those that it was trained on.");
+  line.option("--tokens", tokens, "For a checkpoint of icefall's: its tokens.txt or bpe.model.");
+  line.option("--chunk-size", chunk_size,
+              "For a causal Zipformer: the frames of 20 ms that it takes at once, or -1 for all. "
+              "By default the largest that it was trained with.");
+  line.option("--left-context-frames", left_context_frames,
+              "The same for the earlier frames that it sees.");
+  line.option(
+      "--num-heads", attention_heads,
+      "For a file of icefall's with nothing but weights: the heads of each stack, such as 4,4,8.");
   line.option("--batch-seconds", batch_seconds,
               "Audio per batch. By default 30 on a CPU and 200 on a GPU.");
   line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
@@ -72,10 +84,27 @@ std::optional<decode::SearchOptions> TranscriberFlags::search() const {
 
 Recognizer::Heads TranscriberFlags::heads() const {
   if (decoder == "joint" || decoder == "max") return Recognizer::Heads::kAll;
-  if (decoder == "first") return Recognizer::Heads::kFirst;
+  if (decoder == "first" || decoder == "ctc") return Recognizer::Heads::kFirst;
   if (decoder == "second") return Recognizer::Heads::kSecond;
   throw UserError({.what = fmt::format("--decoder cannot be '{}'", decoder),
-                   .fix = "use one of: joint, max, first, second"});
+                   .fix = "use one of: joint, max, first, second, ctc"});
+}
+
+config::Value TranscriberFlags::model_options() const {
+  config::Value options;
+  if (chunk_size) options.set("chunk_size", config::Value(*chunk_size, "--chunk-size"));
+  if (left_context_frames)
+    options.set("left_context_frames",
+                config::Value(*left_context_frames, "--left-context-frames"));
+  if (!attention_heads.empty())
+    options.set("num_heads", config::Value(attention_heads, "--num-heads"));
+  return options;
+}
+
+void Transcriber::listen(const Listener& /*listener*/) const {
+  throw UserError({"this model needs a whole recording, so it cannot transcribe a stream",
+                   "standard input",
+                   "name a file; or use a Zipformer that was trained with --causal 1"});
 }
 
 std::unique_ptr<Transcriber> Transcriber::open(const TranscriberFlags& flags,
@@ -84,8 +113,17 @@ std::unique_ptr<Transcriber> Transcriber::open(const TranscriberFlags& flags,
   // These throw for a bad flag, before a model is read or downloaded for nothing.
   flags.search();
   flags.heads();
-  LoadedModel loaded = load_for_inference(catalog, flags.model, flags.cpu, data_folder);
+  LoadedModel loaded = load_for_inference(
+      catalog, flags.model, flags.cpu,
+      {.data_folder = data_folder, .tokens = flags.tokens, .options = flags.model_options()});
   const Model* model = loaded.model.get();
+  if (dynamic_cast<const Transducer*>(model) != nullptr)
+    return make_transducer_transcriber(std::move(loaded), flags);
+  if (!flags.tokens.empty() || !flags.model_options().is_null()) {
+    throw UserError(
+        {"--tokens, --chunk-size, --left-context-frames and --num-heads are for a Zipformer",
+         flags.model, "leave them out"});
+  }
   const bool reads_clips = dynamic_cast<const ClipModel*>(model) != nullptr;
   if (!reads_clips) require_capability<AudioModel>(*model, "transcribing");
   if (!reads_clips && !flags.modalities.empty())

@@ -7,6 +7,7 @@
 
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/data/clips/clip_files.h"
+#include "fairtrain/data/cuts/cut.h"
 #include "fairtrain/decode/ctc/joint_decoder.h"
 #include "fairtrain/decode/subtitles.h"
 #include "fairtrain/inference/recognizer.h"
@@ -25,6 +26,10 @@ struct TranscriberFlags {
   std::optional<double> window_seconds;
   double batch_seconds = 0;
   std::string modalities;
+  std::string tokens;
+  std::optional<int64_t> chunk_size;
+  std::optional<int64_t> left_context_frames;
+  std::string attention_heads;
   bool cpu = false;
 
   /// Declares the flags. The model is the first positional argument.
@@ -36,6 +41,9 @@ struct TranscriberFlags {
 
   /// Throws UserError for an unknown `decoder`.
   Recognizer::Heads heads() const;
+
+  /// Those of the flags that are options of the group `model`; null if none was given.
+  config::Value model_options() const;
 };
 
 /// From recordings of any length to timed words.
@@ -45,12 +53,23 @@ class Transcriber {
   struct Job {
     int64_t count;
     std::function<data::ClipFiles(int64_t)> files;
+    /// If set, it gives each recording's filter banks, and `files` only names it. Only for a
+    /// transcriber that reads_filter_banks().
+    std::function<data::FilterBanks(int64_t)> filter_banks;
     std::function<void(int64_t, const decode::Transcript&)> take;
     /// Called for a recording that cannot be read, or on which the model's output is not finite. It
     /// may throw, which ends the job.
     std::function<void(const UserError&)> fail;
     /// Called with the fraction of the recordings that is done.
     std::function<void(double)> show_progress;
+  };
+
+  /// What to call while audio is still coming.
+  struct Listener {
+    /// Called with each further bit of the text, as soon as it is certain.
+    std::function<void(std::string_view)> take_text;
+    /// Called with each word, once the next has begun or the audio has ended.
+    std::function<void(const decode::TimedWord&)> take_word;
   };
 
   /// One that suits the model. `data_folder` is as for load_for_inference(). Throws UserError.
@@ -64,6 +83,8 @@ class Transcriber {
   /// Whether training put its transcripts in lower case, whatever their files had.
   virtual bool writes_lower_case() const { return false; }
 
+  virtual bool reads_filter_banks() const { return false; }
+
   /// The files that the model reads when a user names `file`.
   virtual data::ClipFiles files_of(const std::filesystem::path& file) const { return {file, file}; }
 
@@ -72,6 +93,9 @@ class Transcriber {
 
   /// No result depends on another recording.
   virtual void run(const Job& job) const = 0;
+
+  /// Transcribes standard input as it comes. Throws UserError, also if the model cannot do that.
+  virtual void listen(const Listener& listener) const;
 };
 
 }  // namespace fairtrain::inference

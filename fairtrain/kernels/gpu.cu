@@ -5,8 +5,10 @@
 #include "fairtrain/kernels/dropout.h"
 #include "fairtrain/kernels/first_convolution.h"
 #include "fairtrain/kernels/gpu.h"
+#include "fairtrain/kernels/lattice.h"
 #include "fairtrain/kernels/norm_gelu.h"
 #include "fairtrain/kernels/residual_norm.h"
+#include "fairtrain/kernels/swoosh.h"
 
 namespace fairtrain::kernels {
 namespace {
@@ -113,8 +115,11 @@ FT_KERNEL_IN_EACH_PRECISION(NormGeluBackward);
 FT_KERNEL_IN_EACH_PRECISION(PartialColumnSums);
 FT_KERNEL_IN_EACH_PRECISION(ResidualNorm);
 FT_KERNEL_IN_EACH_PRECISION(ResidualNormBackward);
+FT_KERNEL_IN_EACH_PRECISION(Swoosh);
 FT_KERNEL_IN_EACH_PRECISION(WindowGelu);
 FT_KERNEL(CtcGradient);
 FT_KERNEL(CtcPaths);
+FT_KERNEL(LatticeOccupancies);
+FT_KERNEL(LatticePaths);
 
 }  // namespace fairtrain::kernels

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fairtrain/kernels/host_tiles.h"
+#include "fairtrain/kernels/host_vectors.h"
 
 namespace fairtrain::kernels {
 namespace {
@@ -53,19 +54,6 @@ void copy_rows(const Matrix& from, const Matrix& to, int64_t rows, int64_t width
 
 Matrix rows_from(const HeadRows& rows, int64_t first) {
   return {rows.data + first * rows.stride, rows.stride};
-}
-
-/// exp(x) for x <= 0, in a form that the compiler vectorises. A negligible result is zero, since
-/// products of such numbers would be subnormal, and slow.
-float exp_of_negative(float x) {
-  constexpr float kRounder = 12582912.0F;  // Adding it leaves a whole number in the lowest bits.
-  const float shifted = x * 1.44269504F + kRounder, twos = shifted - kRounder;
-  const float rest = x - twos * 0.693359375F + twos * 2.12194440e-4F;
-  float series = 1.0F / 5040;
-  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
-    series = series * rest + term;
-  const auto power = std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) << 23U) + 0x3f800000U);
-  return x < -60 ? 0 : series * power;
 }
 
 /// Combines `term(j)` over a padded row.

@@ -48,6 +48,9 @@ void validate(const Options& options) {
           "--lexicon spells words in phones", "add --units phones");
   require(options.piece_model.empty() || options.units == Units::kSentencePiece,
           "--sentencepiece-model spells words in pieces", "add --units sentencepiece");
+  require(!options.bpe || (options.units == Units::kSentencePiece && options.piece_model.empty()),
+          "--bpe is for training a SentencePiece model",
+          "add --units sentencepiece, and leave out --sentencepiece-model");
   require(options.vocab_size > 0 && options.vocab_size <= 1'000'000,
           "--vocab-size must be from 1 to 1000000");
   require(
@@ -114,6 +117,8 @@ int prepare_command(const std::vector<std::string>& argv) {
               "spelling or pronunciation: the side to keep of KsponSpeech's pairs. Its tags go.");
   line.option("--lexicon", lexicon, "Lines of a word and its phones; else the text is phones.");
   line.option("--vocab-size", options.vocab_size, "The most SentencePiece units; default 500.");
+  line.flag("--bpe", options.bpe,
+            "Make them by merging pairs, which gives longer units on little text.");
   line.option("--sentencepiece-model", piece_model, "Use this model rather than train one.");
   line.option("--valid-percent", options.split.valid_percent, "The share for 'valid'; default 5.");
   line.option("--test-percent", options.split.test_percent, "The share for 'test'; default 0.");

@@ -175,12 +175,14 @@ void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
   corpus.omit(std::move(verdicts));
 }
 
-std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size) {
+std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size,
+                              bool bpe) {
   Sentences sentences(transcripts);
   std::string bytes;
   // The text is normalised already, and every character must stay writable.
   const auto status = sentencepiece::SentencePieceTrainer::Train(
       std::unordered_map<std::string, std::string>{{"vocab_size", std::to_string(size)},
+                                                   {"model_type", bpe ? "bpe" : "unigram"},
                                                    {"hard_vocab_limit", "false"},
                                                    {"character_coverage", "1"},
                                                    {"normalization_rule_name", "identity"},

@@ -35,8 +35,9 @@ std::string spell_in_letters(std::string_view words);
 void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
                      const text::Normalization& rules);
 
-/// The bytes of a unigram model with at most `size` pieces. Throws UserError.
-std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size);
+/// The bytes of a unigram or BPE model with at most `size` pieces. Throws UserError.
+std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size,
+                              bool bpe);
 
 /// A dictionary file for these utterances: `symbols` in their order, or else all that occur, the
 /// commonest first.

@@ -241,9 +241,10 @@ text::PieceModel choose_piece_model(const Options& options, const Subsets& subse
                      .where = kept.string(),
                      .fix = "leave out --sentencepiece-model, or choose another --out"});
   }
-  const std::string bytes = options.piece_model.empty()
-                                ? train_piece_model(training_text(subsets), options.vocab_size)
-                                : read_file(options.piece_model);
+  const std::string bytes =
+      options.piece_model.empty()
+          ? train_piece_model(training_text(subsets), options.vocab_size, options.bpe)
+          : read_file(options.piece_model);
   output.add(kPieceModelName, bytes);
   return {bytes, options.piece_model.string()};
 }

@@ -31,6 +31,7 @@ struct Options {
   std::filesystem::path lexicon;      ///< Without one, transcripts in phones are taken as they are.
   std::filesystem::path piece_model;  ///< Without one, a model is trained.
   int64_t vocab_size = 500;
+  bool bpe = false;
 
   /// If set, nothing is split off, and a dictionary that the folder has is kept.
   std::string subset;

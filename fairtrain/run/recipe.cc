@@ -6,6 +6,7 @@
 
 #include "fairtrain/config/fairseq/flags.h"
 #include "fairtrain/config/hydra/interpolation.h"
+#include "fairtrain/optim/running_average.h"
 
 namespace fairtrain::run {
 namespace {
@@ -39,13 +40,22 @@ const Item* choose(const std::vector<Item>& components, const std::string& group
   return nullptr;
 }
 
-std::map<std::string, std::string> companions_of_model(const Value& config,
-                                                       const Catalog& catalog) {
+/// The model that `config` names. If it names none that exists, the result is empty.
+Component<ModelBuilder> model_named_in(const Value& config, const Catalog& catalog) {
   const std::string name = declare_name(config::Reader(config), "model", "");
   for (const auto& model : catalog.models.components()) {
-    if (model.name == name) return model.companions;
+    if (model.name == name) return model;
   }
   return {};
+}
+
+void add_model_defaults(Value& config, const Catalog& catalog) {
+  const Value defaults = model_named_in(config, catalog).defaults;
+  for (const std::string& key : leaf_paths(defaults)) {
+    const Value* group = config.find(config::split_path(key).front());
+    const bool has_room = group == nullptr || group->get<Value::Map>() != nullptr;
+    if (has_room && config.find(key) == nullptr) config.set(key, *defaults.find(key));
+  }
 }
 
 /// Declares every option of the components that `config` names. Throws if one of those does not
@@ -60,21 +70,24 @@ Recipe declare_recipe(const config::Reader& reader, const Value& config, const C
                           const std::string& fallback = "") {
     return choose(components, group, declare_name(reader, group, fallback), config, problems);
   };
-  std::map<std::string, std::string> companions = companions_of_model(config, catalog);
+  std::map<std::string, std::string> companions = model_named_in(config, catalog).companions;
   const auto* task = chosen(catalog.tasks.components(), "task", companions["task"]);
   const auto* model = chosen(catalog.models.components(), "model");
   const auto* criterion =
       chosen(catalog.criteria.components(), "criterion", companions["criterion"]);
   const auto& optimizers = catalog.optimizers.components();
-  const auto* optimizer = chosen(optimizers, "optimizer", optimizers.front().name);
+  companions.try_emplace("optimizer", optimizers.front().name);
+  const auto* optimizer = chosen(optimizers, "optimizer", companions["optimizer"]);
   const auto& schedules = catalog.schedules.components();
-  const auto* schedule = chosen(schedules, "lr_scheduler", schedules.front().name);
+  companions.try_emplace("lr_scheduler", schedules.front().name);
+  const auto* schedule = chosen(schedules, "lr_scheduler", companions["lr_scheduler"]);
   if (!problems.empty()) throw UserError::all(std::move(problems));
 
   recipe.task = task->declare(reader);
   recipe.model = model->declare(reader);
   recipe.criterion = criterion->declare(reader);
-  recipe.optimizer = optimizer->declare(reader);
+  recipe.optimizer = optim::with_running_average(optimizer->declare(reader),
+                                                 recipe.options.optimization.average_period);
   config::Section scheduler = reader.section("lr_scheduler");
   recipe.schedule = schedule->declare(
       scheduler, {recipe.options.optimization.lr, recipe.options.agenda.max_update});
@@ -191,6 +204,7 @@ std::string Recipe::to_config_file(const Value& described) const {
 }
 
 Value with_run_folder(Value config, const std::string& config_name, const Catalog& catalog) {
+  add_model_defaults(config, catalog);
   if (config.find(kRunFolder) == nullptr) {
     // The digest cannot depend on itself, so it is taken with a stand-in for the folder.
     set_run_folder(config, default_folder("outputs", config_name, "DIGEST"));
@@ -241,7 +255,7 @@ config::Declarations declarations_of(
   }));
   const auto add_each = [&](const auto& registry, const std::string& group) {
     for (const auto& component : registry.components()) {
-      all.add({group, component.name, component.help, component.companions},
+      all.add({group, component.name, component.help, component.companions, component.flag_style},
               declared_by(component.declare));
     }
   };

@@ -84,7 +84,7 @@ struct Recipe {
 };
 
 /// `config` with `hydra.run.dir` at its default if it was not set, so that interpolations can name
-/// it. Values need not be valid or complete.
+/// it, and with the defaults that its model brings. Values need not be valid or complete.
 config::Value with_run_folder(config::Value config, const std::string& config_name,
                               const Catalog& catalog);
 

@@ -133,7 +133,8 @@ int run_training(const Recipe& recipe, Group& group) {
        .fixed = fixed_memory(recipe.optimizer, optimizing, *replicas),
        .ranks = group.size(),
        .kernels = kernels,
-       .merges = options.optimization.merge_batches.value_or(!group.device().is_cpu())},
+       .merges = model.gains_from_merging() &&
+                 options.optimization.merge_batches.value_or(!group.device().is_cpu())},
       model, *inputs.criterion, inputs.training);
   const data::Grouping grouping{.world_size = group.planned_size(),
                                 .update_freq = options.optimization.update_freq,

@@ -13,5 +13,6 @@ std::unique_ptr<Schedule> declare_polynomial_decay(config::Section& section,
                                                    const Horizon& horizon);
 std::unique_ptr<Schedule> declare_inverse_sqrt(config::Section& section, const Horizon& horizon);
 std::unique_ptr<Schedule> declare_cosine(config::Section& section, const Horizon& horizon);
+std::unique_ptr<Schedule> declare_eden(config::Section& section, const Horizon& horizon);
 
 }  // namespace fairtrain::schedule

@@ -13,6 +13,7 @@ std::vector<Kind> builtin_schedules() {
       {"inverse_sqrt", "Linear warm-up, then decay with the square root of the update count.",
        declare_inverse_sqrt},
       {"cosine", "Linear warm-up, then cosine decay with optional restarts.", declare_cosine},
+      {"eden", "icefall's: linear warm-up, then decay with both updates and epochs.", declare_eden},
   };
 }
 

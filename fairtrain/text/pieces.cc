@@ -25,6 +25,12 @@ std::string PieceModel::split(std::string_view words) const {
   return fmt::format("{}", fmt::join(processor_->EncodeAsPieces(words), " "));
 }
 
+std::vector<std::string> PieceModel::all_pieces() const {
+  std::vector<std::string> all(processor_->GetPieceSize());
+  for (int id = 0; id < std::ssize(all); ++id) all[id] = processor_->IdToPiece(id);
+  return all;
+}
+
 std::vector<std::string> PieceModel::pieces() const {
   std::vector<std::string> all;
   for (int id = 0; id < processor_->GetPieceSize(); ++id) {

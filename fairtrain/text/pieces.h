@@ -27,6 +27,8 @@ class PieceModel {
 
   /// Every piece but the special ones, in the model's order.
   std::vector<std::string> pieces() const;
+  /// Every piece, by its id.
+  std::vector<std::string> all_pieces() const;
 
  private:
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;

@@ -9,6 +9,8 @@
 namespace fairtrain::train {
 
 std::optional<Outcome> Learner::learn(const Update& update, int64_t updates_done, double rate) {
+  update_in_epoch_ = update.plan.number_in_epoch - 1;
+  full_size_ = update.plan.full_size;
   const distributed::Gradients gradients = compute_gradients(update, updates_done);
   if (parts_.signals.failed()) return std::nullopt;
   if (nothing_was_usable(update, gradients.totals)) return Outcome{.totals = gradients.totals};
@@ -135,7 +137,11 @@ Pass::Part Learner::part_of(const Batch& piece, int64_t updates_done, int64_t pl
 }
 
 Step Learner::training_step(int64_t updates_done) const {
-  return {.training = true, .update = updates_done, .kernels = parts_.kernels};
+  return {.training = true,
+          .update = updates_done,
+          .update_in_epoch = update_in_epoch_,
+          .microbatches = full_size_,
+          .kernels = parts_.kernels};
 }
 
 Tally Learner::new_tally() const {

@@ -80,6 +80,8 @@ class Learner {
   WorkUnit unit_;
   double clip_norm_;
   RandomKey key_;
+  int64_t update_in_epoch_ = 0;  ///< These two describe the present update, for its Step.
+  int64_t full_size_ = 1;
   int64_t empty_in_a_row_ = 0;
   std::shared_future<Batch> last_learned_;  ///< A batch of an update that was applied.
   optim::LossScaler scaler_when_learned_;

@@ -40,6 +40,9 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
                            "max_tokens_valid", "By default max_tokens.", at_least(1)),
                        .max_utterances = dataset.optional<int64_t>(
                            "batch_size_valid", "By default batch_size.", at_least(1))},
+      .max_seconds = dataset.optional<double>(
+          "max_duration", "The most seconds of audio in a batch, padding included.",
+          config::in_range(0.01, 1e6)),
       .skip_long_valid = dataset.option("skip_invalid_size_inputs_valid_test", false,
                                         "Skip validation utterances longer than max_tokens_valid."),
       .max_valid_steps = dataset.optional<int64_t>(
@@ -58,8 +61,9 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
   if (!valid.max_utterances) valid.max_utterances = train.max_utterances;
   valid.multiple = train.multiple;
   dataset.require(
-      dataset.is_set("max_tokens") || dataset.is_set("batch_size"), "max_tokens",
-      "the size of a batch is not set",
+      dataset.is_set("max_tokens") || dataset.is_set("batch_size") ||
+          dataset.is_set("max_duration"),
+      "max_tokens", "the size of a batch is not set",
       "set dataset.max_tokens, such as 3200000 samples or 4096 tokens, or dataset.batch_size");
 
   const bool disabled = dataset.pacing().option("disable_validation", false,
@@ -83,6 +87,10 @@ OptimizationOptions OptimizationOptions::declare(config::Section& optimization) 
           "clip_norm", 0.0, "Scale the gradient down to this norm; 0 never does.", at_least(0)),
       .skip_remainder_batch = optimization.option(
           "skip_remainder_batch", false, "Skip an epoch's last update if it has too few batches."),
+      .average_period = optimization.option<int64_t>(
+          "average_period", 0,
+          "Keep a running average of the model, sampled every so many updates; 0 keeps none.",
+          at_least(0)),
       .merge_batches = optimization.incidental().choice<std::optional<bool>>(
           "merge_batches", {{"auto", std::nullopt}, {"true", true}, {"false", false}},
           "Run as many of an update's batches in one pass as memory allows; auto does so on a GPU. "

@@ -16,6 +16,7 @@ struct DatasetOptions {
   std::vector<std::string> valid_subsets;  ///< Empty if validation is disabled.
   data::BatchLimits train_limits;
   data::BatchLimits valid_limits;
+  std::optional<double> max_seconds;  ///< A further limit on a batch of audio.
   bool skip_long_valid;
   std::optional<int64_t> max_valid_steps;
   int64_t curriculum;
@@ -30,6 +31,7 @@ struct OptimizationOptions {
   std::vector<int64_t> update_freq;
   double clip_norm;
   bool skip_remainder_batch;
+  int64_t average_period;
   std::optional<bool> merge_batches;  ///< Nothing for `auto`.
 
   static OptimizationOptions declare(config::Section& optimization);

@@ -5,20 +5,24 @@
 #include <cmath>
 #include <memory>
 
+#include <ATen/OpMathType.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/ctc_loss.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/randint.h>
 #include <ATen/ops/randn.h>
 
+#include "fairtrain/core/upload.h"
 #include "fairtrain/ops/attention.h"
 #include "fairtrain/ops/bias_gelu.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/ops/first_convolution.h"
+#include "fairtrain/ops/lattice.h"
 #include "fairtrain/ops/linear.h"
 #include "fairtrain/ops/norm_gelu.h"
 #include "fairtrain/ops/residual_norm.h"
 #include "fairtrain/ops/strided_convolution.h"
+#include "fairtrain/ops/swoosh.h"
 #include "fairtrain/optim/adam.h"
 #include "fairtrain/tuning/exact_attention.h"
 
@@ -220,6 +224,53 @@ Workload ctc_workload(const OpUse& use, const Runtime& runtime, int64_t elements
       });
 }
 
+Workload swoosh_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
+  constexpr int64_t kUtterances = 3;
+  const int64_t width = use.sizes.at(0);
+  const Input x =
+      activation("input", {kUtterances, rows_for(elements / kUtterances, width), width}, runtime);
+  x.values.mul_(4);
+  const at::Tensor factors = at::randn({kUtterances, width}, runtime.options());
+  const auto exact = [=](const Tensors& t) {
+    return Tensors{ops::swoosh_reference(t[0], ops::kSwooshL, factors),
+                   ops::swoosh_reference(t[0], ops::kSwooshR)};
+  };
+  return with_forms({.inputs = {x}, .outputs = {"SwooshL with dropout", "SwooshR"}, .exact = exact},
+                    use, [=](const Tensors& t, Kernels kernels) {
+                      return Tensors{ops::swoosh(t[0], ops::kSwooshL, kernels, factors),
+                                     ops::swoosh(t[0], ops::kSwooshR, kernels)};
+                    });
+}
+
+/// The same arcs as whole lattices, and as narrow bands along the diagonal.
+Workload lattice_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
+  constexpr int64_t kBand = 5;
+  const std::vector<int64_t> frames = utterance_lengths(rows_for(elements, 4096));
+  const int64_t longest = std::ranges::max(frames);
+  std::vector<int64_t> symbols, starts;
+  for (const int64_t length : frames) {
+    symbols.push_back(length / 4);
+    for (int64_t t = 0; t < longest; ++t)
+      starts.push_back(std::max<int64_t>(std::min(t / 4, symbols.back() + 1 - kBand), 0));
+  }
+  const std::vector<int64_t> shape{std::ssize(frames), longest, longest / 4 + kBand};
+  const at::Tensor band_starts = upload(starts, runtime.device).view({-1, longest});
+  return with_forms(
+      {.inputs = {activation("symbol arcs", shape, runtime),
+                  activation("blank arcs", shape, runtime)},
+       .outputs = {"losses", "losses in bands"}},
+      use, [=](const Tensors& t, Kernels kernels) {
+        const at::ScalarType wide = at::toOpMathType(t[0].scalar_type());
+        const at::Tensor symbol_arcs = t[0].to(wide), blank_arcs = t[1].to(wide);
+        return Tensors{
+            ops::sum_lattice({symbol_arcs, blank_arcs, {}, frames, symbols}, kernels).losses,
+            ops::sum_lattice({symbol_arcs.narrow(2, 0, kBand), blank_arcs.narrow(2, 0, kBand),
+                              band_starts, frames, symbols},
+                             kernels)
+                .losses};
+      });
+}
+
 /// Adam in the middle of a run. Its numbers are so large that a fault in any term shows.
 struct AdamCase {
   static constexpr optim::AdamOptions kOptions{
@@ -296,6 +347,9 @@ bool tuned_form_serves(const OpUse& use, const Runtime& runtime) {
       return ops::can_fuse_residual_norm(sizes.at(0), use.dropout);
     case TunedOp::kAttention:
       return ops::can_fuse_attention(runtime.device, runtime.dtype, sizes.at(1));
+    case TunedOp::kSwoosh:
+      return ops::can_fuse_swoosh(sizes.at(0));
+    case TunedOp::kLattice:
     case TunedOp::kCtc:
     case TunedOp::kAdam:
       break;
@@ -314,7 +368,9 @@ OpTable builtin_op_table() {
           {TunedOp::kResidualNorm, {tuned_form_serves, residual_norm_workload}},
           {TunedOp::kAttention, {tuned_form_serves, attention_workload}},
           {TunedOp::kCtc, {tuned_form_serves, ctc_workload}},
-          {TunedOp::kAdam, {tuned_form_serves, adam_workload}}};
+          {TunedOp::kAdam, {tuned_form_serves, adam_workload}},
+          {TunedOp::kSwoosh, {tuned_form_serves, swoosh_workload}},
+          {TunedOp::kLattice, {tuned_form_serves, lattice_workload}}};
 }
 
 }  // namespace fairtrain::tuning

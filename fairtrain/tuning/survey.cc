@@ -36,7 +36,9 @@ OpUses uses_at(ModelWidths widths) {
               {TunedOp::kResidualNorm, {width}, 0.1},
               {TunedOp::kAttention, {heads, width / heads}, 0.1},
               {TunedOp::kCtc, {32}},
-              {TunedOp::kAdam, {}}};
+              {TunedOp::kAdam, {}},
+              {TunedOp::kSwoosh, {4 * width}},
+              {TunedOp::kLattice, {}}};
   for (const bool trains : {false, true}) {
     uses.push_back({TunedOp::kFirstConvolution, {channels, 10, 5, 320}, 0, trains});
     uses.push_back({TunedOp::kStridedConvolution, {channels, channels, 3, 2}, 0, trains});

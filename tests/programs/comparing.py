@@ -4,7 +4,8 @@ import pytest
 import torch
 
 # The keys' bias has no effect on attention. Its gradient is rounding noise, which Adam magnifies.
-NOISE = "_attn.k_proj.bias"
+# So it is for a part of each of these in a Zipformer.
+NOISE = ("_attn.k_proj.bias", "self_attn_weights.in_proj.bias", "linear_pos.weight")
 
 
 def assert_identical(first, second):

@@ -23,6 +23,7 @@ from running import (
 )
 from text_reference import TextRun
 from trajectories import load_fairseq
+from zipformer_runs import ZipformerRun
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Recipe:
     large_batches: list[str]  # So large that activations take most of the memory.
     exports: list[str] = field(default_factory=list)
     constants: int = 0  # How many tensors of zeros an export may add.
+    merges: bool = True  # Whether the model takes several batches in one pass.
 
 
 def pre_training(name, *more_dropouts, overrides=()):
@@ -85,6 +87,13 @@ RECIPES = {
         "wav2vec2_base", "dropout_features", overrides=["model.cross_sample_negatives=3"]
     ),
     "hubert": pre_training("hubert"),
+    "zipformer": Recipe(
+        ZipformerRun,
+        ["model.regularisers=none"],
+        ["dataset.batch_size=24", "task.num_buckets=1"],
+        ["icefall"],
+        merges=False,
+    ),
     "toy": Recipe(
         Toy, ["model.dropout=0"], ["dataset.batch_size=64", "task.longest=40"], ["safetensors"]
     ),
@@ -143,9 +152,9 @@ def test_a_sharded_optimizer_is_saved_whole(family):
 
 def test_merged_batches_equal_separate_ones(family):
     merged = family.new_run(TWO_BATCHES, "optimization.merge_batches=true")
-    assert "batches into one pass" in merged.train().out
+    assert ("batches into one pass" in merged.train().out) == family.recipe.merges
     assert_same_to_rounding(merged, family.plain, family.start)
-    assert differ_in_some_bit(merged, family.plain), "nothing was merged"
+    assert differ_in_some_bit(merged, family.plain) == family.recipe.merges
 
 
 def test_short_memory_changes_no_update(family):
@@ -205,7 +214,7 @@ def test_an_average_is_the_mean_and_loads(family, tmp_path):
 def exported_tensors(path):
     if path.is_dir():
         path /= "model.safetensors"
-    if path.suffix == ".fairseq":
+    if path.suffix in (".fairseq", ".icefall"):
         return load_fairseq(path)["model"].values()
     return safetensors.torch.load_file(path).values()
 

@@ -78,6 +78,7 @@ TEST(Schedule, HasFairseqsKeysAndDefaults) {
   const json defaults = json::parse(read_file(fixture("fairseq/defaults.json")))["lr_scheduler"];
   EXPECT_EQ(builtin_schedules().front().name, "fixed");
   for (const Kind& kind : builtin_schedules()) {
+    if (kind.name == "eden") continue;  // It is icefall's, and compared with the Zipformer.
     const config::Reader reader(config::parse_yaml("lr_scheduler: {}", "test.yaml"));
     config::Section section = reader.section("lr_scheduler");
     kind.declare(section, {});

@@ -64,7 +64,7 @@ void write_clips(const testing::TempFolder& folder, const std::string& subset,
   const std::string words = read_file(folder.path() / (subset + ".ltr"));
   folder.write(subset + ".wrd", words);
   const std::string alphabet = "| e t a o n i h s r d l u m w c f g y p b v k ' x j q z";
-  const std::string model = prepare::train_piece_model(std::array{&alphabet}, 40);
+  const std::string model = prepare::train_piece_model(std::array{&alphabet}, 40, /*bpe=*/false);
   folder.write("pieces.model", model);
   folder.write("dict.wrd.txt", prepare::write_dictionary({}, &prepare::Utterance::symbols,
                                                          text::PieceModel(model, "").pieces()));

@@ -194,7 +194,8 @@ TEST(TinyModels, CoverTheCatalog) {
   for (const auto& component : catalog.models.components()) {
     // The text architectures are sizes of the models that TextModels runs.
     if (transformer::find_architecture(component.name) != nullptr) continue;
-    if (std::ranges::count(kClipModels, component.name) > 0) continue;
+    if (std::ranges::count(kClipModels, component.name) > 0 || component.name == "zipformer")
+      continue;
     EXPECT_THAT(kTinyModels, Contains(Field(&TinyModel::name, component.name)));
   }
 }
@@ -404,6 +405,46 @@ TEST_P(ClipModels, RepeatTheirChoicesWhenResumedAndRecomputed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(StandIn, ClipModels, ::testing::ValuesIn(kClipModels));
+
+class ZipformerModel : public ::testing::Test {
+ protected:
+  WatchedRun train(const std::string& name, at::Device device, const Overrides& more) const {
+    const Overrides base = {
+        "task.data=" + testing::fixture("fairseq/corpus").string(),
+        "task.bpe_model=" + testing::fixture("zipformer/lang/bpe.model").string(),
+        "optimization.max_update=2", "optimization.update_freq=3"};
+    return watch_run({testing::source_path("tests/programs"), "zipformer", base + more}, device,
+                     runs.folder() / name);
+  }
+
+  TinyRuns runs;
+};
+
+TEST_F(ZipformerModel, TrainsAsOnTheCpuWithNoUnplannedWait) {
+  for (const std::string mode : {"all", "editors"}) {
+    const Overrides base = {"model.regularisers=" + mode};
+    train(mode + "-cpu", at::kCPU, base + Overrides{kUntuned});
+    for (const bool half : {false, true}) {
+      const std::string name = mode + (half ? "-fp16" : "-fp32");
+      const WatchedRun run =
+          train(name, kDevice, base + (half ? Overrides{kFp16, kTuned} : Overrides{kTuned}));
+      runs.expect_same_results(name, mode + "-cpu", half ? std::ldexp(20, -11) : 1e-4);
+      EXPECT_THAT(waits_in(run, [](const Stage& stage) { return is_in_update(stage, 1); }),
+                  ElementsAre("a copy to the host"));
+      for (const char* kernel : {"fairtrain::swoosh_backward", "fairtrain::lattice_paths"})
+        EXPECT_THAT(run.journal.launches, Contains(Field(&Launch::op, kernel)));
+    }
+  }
+}
+
+TEST_F(ZipformerModel, RepeatsItsChoicesWhenResumedAndRecomputed) {
+  const Overrides noisy = {kBf16, kTuned, "model.checkpoint_activations=true"};
+  train("straight", kDevice, noisy);
+  train("resumed", kDevice,
+        noisy + Overrides{"optimization.max_update=1", "dataset.validate_after_updates=2"});
+  train("resumed", kDevice, noisy);
+  runs.expect_same_results("resumed", "straight", 0);
+}
 
 /// The launches of a pass with the benchmark's depth, front end and dropout, at a tiny width.
 int64_t launches_of_a_pass(const TinyModel& model, int64_t layers) {

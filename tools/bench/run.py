@@ -14,6 +14,7 @@ import clip_run
 import installed_fairseq
 import text_run
 import workloads as spec
+import zipformer_run
 from timing import ROOT, FailedError, Timing, ask_peers, time_fairtrain
 
 PEERS = ["fairseq", "transformers", "transformers-compiled"]
@@ -157,7 +158,7 @@ def main() -> int:
     parser.add_argument(
         "--workload",
         action="append",
-        choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES, *clip_run.NAMES],
+        choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES, *clip_run.NAMES, zipformer_run.NAME],
     )
     parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
     parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
@@ -173,6 +174,7 @@ def main() -> int:
         *LOADERS,
         *text_run.NAMES,
         *clip_run.NAMES,
+        zipformer_run.NAME,
     ]
     epochs = 1 + (args.epochs or (3 if gpu else 1))
     print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
@@ -186,6 +188,9 @@ def main() -> int:
     if clips := [name for name in names if name in clip_run.NAMES]:
         print("\n" * bool(speech or text), end="")
         clip_run.time_clips(clips, overrides, gpu, device["flops"], epochs)
+    if zipformer_run.NAME in names:
+        print("\n" * bool(speech or text or clips), end="")
+        zipformer_run.time_zipformer(overrides, gpu, device["flops"], epochs)
     return status
 
 

@@ -99,12 +99,17 @@ std::map<std::string, std::string> chosen_components(const Texts& arguments,
 /// Where options share a name, the flag means one that every run has, or else one of a chosen
 /// component. fairtrain's options win over those that only fairseq has.
 std::map<std::string, Flag> known_flags(const Declarations& declarations,
-                                        const std::map<std::string, std::string>& chosen) {
+                                        const std::map<std::string, std::string>& chosen,
+                                        const FlagStyle& flag_style) {
   const auto is_chosen = [&chosen](const ComponentInfo& component) {
     const auto found = chosen.find(component.group);
     return found != chosen.end() && found->second == component.name;
   };
   std::map<std::string, Flag> flags;
+  for (const auto& [flag, key] : flag_style.keys) {
+    const Declarations::Option* option = declarations.find(key);
+    flags.try_emplace(flag, Flag{key, option != nullptr ? option->type : "string"});
+  }
   const auto add_ours = [&](const auto& wanted) {
     for (const Declarations::Option& option : declarations.options) {
       if (option.key.starts_with("hydra.") || !wanted(option.components)) continue;
@@ -147,14 +152,18 @@ Value typed_value(const std::string& text, const std::string& type) {
 }
 
 /// Reads the flag at `at`, and leaves `at` on its last argument.
-Setting read_setting(const Texts& arguments, size_t& at, const Flag& flag) {
+Setting read_setting(const Texts& arguments, size_t& at, const Flag& flag,
+                     const FlagStyle& flag_style) {
   Setting setting{flag.key, Value(!flag.turns_off), arguments[at]};
   const bool attached = Word(arguments[at]).value.has_value();
   const auto text = value_at(arguments, at);
   // In older versions of fairseq the flags of padding took True or False.
   const bool spelled =
       flag.key.starts_with("task.left_pad_") && (text == "True" || text == "False");
-  if (flag.type == "boolean" && !attached && !spelled) return setting;
+  const std::optional<bool> switched = flag.type == "boolean" && flag_style.switches_take_values
+                                           ? switch_value(text.value_or(""))
+                                           : std::nullopt;
+  if (flag.type == "boolean" && !attached && !spelled && !switched) return setting;
   if (!text && flag.key == "task.eval_bleu_remove_bpe") {
     setting.value = Value(std::string("@@ "));
     return setting;
@@ -164,7 +173,7 @@ Setting read_setting(const Texts& arguments, size_t& at, const Flag& flag) {
                      .fix = fmt::format("see --help {}", flag.key)});
   }
   if (!attached) setting.typed += ' ' + arguments[++at];
-  setting.value = typed_value(*text, flag.type);
+  setting.value = switched ? Value(*switched) : typed_value(*text, flag.type);
   return setting;
 }
 
@@ -187,9 +196,20 @@ std::string flag_for(std::string_view key) {
   return "--" + replace_all(path.back() == "_name" ? path.front() : path.back(), "_", "-");
 }
 
+FlagStyle flag_style_of(const Texts& arguments, const Declarations& declarations) {
+  std::map<std::string, std::string> chosen = chosen_components(arguments, declarations);
+  for (const ComponentInfo& component : declarations.components) {
+    if (component.group == "model" && component.name == chosen["model"])
+      return component.flag_style;
+  }
+  return {};
+}
+
 std::vector<Setting> take_flags(Texts& arguments, const Texts& own_flags,
                                 const Declarations& declarations) {
-  const auto flags = known_flags(declarations, chosen_components(arguments, declarations));
+  const FlagStyle flag_style = flag_style_of(arguments, declarations);
+  const auto flags =
+      known_flags(declarations, chosen_components(arguments, declarations), flag_style);
   Texts rest;
   std::vector<Setting> settings;
   std::optional<Setting> averaging;
@@ -207,13 +227,14 @@ std::vector<Setting> take_flags(Texts& arguments, const Texts& own_flags,
                           .where = excerpt(arguments[at]),
                           .fix = guess.empty() ? "remove it, or see --help" : guess});
     } else if (name == kAveraging) {
-      averaging = read_setting(arguments, at, flag->second);
+      averaging = read_setting(arguments, at, flag->second, flag_style);
     } else {
-      settings.push_back(read_setting(arguments, at, flag->second));
+      settings.push_back(read_setting(arguments, at, flag->second, flag_style));
     }
   }
   if (!problems.empty()) throw UserError::all(std::move(problems));
   if (averaging) apply_averaging(std::move(*averaging), settings);
+  if (flag_style.translate) flag_style.translate(settings);
   arguments = std::move(rest);
   return settings;
 }

@@ -33,14 +33,15 @@ Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device d
   return padded;
 }
 
-Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device) {
+Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device,
+                  int64_t pad) {
   Padded targets;
   for (const auto& transcript : transcripts) targets.lengths.push_back(std::ssize(transcript));
   const int64_t longest = std::max<int64_t>(1, std::ranges::max(targets.lengths));
   targets.values = staging_tensor({std::ssize(transcripts), longest}, at::kLong, device);
   auto* row = targets.values.data_ptr<int64_t>();
   for (const auto& transcript : transcripts) {
-    std::fill(std::ranges::copy(transcript, row).out, row + longest, text::Dictionary::kPad);
+    std::fill(std::ranges::copy(transcript, row).out, row + longest, pad);
     row += longest;
   }
   return targets;

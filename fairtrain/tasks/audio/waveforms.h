@@ -7,6 +7,7 @@
 #include "fairtrain/audio/silence.h"
 #include "fairtrain/capabilities/audio_model.h"
 #include "fairtrain/core/batch.h"
+#include "fairtrain/text/dictionary.h"
 
 namespace fairtrain::tasks {
 
@@ -18,8 +19,9 @@ std::vector<float> read_waveform(const std::filesystem::path& file, const AudioI
 /// The stream kAudio, in host memory that suits a copy to `device`.
 Padded pad_waveforms(std::span<const std::vector<float>> waveforms, at::Device device);
 
-/// A stream of symbols, padded with the dictionary's pad, in host memory that suits a copy to
+/// A stream of symbols, padded with `pad`, in host memory that suits a copy to
 /// `device`.
-Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device);
+Padded pad_labels(std::span<const std::vector<int32_t>> transcripts, at::Device device,
+                  int64_t pad = text::Dictionary::kPad);
 
 }  // namespace fairtrain::tasks

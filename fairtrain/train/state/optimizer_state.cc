@@ -81,13 +81,13 @@ Node OptimizerState::to_node(const std::vector<Optimizer::Slot>& slots,
     const Parameters::Entry& entry = parameters_.entries()[row];
     if (!entry.optimized() || steps.data_ptr<int64_t>()[entry.index] == 0) continue;
     Node::Dict state{{"step", steps.data_ptr<int64_t>()[entry.index]}};
-    for (const auto& [name, layout, values] : slots) {
+    for (const auto& [name, layout, values, optional] : slots) {
       if (layout == SlotLayout::kPerElement) state.emplace_back(name, entry.of(values));
       if (layout == SlotLayout::kPerEntry) state.emplace_back(name, values[row]);
     }
     by_entry.emplace_back(entry.name, std::move(state));
   }
-  for (const auto& [name, layout, values] : slots) {
+  for (const auto& [name, layout, values, optional] : slots) {
     if (layout == SlotLayout::kGlobal) global.emplace_back(name, values);
   }
   Node node = Node::Dict{{"state", std::move(by_entry)}};
@@ -165,15 +165,15 @@ void OptimizerState::restore_slots(const Node& state) {
     optimizer_.steps()[entry.index] = stored->at("step").as<int64_t>();
     if (!is_in_share(entry, share)) continue;
     const Extent place{entry.extent.begin - share.begin, entry.extent.end - share.begin};
-    for (const auto& [name, layout, values] : slots) {
-      if (layout == SlotLayout::kGlobal) continue;
+    for (const auto& [name, layout, values, optional] : slots) {
+      if (layout == SlotLayout::kGlobal || (optional && stored->find(name) == nullptr)) continue;
       copy_stored(
           stored->at(name),
           layout == SlotLayout::kPerEntry ? values[row] : place.of(values).view(entry.shape),
           entry.name);
     }
   }
-  for (const auto& [name, layout, values] : slots) {
+  for (const auto& [name, layout, values, optional] : slots) {
     if (layout == SlotLayout::kGlobal) copy_stored(state.at("global_state").at(name), values, name);
   }
 }

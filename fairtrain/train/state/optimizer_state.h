@@ -22,7 +22,6 @@ class OptimizerState : public Stateful {
   void restore(const checkpoint::Node& state) override;
 
   std::string optimizer_name() const { return optimizer_.name(); }
-  const Parameters& parameters() const { return parameters_; }
 
  private:
   /// Collective. On the first rank, a host copy of a slot for all shares.

@@ -101,7 +101,7 @@ RunState::Restored RunState::restore_parts(const Start& start, RandomKey key) {
   const Resets& resets = start.resets;
   Restored restored;
   if (resets.optimizer && resets.data) return restored;
-  const Node run = stored_run(*start.point, parts_.optimizer.parameters());
+  const Node run = stored_run(*start.point, parts_.model);
   const Node& stored = run.at("progress");
   Progress& progress = restored.progress;
 

@@ -114,9 +114,11 @@ Node translate_fairseq(const Node& content, const Parameters& parameters) {
 
 }  // namespace
 
-Node stored_run(const StartingPoint& start, const Parameters& parameters) {
+Node stored_run(const StartingPoint& start, const Model& model) {
   const Node* ours = checkpoint::fairtrain_part(start.content, start.file);
-  return ours != nullptr ? *ours : translate_fairseq(start.content, parameters);
+  if (ours != nullptr) return *ours;
+  std::optional<Node> translated = model.translate_run(start.content, start.file);
+  return translated ? std::move(*translated) : translate_fairseq(start.content, model.parameters());
 }
 
 int64_t stored_updates(const StartingPoint& start) {

@@ -4,10 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "fairtrain/app/catalog.h"
-#include "fairtrain/app/train_arguments.h"
-#include "fairtrain/run/recipe.h"
 #include "fairtrain/text/fields.h"
+#include "tests/support/recipes.h"
 #include "tests/support/text_reference.h"
 
 namespace fairtrain::transformer {
@@ -15,7 +13,7 @@ namespace fairtrain::transformer {
 /// The recipe of fairseq-train's flags, in which a path that begins with corpus/ is the
 /// reference's.
 inline run::Recipe recipe_of(const std::string& flags) {
-  std::vector<std::string> words = {"fairtrain-train"};
+  std::vector<std::string> words;
   for (const std::string_view word : text::split_fields(flags)) {
     words.push_back(word.starts_with("corpus/") ? (testing::fixture("text") / word).string()
                                                 : std::string(word));
@@ -23,12 +21,7 @@ inline run::Recipe recipe_of(const std::string& flags) {
   const auto has = [&](const char* flag) { return flags.find(flag) != std::string::npos; };
   if (!has("--max-tokens") && !has("--batch-size")) words.emplace_back("--batch-size=1");
   if (has("--task masked_lm") && !has("--criterion")) words.emplace_back("--criterion=masked_lm");
-  const Catalog& catalog = app::builtin_catalog();
-  static const config::Declarations declarations =
-      run::declarations_of(catalog, [](const config::Reader&) {});
-  const auto arguments = app::TrainArguments::parse(words, declarations);
-  return run::Recipe::read(config::compose_jobs(arguments->request, false).jobs.front(), "",
-                           catalog);
+  return testing::recipe_of_arguments(words);
 }
 
 /// A task with a fresh model, as a run builds them.

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "fairtrain/checkpoint/model_files.h"
+#include "fairtrain/checkpoint/node.h"
+
+namespace fairtrain::checkpoint {
+
+/// The mean of a model's weights over its whole run so far (optimization.average_period). Two of
+/// them give the mean over the updates between.
+struct RunningAverage {
+  /// Its name in the optimizer's state.
+  static constexpr const char* kSlot = "model_avg";
+
+  Node weights;         ///< A Dict. It need not have the tensors that never change.
+  int64_t updates = 0;  ///< The last update that it includes.
+  Node model;  ///< The weights themselves, which are their own mean until they first train.
+
+  /// Throws UserError if the checkpoint has none.
+  static RunningAverage of_own_checkpoint(const ModelFiles& files);
+  [[noreturn]] static void refuse_absent(const ModelFiles& files);
+
+  /// Replaces `model`'s tensors by their mean since `earlier`, which is empty for the run's start.
+  /// Throws UserError if that stretch holds no sample.
+  void apply_since(const RunningAverage& earlier, Node::Dict& model) const;
+};
+
+/// icefall's way to name the checkpoints to average: `count` epochs up to `epoch`, or that many
+/// saves by updates up to `update`.
+struct AveragedSpan {
+  std::optional<int64_t> epoch;
+  std::optional<int64_t> update;
+  int64_t count = 1;
+
+  /// The span's files in a folder of fairtrain's or icefall's, oldest first. With `ends_only`, the
+  /// one before the span, unless it begins with the run, and its last. Throws UserError.
+  std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
+                                              bool ends_only) const;
+};
+
+/// A run's saves after epochs, or by updates, under fairtrain's names or icefall's, by their
+/// numbers.
+std::map<int64_t, std::filesystem::path> numbered_saves(const std::filesystem::path& folder,
+                                                        bool by_updates);
+
+}  // namespace fairtrain::checkpoint

@@ -1,0 +1,32 @@
+#include "fairtrain/inference/word_builder.h"
+
+#include <algorithm>
+
+namespace fairtrain::inference {
+
+void WordBuilder::add(const std::vector<search::Emission>& emissions, double seconds) {
+  constexpr std::string_view kWordMark = "\u2581";
+  for (const auto& [symbol, frame] : emissions) {
+    if (symbol == tokens_.specials().end) continue;
+    const double end = std::min((frame + 1) * frame_seconds_, seconds);
+    std::string_view piece = tokens_.symbols()[symbol];
+    if (piece.starts_with(kWordMark)) {
+      end_word();
+      piece.remove_prefix(kWordMark.size());
+    }
+    if (!word_) word_ = {.start_seconds = std::max(end - frame_seconds_, 0.0)};
+    if (piece.empty()) continue;
+    if (listener_.take_text)
+      listener_.take_text(fmt::format("{}{}", has_text_ && word_->text.empty() ? " " : "", piece));
+    has_text_ = true;
+    word_->text += piece;
+    word_->end_seconds = end;
+  }
+}
+
+void WordBuilder::end_word() {
+  if (word_ && !word_->text.empty() && listener_.take_word) listener_.take_word(*word_);
+  word_.reset();
+}
+
+}  // namespace fairtrain::inference

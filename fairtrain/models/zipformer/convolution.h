@@ -1,0 +1,30 @@
+#pragma once
+
+#include "fairtrain/models/zipformer/blocks.h"
+#include "fairtrain/models/zipformer/stack_frames.h"
+
+namespace fairtrain::zipformer {
+
+/// A gate, a depthwise convolution and a projection, on [utterances, frames, width]. In a causal
+/// model the convolution has two parts: one sees only earlier frames, and the other a whole chunk.
+class Convolution {
+ public:
+  Convolution(const Scope& scope, const StackShape& shape, bool causal);
+  /// `memory` is null except in a stream.
+  at::Tensor operator()(const at::Tensor& x, const StackFrames& frames, const Run& run,
+                        at::Tensor* memory) const;
+
+ private:
+  at::Tensor over_earlier_frames(const at::Tensor& x, at::Tensor* memory) const;
+  at::Tensor within_chunks(const at::Tensor& x, const StackFrames& frames) const;
+
+  std::string name_;
+  int64_t reach_;
+  nn::Linear in_;
+  at::Tensor edge_scales_;  ///< Undefined unless it is causal, as is the next.
+  nn::Linear causal_;
+  nn::Linear centred_;
+  nn::Linear out_;
+};
+
+}  // namespace fairtrain::zipformer
