@@ -54,17 +54,24 @@ void RunningAverage::apply_since(const RunningAverage& earlier, Node::Dict& mode
   }
 }
 
+std::optional<int64_t> number_of_save(const fs::path& file, bool by_updates) {
+  static const std::regex of_updates(R"(checkpoint(-|_\d+_)(\d{1,15})\.pt)"),
+      of_epochs(R"((epoch-|checkpoint)(\d{1,15})\.pt)");
+  const std::string name = file.filename();
+  std::smatch parts;
+  if (!std::regex_match(name, parts, by_updates ? of_updates : of_epochs)) return std::nullopt;
+  return std::stoll(parts[2]);
+}
+
 std::map<int64_t, fs::path> numbered_saves(const fs::path& folder, bool by_updates) {
-  const std::regex pattern(by_updates ? R"(checkpoint(-|_\d+_)(\d{1,15})\.pt)"
-                                      : R"((epoch-|checkpoint)(\d{1,15})\.pt)");
   std::map<int64_t, fs::path> saves;
   std::error_code absent;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
     const std::string name = entry.path().filename();
-    std::smatch parts;
-    if (!std::regex_match(name, parts, pattern)) continue;
+    const std::optional<int64_t> number = number_of_save(name, by_updates);
+    if (!number) continue;
     // Where a run of icefall's was carried on, fairtrain's file is the later one.
-    fs::path& known = saves[std::stoll(parts[2])];
+    fs::path& known = saves[*number];
     if (known.empty() || name.find('-') == std::string::npos) known = entry.path();
   }
   return saves;

@@ -46,5 +46,7 @@ struct AveragedSpan {
 /// numbers.
 std::map<int64_t, std::filesystem::path> numbered_saves(const std::filesystem::path& folder,
                                                         bool by_updates);
+/// The epoch or the update in the name of one such file; nothing for any other name.
+std::optional<int64_t> number_of_save(const std::filesystem::path& file, bool by_updates);
 
 }  // namespace fairtrain::checkpoint

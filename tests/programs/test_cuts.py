@@ -154,3 +154,25 @@ def test_a_cut_takes_a_few_hundred_bytes(tmp_path):
         return peak_megabytes("train", "--arch", "zipformer", *as_flags(flags))
 
     assert (peak(200_000) - peak(20_000)) * 2**20 / 180_000 < 300 < len(lines[0]) / 2
+
+
+def test_a_cut_whose_channels_lie_in_several_files_is_refused(tmp_path):
+    cut = json.loads(recorded_lines()[0])
+    del cut["features"]
+    (source,) = cut["recording"]["sources"]
+    cut["recording"]["sources"].append({**source, "channels": [1]})
+    (tmp_path / "train.jsonl").write_text(
+        json.dumps({**cut, "type": "MultiCut", "channel": [0, 1]})
+    )
+    refusal = IcefallRun(tmp_path / "exp", flags_for(tmp_path)).train(status=2)
+    assert "not exactly those of one file" in refusal.err
+
+
+def test_unreadable_recordings_and_noises_can_be_skipped(corpus, tmp_path):
+    root, first, *_ = (corpus / "train.tsv").read_text().splitlines()
+    (corpus / root / first.split("\t")[0]).unlink()
+    (corpus / "noises.tsv").write_text(f"{root}\n{first}\n")
+    ours = IcefallRun(tmp_path / "exp", flags_for(corpus, enable_musan=1, noise_subset="noises"))
+    ours.train(status=2)
+    out = ours.train("--skip-unreadable-cuts", 1).out
+    assert "skipped, since" in out and "goes without noise" in out

@@ -189,6 +189,15 @@ def test_normalize_is_inherited_and_a_conflict_is_an_error(new_run):
         assert "task.normalize is false, but the model was trained with true" in error
 
 
+def test_bpe_units_are_whole_words_where_there_are_few(tmp_path):
+    words = ["SEVEN", "EIGHT", "THREE"]
+    table = tmp_path / "table.tsv"
+    table.write_text("".join(f"{audio(CORPUS, row)}\t{words[row % 3]}\n" for row in range(ROWS)))
+    run("prepare", table, "--out", tmp_path / "data", "--units", "sentencepiece", "--bpe")
+    assert set((tmp_path / "data/train.spm").read_text().split()) == {f"▁{one}" for one in words}
+    assert "--units" in run("prepare", table, "--out", tmp_path / "no", "--bpe", status=2).err
+
+
 def test_sentencepiece_units_from_files_or_from_the_model(new_run, tmp_path):
     words = (CORPUS / "train.wrd").read_text().splitlines()
     table, data = tmp_path / "table.tsv", tmp_path / "data"

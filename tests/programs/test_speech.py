@@ -81,6 +81,24 @@ def test_a_small_model_learns_digits_from_random_weights(speech, tmp_path):
     )
 
 
+def test_a_small_zipformer_learns_digits_from_random_weights(speech, tmp_path):
+    from preparing import rows, write
+
+    digits, pieces = speech / "digits", tmp_path / "data"
+    listed = "".join(f"{file}\t{words}\n" for file, words in rows(digits, "train"))
+    table = write(tmp_path / "list.tsv", "path\ttext\n" + listed)
+    units = ("--units", "sentencepiece", "--bpe", "--valid-percent", 0)
+    run("prepare", table, *units, "--out", pieces, timeout=HOUR)
+    run(
+        "train",
+        *("--config-dir", ROOT / "configs/zipformer", "--config-name", "little_data"),
+        *(f"task.data={digits}", f"task.bpe_model={pieces / 'sentencepiece.model'}"),
+        f"hydra.run.dir={tmp_path}",
+        timeout=HOUR,
+    )
+    assert word_error_rate(tmp_path / "checkpoints/checkpoint_last.pt", digits, "valid") <= 5
+
+
 @pytest.fixture(scope="module")
 def few_labels(speech, tmp_path_factory):
     """The digits, with every tenth training utterance; and the overrides that fine-tune on them."""

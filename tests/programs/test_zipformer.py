@@ -99,8 +99,10 @@ def test_an_export_has_exactly_the_tensors_that_icefall_loads(tmp_path):
     assert all(
         weight.equal(theirs["model"][name].float()) for name, weight in ours["model"].items()
     )
-    for flag in ("encoder_dim", "num_heads", "causal", "chunk_size", "pos_dim"):
+    for flag in ("encoder_dim", "num_heads", "causal", "pos_dim"):
         assert ours[flag] == theirs[flag]
+    for flag in ("chunk_size", "left_context_frames"):
+        assert int(ours[flag]) == max(map(int, theirs[flag].split(",")))
 
 
 def test_info_describes_icefalls_checkpoint():
@@ -164,6 +166,28 @@ def test_start_batch_goes_back_to_that_save(tmp_path):
     again.train("--max-update", 5)
     assert "@ 2 updates" in again.train("--start-batch", 2).out
     assert_identical(again, straight)
+
+
+def test_a_command_with_start_batch_resumes_after_that_save_is_pruned(tmp_path):
+    ours = IcefallRun(tmp_path, tiny_flags(num_epochs=3, save_every_n=2, keep_last_k=1))
+    ours.train("--max-update", 3)
+    ours.train("--start-batch", 2, "--max-update", 6)
+    assert not list(tmp_path.glob("checkpoint_*_2.pt"))
+    assert "@ 6 updates" in ours.train("--start-batch", 2, "--max-update", 7).out
+
+
+def test_a_new_run_in_icefalls_folder_is_refused(tmp_path):
+    shutil.copy(ICEFALL / "exp/epoch-3.pt", tmp_path)
+    assert "add --start-epoch 4" in IcefallRun(tmp_path, tiny_flags()).train(status=2).err
+
+
+def test_other_tokens_of_the_same_number_cannot_carry_a_run_on(tmp_path):
+    shutil.copy(ICEFALL / "exp/epoch-3.pt", tmp_path)
+    tokens = [line.split()[0] for line in (ICEFALL / "lang/tokens.txt").read_text().splitlines()]
+    tokens[5], tokens[6] = tokens[6], tokens[5]
+    (tmp_path / "tokens.txt").write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)))
+    refusal = IcefallRun(tmp_path, tiny_flags(num_epochs=4)).train("--start-epoch", 4, status=2)
+    assert "gives 36 others" in refusal.err
 
 
 def test_a_save_of_icefalls_within_an_epoch_begins_that_epoch_again(tmp_path):

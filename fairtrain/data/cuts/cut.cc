@@ -54,14 +54,18 @@ StoredFeatures parse_features(const CutJson& features, double cut_start) {
 /// Gives `track` its audio, or else says why not.
 void parse_recording(const CutJson& cut, const CutJson& recording, Cut::Track& track) {
   const CutJson* named = entry_of(cut, "channel");
-  const bool all_channels = named == nullptr || (named->is_array() && named->size() != 1);
-  const int64_t wanted =
-      all_channels ? 0 : (named->is_array() ? named->front() : *named).get<int64_t>();
-  track.audio_obstacle = "its recording lacks its channel";
+  std::vector<int64_t> wanted;
+  if (named != nullptr)
+    wanted = (named->is_array() ? *named : CutJson::array({*named})).get<std::vector<int64_t>>();
+  const bool all_channels = wanted.size() != 1;
+  track.audio_obstacle = all_channels ? "its channels are not exactly those of one file"
+                                      : "its recording lacks its channel";
   for (const CutJson& source : recording.at("sources")) {
     const auto channels = source.at("channels").get<std::vector<int64_t>>();
-    const auto place = std::ranges::find(channels, wanted);
-    if (place == channels.end() && !all_channels) continue;
+    const auto place = all_channels ? channels.end() : std::ranges::find(channels, wanted.front());
+    const bool is_whole_file = wanted.empty() ? recording.at("sources").size() == 1
+                                              : std::ranges::is_permutation(channels, wanted);
+    if (place == channels.end() && !is_whole_file) continue;
     if (const auto type = source.at("type").get<std::string>(); type != "file") {
       track.audio_obstacle =
           fmt::format("its audio is of the type '{}', and no file", shortened(type));

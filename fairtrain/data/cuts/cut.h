@@ -31,6 +31,7 @@ struct CutAudio {
   double start_seconds = 0;        ///< After the change of speed.
   double speed = 1;
   double gain = 1;
+  bool is_whole_file = false;  ///< Then a file that is longer than the cut is an error.
 };
 
 /// lhotse's name for an utterance: some audio, which may be a mix, with what is said in it.

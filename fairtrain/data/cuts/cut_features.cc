@@ -27,7 +27,8 @@ std::vector<float> read_cut_audio(const CutAudio& source, int64_t samples) {
   const audio::Header header = audio::probe(source.file);
   const double has = 1.0 * header.samples / header.sample_rate,
                needs = (source.start_seconds + 1.0 * samples / kRate) * source.speed;
-  if (source.start_seconds < 0 || needs > has + kSlackSeconds) {
+  if (source.start_seconds < 0 || needs > has + kSlackSeconds ||
+      (source.is_whole_file && has > needs + kSlackSeconds)) {
     throw UserError(
         {fmt::format("the recording has {:.2f} s, and the manifest expects {:.2f} s", has, needs),
          source.file.string(), "make the manifest again from these files"});

@@ -55,11 +55,13 @@ class LhotseCuts : public CutList {
 /// Each recording is a cut.
 class ManifestCuts : public CutList {
  public:
-  ManifestCuts(const fs::path& file, bool transcribed) : manifest_(Manifest::read(file)) {
+  ManifestCuts(const fs::path& file, bool transcribed, bool skip_unreadable)
+      : manifest_(Manifest::read(file)) {
     constexpr int64_t kMostAudited = 100'000;
     if (transcribed)
       words_.emplace(open_labels(fs::path(file).replace_extension("wrd"), manifest_));
-    manifest_.audit(audio::KaldiFilterBank::kSampleRate, {.full_limit = kMostAudited});
+    manifest_.audit(audio::KaldiFilterBank::kSampleRate,
+                    {.full_limit = kMostAudited, .skip_unreadable = skip_unreadable});
   }
 
   int64_t size() const override { return manifest_.size(); }
@@ -68,11 +70,12 @@ class ManifestCuts : public CutList {
   Cut at(int64_t row) const override {
     const fs::path file = manifest_.audio_path(row);
     const int64_t samples = manifest_.samples(row);
-    return {.id = file.string(),
-            .text = words_ ? std::optional(words_->line(row)) : std::nullopt,
-            .samples = samples,
-            .frames = audio::KaldiFilterBank::frames(samples),
-            .tracks = {{.samples = samples, .audio = CutAudio{file}}}};
+    return {
+        .id = file.string(),
+        .text = words_ ? std::optional(words_->line(row)) : std::nullopt,
+        .samples = samples,
+        .frames = audio::KaldiFilterBank::frames(samples),
+        .tracks = {{.samples = samples, .audio = CutAudio{.file = file, .is_whole_file = true}}}};
   }
 
   void for_each(const std::function<void(const Cut&, int64_t)>& visit) const override {
@@ -100,8 +103,10 @@ std::vector<std::string> cut_lists_in(const fs::path& folder) {
 
 }  // namespace
 
-std::unique_ptr<CutList> CutList::read(const fs::path& file, bool transcribed) {
-  if (file.extension() == ".tsv") return std::make_unique<ManifestCuts>(file, transcribed);
+std::unique_ptr<CutList> CutList::read(const fs::path& file, bool transcribed,
+                                       bool skip_unreadable) {
+  if (file.extension() == ".tsv")
+    return std::make_unique<ManifestCuts>(file, transcribed, skip_unreadable);
   return std::make_unique<LhotseCuts>(file);
 }
 

@@ -13,8 +13,10 @@ namespace fairtrain::data {
 class CutList {
  public:
   /// Reads lhotse's JSON lines, gzipped or not. A .tsv is read as one of fairtrain's own manifests,
-  /// and with `transcribed` so is the .wrd beside it.
-  static std::unique_ptr<CutList> read(const std::filesystem::path& file, bool transcribed);
+  /// and with `transcribed` so is the .wrd beside it. With `skip_unreadable`, a bad file throws
+  /// only when it is read.
+  static std::unique_ptr<CutList> read(const std::filesystem::path& file, bool transcribed,
+                                       bool skip_unreadable = false);
 
   virtual ~CutList() = default;
 

@@ -6,10 +6,11 @@
 
 namespace fairtrain::data {
 
-CutNoise::CutNoise(const std::filesystem::path& manifest, bool from_audio)
-    : noises_(CutList::read(manifest, /*transcribed=*/false)), from_audio_(from_audio) {
+CutNoise::CutNoise(const std::filesystem::path& manifest, bool from_audio, bool skip_unreadable)
+    : noises_(CutList::read(manifest, /*transcribed=*/false, skip_unreadable)),
+      from_audio_(from_audio) {
   noises_->for_each([](const Cut& /*parsed*/, int64_t /*row*/) {});
-  read(noises_->size() - 1, /*frames=*/1000);
+  if (!skip_unreadable) read(noises_->size() - 1, /*frames=*/1000);
 }
 
 FilterBanks CutNoise::read(int64_t row, int64_t frames) const {

@@ -10,8 +10,8 @@ namespace fairtrain::data {
 /// Mixes noise into filter banks as icefall does with MUSAN. Any thread may use it.
 class CutNoise {
  public:
-  /// Reads the manifest of the noises, and tries one. Throws UserError.
-  CutNoise(const std::filesystem::path& manifest, bool from_audio);
+  /// Reads the manifest of the noises, and unless `skip_unreadable` tries one. Throws UserError.
+  CutNoise(const std::filesystem::path& manifest, bool from_audio, bool skip_unreadable = false);
 
   /// Half of the time, lays random noises end to end over `frames` frames, 10 to 20 dB below
   /// `speech`, which then has that length. Throws UserError.

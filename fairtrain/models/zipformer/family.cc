@@ -35,10 +35,11 @@ void export_icefall(const ModelFiles& files, const std::filesystem::path& out) {
   checkpoint::Node content = checkpoint::Node::Dict{{"model", ordered_weights(stored)}};
   config::Value flags = stored.shape.to_config();
   flags.erase("front_end_channels");
-  for (const char* key : {"chunk_size", "left_context_frames"}) {
-    if (const config::Value* value = stored.config.find("model")->child(key);
-        value != nullptr && stored.shape.causal)
-      flags.put(key, *value);
+  if (stored.shape.causal) {
+    // icefall's exports take one value of each, and these are the ones that fairtrain decodes with.
+    const Chunking chunking = stored.build({})->decoding_chunking();
+    flags.put("chunk_size", config::Value(std::to_string(chunking.size)));
+    flags.put("left_context_frames", config::Value(std::to_string(chunking.left_context)));
   }
   std::string command;
   for (const auto& [key, value] : *flags.get<config::Value::Map>()) {

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/checkpoint/outline.h"
 #include "fairtrain/checkpoint/running_average.h"
 #include "fairtrain/config/hydra/interpolation.h"
 
@@ -13,6 +15,7 @@ namespace {
 using config::Setting;
 
 constexpr const char* kDefaultFolder = "zipformer/exp";
+constexpr const char* kLastSave = "checkpoint_last.pt";
 constexpr std::string_view kOwnGroup = "icefall.";
 
 /// Switches for what fairtrain lacks.
@@ -39,6 +42,29 @@ bool is_on(const Setting& setting) {
   throw UserError({"this flag takes 1 or 0", setting.typed});
 }
 
+/// The save with this number from which the folder's run once went on, even if it is gone by now.
+std::optional<std::filesystem::path> earlier_start(const std::filesystem::path& folder,
+                                                   int64_t number, bool by_updates) {
+  if (!is_file(folder / kLastSave)) return std::nullopt;
+  const checkpoint::Node last = checkpoint::read_outline(folder / kLastSave);
+  const checkpoint::Node* file = last.find_path("fairtrain.config.checkpoint.restore_file");
+  if (file == nullptr || checkpoint::number_of_save(file->as<std::string>(), by_updates) != number)
+    return std::nullopt;
+  return file->as<std::string>();
+}
+
+/// A new run's files would later be taken for the continuation of icefall's.
+void refuse_new_run_beside_icefalls(const std::filesystem::path& folder) {
+  const auto saves = checkpoint::numbered_saves(folder, /*by_updates=*/false);
+  if (saves.empty() || is_file(folder / kLastSave)) return;
+  const auto& [epoch, file] = *saves.rbegin();
+  if (!file.filename().native().starts_with("epoch-")) return;
+  throw UserError(
+      {"this folder holds a run of icefall's, and the command would begin another", file.string(),
+       fmt::format("to carry it on, add --start-epoch {}; for a new run, choose another --exp-dir",
+                   epoch + 1)});
+}
+
 /// --start-epoch E goes on from the save after the epoch before, and --start-batch from a save by
 /// updates.
 std::optional<Setting> starting_file(const Setting& start, const std::string& folder) {
@@ -50,15 +76,16 @@ std::optional<Setting> starting_file(const Setting& start, const std::string& fo
   const int64_t number = static_cast<int64_t>(*given) - (by_updates ? 0 : 1);
   if (number == 0) return std::nullopt;
   const auto saves = checkpoint::numbered_saves(folder, by_updates);
-  if (!saves.contains(number)) {
+  const auto file =
+      saves.contains(number) ? saves.at(number) : earlier_start(folder, number, by_updates);
+  if (!file) {
     throw UserError({fmt::format("{} has no checkpoint of {} {}", folder,
                                  by_updates ? "update" : "epoch", number),
                      start.typed,
                      "check --exp-dir; or leave the flag out, and the run resumes by itself"});
   }
   return Setting{"checkpoint.restore_file",
-                 config::Value(config::escape_interpolations(saves.at(number).string())),
-                 start.typed};
+                 config::Value(config::escape_interpolations(file->string())), start.typed};
 }
 
 void translate_flags(std::vector<Setting>& settings) {
@@ -87,6 +114,10 @@ void translate_flags(std::vector<Setting>& settings) {
     settings.push_back(*file);
     break;
   }
+  const bool goes_on = std::ranges::any_of(settings, [](const Setting& setting) {
+    return setting.key == "checkpoint.restore_file" || setting.key == "checkpoint.continue_once";
+  });
+  if (!goes_on) refuse_new_run_beside_icefalls(folder);
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ class Zipformer : public Model, public Transducer {
   /// Throws UserError if the options do not suit the shape.
   Zipformer(const Shape& shape, Options options, int64_t symbols, Runtime runtime);
 
+  Chunking decoding_chunking() const { return options_.widest_chunking(); }
+
   /// How one part of a pass runs.
   Run run_of(const Pass::Part& part, const Step& step) const;
   Chunking chunking_of(const Pass::Part& part) const {

@@ -52,11 +52,21 @@ Shape choose_shape(const AskedZipformer& asked, const StoredModel& source, bool 
   return Shape::of(merged);
 }
 
+/// A file of icefall's that has no tokens beside it tells only their number.
+bool has_tokens(const StoredModel& source, const text::Dictionary& tokens) {
+  return source.tokens ? *source.tokens == tokens : source.symbols == tokens.size();
+}
+
 /// The encoder's tensors, and those of the heads that were made for the same tokens.
 NamedTensors transferred(const StoredModel& source, const Parameters& parameters,
                          const text::Dictionary& tokens) {
-  const bool same_tokens =
-      source.tokens ? *source.tokens == tokens : source.symbols == tokens.size();
+  const bool same_tokens = has_tokens(source, tokens);
+  if (same_tokens && !source.tokens) {
+    log::notice(
+        "{} does not name its {} tokens, so they are taken to be those of task.bpe_model, and its "
+        "heads are kept. If they differ, put its tokens.txt beside it",
+        source.source, source.symbols);
+  }
   NamedTensors weights;
   std::set<std::string> fresh;
   for (const Parameters::Entry& entry : parameters.entries()) {
@@ -91,11 +101,12 @@ std::unique_ptr<Model> build_zipformer(const AskedZipformer& asked, const ModelC
       heads != nullptr && !records_flags)
     hints.set("num_heads", *heads);
   const StoredModel source = StoredModel::read(files, hints);
-  if (start->continues && source.symbols != tokens.size()) {
+  if (start->continues && !has_tokens(source, tokens)) {
     throw UserError(
-        {fmt::format(
-             "a run cannot resume with other tokens: the model has {}, and task.bpe_model gives {}",
-             source.symbols, tokens.size()),
+        {fmt::format("a run cannot resume with other tokens: the model has {}, and task.bpe_model "
+                     "gives {}{}",
+                     source.symbols, tokens.size(),
+                     source.symbols == tokens.size() ? " others" : ""),
          source.source,
          "name the --bpe-model that it was trained with; or start a new run from it, with "
          "--finetune-from-model"});

@@ -53,7 +53,7 @@ CutDataset::CutDataset(const std::string& subset, Task::Purpose purpose, CutOpti
           {fmt::format("there is no manifest of noises called '{}'", options_.noise_manifest),
            options_.folder.string(), "name one with --noise-subset, or add --enable-musan 0"});
     }
-    noise_.emplace(*noises, options_.from_audio);
+    noise_.emplace(*noises, options_.from_audio, options_.skip_unreadable);
   }
   for (const std::filesystem::path& file : files) add_manifest(file);
   if (ids_.empty()) {
@@ -65,7 +65,8 @@ CutDataset::CutDataset(const std::string& subset, Task::Purpose purpose, CutOpti
 }
 
 void CutDataset::add_manifest(const std::filesystem::path& file) {
-  const data::CutList& list = *lists_.emplace_back(data::CutList::read(file, /*transcribed=*/true));
+  const data::CutList& list = *lists_.emplace_back(
+      data::CutList::read(file, /*transcribed=*/true, options_.skip_unreadable));
   const int64_t first = first_ids_.emplace_back(std::ssize(frames_)), end = first + list.size();
   frames_.resize(end);
   samples_.resize(end);
@@ -215,7 +216,14 @@ Batch CutDataset::collate(std::span<const int64_t> ids, RandomKey key, at::Devic
   const int64_t longest = std::ranges::max(lengths);
   for (size_t i = 0; training_ && i < rows.size(); ++i) {
     const RandomKey own = key.child(batch.ids[i]);
-    if (noise_) noise_->mix_into(rows[i], longest, own.child("noise"));
+    try {
+      if (noise_) noise_->mix_into(rows[i], longest, own.child("noise"));
+    } catch (const UserError& error) {
+      if (!options_.skip_unreadable) throw;
+      const Problem& problem = error.problems().front();
+      notices_.mention_once(batch.ids[i], problem.where,
+                            "a cut goes without noise, since " + problem.what);
+    }
     rows[i].resize(longest * KaldiFilterBank::kBins, KaldiFilterBank::kSilence);
     if (options_.spec_augment)
       data::spec_augment(rows[i], lengths[i], options_.time_warp, own.child("masks"));
