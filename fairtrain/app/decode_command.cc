@@ -62,7 +62,7 @@ int decode_command(const std::vector<std::string>& argv, const Catalog& catalog)
   if (!all.plugins.empty()) run::declare_user_dir(reader);
   for (const std::string& notice : reader.finish()) log::notice("{}", notice);
   configure_libtorch();
-  decoding.run(all, *reader.effective().find("generation"));
+  decoding.run(all, reader.effective());
   return 0;
 }
 

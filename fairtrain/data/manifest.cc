@@ -142,7 +142,8 @@ void Manifest::add_row(std::string_view line, int64_t number) {
              shortened(line)),
          .where = where(size()),
          .fix = "write every row alike. A clip's has its name, its video, its audio, its frames "
-                "and its samples, with tabs between them, and no row names the columns"});
+                "and its samples, with tabs between them. The counts are plain digits, and no row "
+                "names the columns"});
   }
   if (!row) {
     throw UserError(

@@ -78,12 +78,13 @@ void report_unknown(const Counts& unknown, int64_t total, const std::string& whe
     return dictionary.find(text::with_case(ranked.front().first, letter_case)).has_value();
   };
   using enum text::LetterCase;
-  throw UserError({.what = what,
-                   .where = where,
-                   .fix = known_in(kUpper) || known_in(kLower)
-                              ? "the labels and the dictionary differ in case; convert one of them"
-                              : "add them to the dictionary, and check that the labels' symbols "
-                                "are separated by spaces"});
+  throw UserError(
+      {.what = what,
+       .where = where,
+       .fix = known_in(kUpper) || known_in(kLower)
+                  ? "the labels and the dictionary differ in case; convert one of them"
+                  : "add them to the dictionary, and check that the labels' symbols "
+                    "are separated by spaces. For SentencePiece, train it on text that has them"});
 }
 
 }  // namespace

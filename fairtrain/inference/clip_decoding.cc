@@ -96,9 +96,11 @@ struct DecodedClips {
   Value::List hypotheses;
   text::ErrorCount words;
 
-  void write(const std::filesystem::path& folder, const Value& generation) const {
-    const std::string options = to_yaml(generation);
-    const uint64_t number = RandomKey(0).child(options).bits() % 1'000'000;
+  void write(const std::filesystem::path& folder, const Value& in_force) const {
+    const std::string options = to_yaml(*in_force.find("generation"));
+    const std::string data =
+        to_json(*in_force.find("dataset.gen_subset")) + to_json(*in_force.find("override"));
+    const uint64_t number = RandomKey(0).child(options).child(data).bits() % 1'000'000;
     const Value lists(Value::Map{
         {"utt_id", Value(names)}, {"ref", Value(references)}, {"hypo", Value(hypotheses)}});
     write_file(folder / fmt::format("hypo-{}.json", number), to_json(lists) + '\n');
@@ -152,7 +154,7 @@ ClipDecoding ClipDecoding::declare(const config::Reader& reader) {
   return decoding;
 }
 
-void ClipDecoding::run(const Catalog& catalog, const Value& generation) const {
+void ClipDecoding::run(const Catalog& catalog, const Value& in_force) const {
   const at::Device device = choose_device(force_cpu);
   const ClipEnsemble ensemble(models, {device, device.is_cpu() ? at::kFloat : precision}, catalog);
   const tasks::ClipDataset clips(settings_for(*this, ensemble));
@@ -195,7 +197,7 @@ void ClipDecoding::run(const Catalog& catalog, const Value& generation) const {
       results.hypotheses.emplace_back(hypothesis);
     }
   }
-  results.write(results_folder, generation);
+  results.write(results_folder, in_force);
   log::set_status_line("");
   fmt::print("WER: {:.2f}% ({} errors in {} words); the results are in {}\n",
              results.words.percent(), results.words.errors, results.words.total,

@@ -33,9 +33,9 @@ struct ClipDecoding {
 
   static ClipDecoding declare(const config::Reader& reader);
 
-  /// Writes decode.log, hypo-N.json and wer.N, and prints the word error rate. `generation` is that
-  /// group of the config in force, which N identifies. Throws UserError.
-  void run(const Catalog& catalog, const config::Value& generation) const;
+  /// Writes decode.log, hypo-N.json and wer.N, and prints the word error rate. N follows from
+  /// the config `in_force`. Throws UserError.
+  void run(const Catalog& catalog, const config::Value& in_force) const;
 };
 
 }  // namespace fairtrain::inference

@@ -12,6 +12,14 @@ namespace {
 
 void require_known_metric(const RunOptions& options, const train::Scoring& scoring) {
   const std::vector<std::string> scores = scoring.scores();
+  const std::string& metric = options.ranking.metric;
+  if (options.ranking.maximize &&
+      (metric.ends_with("wer") || metric.ends_with("cer") || metric.ends_with("loss"))) {
+    log::notice(
+        "the checkpoint with the HIGHEST {} will count as the best. For the lowest, set "
+        "checkpoint.maximize_best_checkpoint_metric=false",
+        metric);
+  }
   if (!options.agenda.validates || std::ranges::count(scores, options.ranking.metric) > 0) return;
   throw UserError({.what = fmt::format("validation gives no score '{}'", options.ranking.metric),
                    .where = "checkpoint.best_checkpoint_metric",

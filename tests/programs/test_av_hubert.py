@@ -180,6 +180,8 @@ def learnt(request, tmp_path_factory):
         "dataset.validate_interval=100",
         "checkpoint.save_interval=100",
         "model.apply_mask=false",
+        # As in the original, it would also apply to validation on the subset named train.
+        "task.image_aug=false",
     ]
     training = ClipRun(tmp_path_factory.mktemp("learnt"), request.param, *settings)
     training.train(

@@ -156,6 +156,11 @@ def test_a_cut_takes_a_few_hundred_bytes(tmp_path):
     assert (peak(200_000) - peak(20_000)) * 2**20 / 180_000 < 300 < len(lines[0]) / 2
 
 
+def test_stored_features_of_another_kind_are_refused(tmp_path):
+    (tmp_path / "train.jsonl").write_text(recorded_lines()[0].replace("kaldi-fbank", "kaldi-mfcc"))
+    assert "'kaldi-mfcc'" in IcefallRun(tmp_path / "exp", flags_for(tmp_path)).train(status=2).err
+
+
 def test_a_cut_whose_channels_lie_in_several_files_is_refused(tmp_path):
     cut = json.loads(recorded_lines()[0])
     del cut["features"]

@@ -14,7 +14,7 @@ SHORT = "optimization.max_update=3"
 CHECKING = "checking the tuned kernels"
 OPS = {
     *("first_convolution", "strided_convolution", "norm_gelu", "linear", "bias_gelu"),
-    *("residual_norm", "attention", "ctc", "adam"),
+    *("residual_norm", "attention", "ctc", "adam", "swoosh", "lattice"),
 }
 
 

@@ -19,7 +19,8 @@ from zipformer_runs import (
 )
 
 SMALL = (
-    "--world-size 2 --num-epochs 40 --use-fp16 1 --causal 1 --exp-dir exp --manifest-dir data/fbank "
+    "--world-size 2 --num-epochs 40 --use-fp16 1 --causal 1 --exp-dir exp "
+    "--manifest-dir data/fbank "
     "--bpe-model data/lang_bpe_500/bpe.model --max-duration 200 --base-lr 0.04 --enable-musan 0 "
     "--num-encoder-layers 2,2,2,2,2,2 --feedforward-dim 512,768,768,768,768,768 "
     "--encoder-dim 192,256,256,256,256,256 --encoder-unmasked-dim 192,192,192,192,192,192"
@@ -56,7 +57,7 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
     )
     ours.train(
         *(
-            "optimization.max_update=300",
+            "optimization.max_update=500",
             "optimization.max_epoch=0",
             "dataset.batch_size=6",
             "dataset.valid_subset=train",

@@ -36,6 +36,16 @@ int64_t samples_in(double seconds) {
 int64_t frames_in_seconds(double seconds) { return KaldiFilterBank::frames(samples_in(seconds)); }
 
 StoredFeatures parse_features(const CutJson& features, double cut_start) {
+  constexpr const char* kComputeThem =
+      "compute them with lhotse's Fbank(FbankConfig(num_mel_bins=80))";
+  if (const auto kind = entry_or<std::string>(features, "type", "fbank");
+      !kind.ends_with("fbank") || kind.starts_with("whisper") || kind.starts_with("librosa")) {
+    throw UserError(
+        {.what = fmt::format(
+             "the features are of the type '{}', and the model takes Kaldi's filter banks",
+             printable(shortened(kind))),
+         .fix = kComputeThem});
+  }
   const auto bins = features.at("num_features").get<int64_t>();
   const double shift = entry_or(features, "frame_shift", 0.01);
   if (bins != KaldiFilterBank::kBins || std::abs(shift - 0.01) > 1e-6) {
@@ -43,7 +53,7 @@ StoredFeatures parse_features(const CutJson& features, double cut_start) {
         {.what = fmt::format(
              "the features have {} values every {} s, and the model takes 80 every 0.01 s", bins,
              shift),
-         .fix = "compute them with lhotse's Fbank(FbankConfig(num_mel_bins=80))"});
+         .fix = kComputeThem});
   }
   return {features.at("storage_type").get<std::string>(),
           features.at("storage_path").get<std::string>(),
@@ -151,8 +161,8 @@ Cut Cut::parse(std::string_view json) {
   } catch (const CutJson::exception& error) {
     throw UserError({.what = fmt::format("this is not a cut as lhotse writes it: {}",
                                          printable(shortened(error.what()))),
-                     .fix = "a manifest has one JSON object on each line, in UTF-8; 'lhotse copy' "
-                            "converts other forms"});
+                     .fix = "a manifest has one JSON object on each line, in UTF-8, whose times "
+                            "and counts are numbers; 'lhotse copy' converts other forms"});
   }
 }
 

@@ -140,7 +140,7 @@ std::optional<fs::path> find_cut_list(const fs::path& folder, const std::string&
 
 bool has_lhotse_manifests(const fs::path& folder) {
   return std::ranges::any_of(cut_lists_in(folder),
-                             [](const std::string& name) { return name.ends_with(".jsonl.gz"); });
+                             [](const std::string& name) { return !name.ends_with(".tsv"); });
 }
 
 void refuse_cut_list(const fs::path& folder, const std::string& name, std::string_view option) {

@@ -26,8 +26,9 @@ namespace fs = std::filesystem;
 constexpr int64_t kBins = audio::KaldiFilterBank::kBins;
 
 [[noreturn]] void refuse_damaged(std::string_view reason) {
-  throw UserError({.what = fmt::format("the stored features are damaged: {}", reason),
-                   .fix = "compute them again, or read the audio with --on-the-fly-feats 1"});
+  throw UserError(
+      {.what = fmt::format("the stored features are damaged: {}", reason),
+       .fix = "compute them again, or in training read the audio with --on-the-fly-feats 1"});
 }
 
 class FeatureFile {
@@ -133,31 +134,34 @@ std::vector<float> decompress_lilcom(std::string_view bytes, int64_t columns) {
     refuse_damaged("a chunk is not lilcom's");
   bytes.remove_prefix(2);
   const int size = static_cast<int>(bytes.size());
+  const char* const first = &bytes.front();
   std::array<int, 17> shape{};  // The number of axes, and then their sizes.
-  if (!GetCompressedDataShape(bytes.data(), size, shape.data()) || shape[0] != 2 ||
+  if (!GetCompressedDataShape(first, size, shape.data()) || shape[0] != 2 ||
       shape[1] > kMostFrames || shape[2] != columns) {
     refuse_damaged("a chunk has another shape than the manifest says");
   }
   std::vector<float> values(shape[1] * columns);
   const std::array strides{shape[2], 1};
-  if (DecompressFloat(bytes.data(), size, values.data(), 2, &shape[1], strides.data()) != 0)
+  if (DecompressFloat(first, size, values.data(), 2, &shape[1], strides.data()) != 0)
     refuse_damaged("a chunk does not decode");
   return values;
 }
 #else
 std::vector<float> decompress_lilcom(std::string_view /*bytes*/, int64_t /*columns*/) {
-  throw UserError({.what = "this build cannot read features that lilcom compressed",
-                   .fix = "build with 'make', which fetches lilcom; or add --on-the-fly-feats 1"});
+  throw UserError(
+      {.what = "this build cannot read features that lilcom compressed",
+       .fix = "build with 'make', which fetches lilcom; or in training add --on-the-fly-feats 1"});
 }
 #endif
 
 FilterBanks read_stored_features(const StoredFeatures& stored, int64_t frames) {
   const bool chunky = stored.type == "lilcom_chunky";
   if (!chunky && stored.type != "lilcom_files" && stored.type != "numpy_files") {
-    throw UserError({.what = fmt::format("fairtrain cannot read features that are stored as '{}'",
-                                         shortened(stored.type)),
-                     .fix = "convert them with 'lhotse copy-feats -t lilcom_chunky', or read the "
-                            "audio with --on-the-fly-feats 1"});
+    throw UserError(
+        {.what = fmt::format("fairtrain cannot read features that are stored as '{}'",
+                             shortened(stored.type)),
+         .fix = "convert them with 'lhotse copy-feats -t lilcom_chunky', or in training read the "
+                "audio with --on-the-fly-feats 1"});
   }
   const fs::path path = chunky ? stored.path : stored.path / stored.key;
   const int64_t first = stored.first_frame, end = first + frames;

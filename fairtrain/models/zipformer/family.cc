@@ -68,9 +68,14 @@ class ZipformerFamily : public Family {
       throw UserError({"this model is not causal, so it has no chunks", files.source,
                        "leave out --chunk-size and --left-context-frames"});
     }
-    return {stored.build(request.runtime),
-            {{std::string(kTarget), stored.require_tokens()}},
-            "sentencepiece"};
+    std::unique_ptr<Zipformer> model = stored.build(request.runtime);
+    if (stored.shape.causal && stored.config.find("model.chunk_size") == nullptr) {
+      const Chunking assumed = model->decoding_chunking();
+      log::notice(
+          "{} does not record its chunks, so --chunk-size {} --left-context-frames {} is assumed",
+          files.source, assumed.size, assumed.left_context);
+    }
+    return {std::move(model), {{std::string(kTarget), stored.require_tokens()}}, "sentencepiece"};
   }
 
   void describe(const ModelFiles& files, checkpoint::Node& facts) const override {
