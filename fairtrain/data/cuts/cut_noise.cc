@@ -15,8 +15,11 @@ CutNoise::CutNoise(const std::filesystem::path& manifest, bool from_audio, bool 
 
 FilterBanks CutNoise::read(int64_t row, int64_t frames) const {
   Cut cut = noises_->at(row);
-  if (!cut.mixed)
-    cut.tracks.front().samples = std::min(cut.samples, frames * audio::KaldiFilterBank::kHop);
+  if (!cut.mixed) {
+    Cut::Track& track = cut.tracks.front();
+    track.samples = std::min(cut.samples, frames * audio::KaldiFilterBank::kHop);
+    if (track.audio) track.audio->is_whole_file = false;
+  }
   return noises_->filter_banks(cut, row, from_audio_);
 }
 
