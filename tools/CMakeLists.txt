@@ -19,6 +19,7 @@ fairtrain_program(align shared)
 add_dependencies(fairtrain-align fairtrain-prepare)
 fairtrain_program(checkpoint shared)
 fairtrain_program(units shared)
+fairtrain_program(features shared)
 fairtrain_program(doctor tuning)
 # It has fairtrain-train try the tuned kernels.
 add_dependencies(fairtrain-doctor fairtrain-train)

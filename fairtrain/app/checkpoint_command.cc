@@ -188,10 +188,10 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& buil
   CommandLine exporting =
       line.subcommand("export", "Writes a model for transformers, fairseq or icefall.");
   exporting.option("model", given.model, any_model, kRequired);
-  exporting.option(
-      "--format", given.format,
-      "huggingface (a folder), or a file: fairseq, icefall, or tokens for icefall's tokens.txt.",
-      kRequired);
+  exporting.option("--format", given.format,
+                   "A folder: huggingface, or peft for LoRA alone. Or a file: fairseq, adapter for "
+                   "one of MMS's languages, icefall, or tokens for icefall's tokens.txt.",
+                   kRequired);
 
   for (CommandLine* writer : {&average, &exporting}) {
     writer->option("--out", given.out, "Where to write it.", kRequired);

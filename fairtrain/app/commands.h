@@ -14,6 +14,7 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
 int generate_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int align_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int checkpoint_command(const std::vector<std::string>& argv, const Catalog& builtin);
+int features_command(const std::vector<std::string>& argv, const Catalog& catalog);
 int units_command(const std::vector<std::string>& argv, const Catalog& catalog);
 
 }  // namespace fairtrain::app

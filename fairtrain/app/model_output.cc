@@ -19,7 +19,7 @@ constexpr auto kModelFiles = std::to_array<std::string_view>(
     {"config.json", "model.safetensors", "pytorch_model.bin", "preprocessor_config.json",
      "processor_config.json", "vocab.json", "tokenizer_config.json", "special_tokens_map.json",
      "added_tokens.json", "merges.txt", "generation_config.json", "vocab-src.json",
-     "vocab-tgt.json"});
+     "vocab-tgt.json", "adapter_config.json", "adapter_model.safetensors"});
 
 [[noreturn]] void refuse(const fs::path& out, std::string what, std::string fix) {
   throw UserError({.what = std::move(what), .where = out.string(), .fix = std::move(fix)});

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <cstdio>
-#include <map>
 #include <utility>
 
 #include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/plugins.h"
-#include "fairtrain/audio/audio.h"
+#include "fairtrain/app/recordings.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/printable.h"
@@ -20,62 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kFormats = std::to_array<std::string_view>({"text", "json", "srt", "vtt"});
-
-struct Recording {
-  fs::path file;
-  fs::path name;  ///< Its path within the folder that was given, or else its file name.
-};
-
-/// The audio files at any depth, sorted, less hidden ones.
-std::vector<fs::path> audio_files_in(const fs::path& folder) {
-  std::vector<fs::path> files = files_under(folder);
-  std::erase_if(files, std::not_fn(audio::has_audio_extension));
-  if (files.empty()) {
-    throw UserError({"the folder holds no audio files", folder.string(),
-                     fmt::format("name the files themselves if they do not end in {}",
-                                 fmt::join(audio::kExtensions, ", "))});
-  }
-  std::ranges::sort(files, {}, [](const fs::path& file) -> auto& { return file.native(); });
-  return files;
-}
-
-std::vector<Recording> find_recordings(const std::vector<std::string>& paths) {
-  std::vector<Recording> recordings;
-  for (const std::string& path : paths) {
-    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-      recordings.push_back({path, fs::path(path).filename()});
-      continue;
-    }
-    for (const fs::path& file : audio_files_in(path)) {
-      recordings.push_back({file, file.lexically_relative(path)});
-    }
-  }
-  return recordings;
-}
-
-/// Each recording's file under `folder`, whose parent folders are made.
-std::vector<fs::path> plan_outputs(const std::vector<Recording>& recordings, const fs::path& folder,
-                                   const std::string& format, bool overwrite) {
-  std::vector<fs::path> outputs;
-  std::map<fs::path, fs::path> sources;
-  for (const Recording& recording : recordings) {
-    const fs::path& output = outputs.emplace_back(
-        (folder / recording.name).replace_extension(format == "text" ? "txt" : format));
-    if (const auto [other, fresh] = sources.emplace(output, recording.file); !fresh) {
-      throw UserError(
-          {.what = fmt::format("two recordings would both be written to {}", output.string()),
-           .where = fmt::format("{} and {}", other->second.string(), recording.file.string()),
-           .fix = "rename one, or transcribe each into a folder of its own"});
-    }
-    if (!overwrite && fs::exists(output)) {
-      throw UserError({.what = "a file that would be written exists already",
-                       .where = output.string(),
-                       .fix = "choose another --out, or add --overwrite"});
-    }
-    make_folders(output.parent_path());
-  }
-  return outputs;
-}
 
 std::string render(const std::string& format, const fs::path& file,
                    const decode::Transcript& transcript) {
@@ -148,7 +91,8 @@ int transcribe_command(const std::vector<std::string>& argv, const Catalog& cata
                      "--format " + format, "add --out DIR, which gets a file for each"});
   }
   const std::vector<fs::path> outputs =
-      out.empty() ? std::vector<fs::path>() : plan_outputs(recordings, out, format, overwrite);
+      out.empty() ? std::vector<fs::path>()
+                  : plan_outputs(recordings, out, format == "text" ? "txt" : format, overwrite);
 
   const auto transcriber = inference::Transcriber::open(flags, with_plugins(catalog, user_dir));
   // One bad file does not cost the others their transcripts.

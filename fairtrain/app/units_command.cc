@@ -150,7 +150,7 @@ void make_units(const UnitsArguments& given, const Catalog& catalog) {
   units::FrameFeatures features =
       given.model.empty() ? units::FrameFeatures::mfcc(device)
                           : units::FrameFeatures::layer_of(catalog.find_model(given.model),
-                                                           given.layer.value_or(0), device);
+                                                           given.layer.value_or(0), {device});
   require(!features.clips || !given.drop_silence,
           "--del-silence would part the audio from its video", "leave it out");
   features.input.drop_silence = given.drop_silence;

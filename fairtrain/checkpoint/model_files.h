@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fairtrain/checkpoint/low_rank.h"
 #include "fairtrain/checkpoint/node.h"
 
 namespace fairtrain::checkpoint {
@@ -19,13 +20,15 @@ struct ModelFiles {
   Node content;  ///< What a checkpoint holds; none for a folder.
   /// A checkpoint's `model._name` or `arch`, or a folder's `model_type`.
   std::optional<std::string> type;
+  LowRankFactors low_rank;  ///< They are merged into the weights of `content` already.
+  std::string language;     ///< Of a source like MODEL:LANGUAGE; else empty.
 
   /// Given a download that has only its config.json so far, returns the files to fetch beside the
   /// weights.
   using ChooseFiles = std::function<std::vector<std::string>(const ModelFiles&)>;
 
-  /// `source` is a checkpoint, a folder or hf://ORG/NAME. Throws UserError, or RunError if a
-  /// download fails.
+  /// `source` is a checkpoint, a folder or hf://ORG/NAME, and may end in :LANGUAGE. A run's folder
+  /// stands for its best checkpoint. Throws UserError, or RunError if a download fails.
   static ModelFiles open(const std::string& source, const ChooseFiles& choose);
 
   /// Wraps a checkpoint that was already read from `file`.

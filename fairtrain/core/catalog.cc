@@ -19,8 +19,11 @@ void ModelContext::allocate(Model& model) const {
 const Family& Catalog::family_of(const ModelFiles& files) const {
   std::vector<std::string> names;
   for (const auto& family : families) {
-    if (family->recognizes(files)) return *family;
     names.push_back(family->name());
+    if (!family->recognizes(files)) continue;
+    if (files.language.empty() || family->has_languages()) return *family;
+    throw UserError({"this model has no languages to choose from", files.source,
+                     fmt::format("leave out ':{}'", files.language)});
   }
   files.refuse_type(fmt::format("{}", fmt::join(names, "; ")));
 }

@@ -38,6 +38,9 @@ struct LoadedModel {
   std::unique_ptr<Model> model;
   Dictionaries dictionaries;
   std::string post_process;  ///< How its symbols join into words, as `criterion.post_process`.
+  /// For each row of the file's own output layer, its place among the first head's logits. Empty if
+  /// the orders are the same.
+  std::vector<int64_t> file_order;
 };
 
 /// Writes a model for another program.
@@ -58,6 +61,8 @@ class Family {
   /// Whether the files hold a model of this family. A folder may have only its config.json so far.
   virtual bool recognizes(const ModelFiles& files) const = 0;
 
+  /// Whether it heeds ModelFiles::language.
+  virtual bool has_languages() const { return false; }
   /// The files of a Hugging Face model that are needed beside config.json and the weights. Throwing
   /// here saves the download of a model that cannot be run.
   virtual std::vector<std::string> files_to_fetch(const ModelFiles& /*files*/) const { return {}; }

@@ -1,6 +1,7 @@
 #include "fairtrain/core/parameters.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -9,9 +10,11 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 #include <c10/util/accumulate.h>
+#include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/pulse.h"
+#include "fairtrain/checkpoint/low_rank.h"
 
 namespace fairtrain {
 namespace {
@@ -66,6 +69,12 @@ Scope Scope::in_group(ParameterGroup group) const {
   return scope;
 }
 
+Scope Scope::as_head() const {
+  Scope scope = *this;
+  scope.role_ = WeightRole::kHead;
+  return scope;
+}
+
 at::Tensor Scope::add(std::string_view name, std::vector<int64_t> shape, const Init& init) const {
   return add_stacked({std::string(name)}, std::move(shape), init);
 }
@@ -73,7 +82,18 @@ at::Tensor Scope::add(std::string_view name, std::vector<int64_t> shape, const I
 at::Tensor Scope::add_stacked(const std::vector<std::string>& names, std::vector<int64_t> shape,
                               const Init& init) const {
   FT_CHECK(!owner_->master_.defined(), "'{}' comes after the buffers were made", names.front());
-  const Kind kind = first_update_ == kNever ? Kind::kFrozen : Kind::kTrained;
+  const WeightDepth depth = owner_->descend_to(prefix_ + names.front(), role_);
+  const int64_t chosen = std::ranges::count_if(names, [&](const std::string& name) {
+    return owner_->plan_.trains(prefix_ + name, role_, depth);
+  });
+  if (chosen > 0 && chosen < std::ssize(names)) {
+    throw UserError(
+        {.what = fmt::format("{} are one tensor, so they train or freeze together",
+                             fmt::join(names, ", ")),
+         .where = prefix_ + "*",
+         .fix = "name all of them or none, in optimization.freeze and optimization.train_only"});
+  }
+  const Kind kind = first_update_ == kNever || chosen == 0 ? Kind::kFrozen : Kind::kTrained;
   std::vector<Leaf>& leaves = kind == Kind::kFrozen ? owner_->frozen_leaves_ : owner_->leaves_;
   const int64_t begin = end_of(leaves), size = c10::multiply_integers(shape);
   int64_t end = begin;
@@ -93,8 +113,33 @@ at::Tensor Scope::add_stacked(const std::vector<std::string>& names, std::vector
                     .shape = std::move(shape),
                     .extent = {begin, round_up(end, kAlignment)},
                     .first_update = first_update_,
-                    .group = group_});
+                    .group = group_,
+                    .role = role_,
+                    .depth = depth});
   return leaves.back().tensor;
+}
+
+std::optional<LowRankUpdate> Scope::add_low_rank(int64_t inputs, int64_t outputs) const {
+  const WeightPlan& plan = owner_->plan_;
+  const std::string name = prefix_ + "weight";
+  if (role_ == WeightRole::kHead || first_update_ == kNever || !plan.lora_targets.match(name) ||
+      !plan.trains(name, WeightRole::kLowRank, owner_->descend_to(name, role_)))
+    return std::nullopt;
+  Scope factors = *this;
+  factors.role_ = WeightRole::kLowRank;
+  const auto add_aside = [&](std::string_view factor, std::vector<int64_t> shape,
+                             const Init& init) {
+    at::Tensor tensor = factors.add(fmt::format("{}.weight", factor), std::move(shape), init);
+    owner_->low_rank_entries_.push_back(std::move(owner_->entries_.back()));
+    owner_->entries_.pop_back();
+    return tensor;
+  };
+  const double bound = 1 / std::sqrt(inputs);
+  return LowRankUpdate{
+      add_aside(checkpoint::LowRankFactors::kDown, {plan.lora_rank, inputs},
+                Init::uniform(-bound, bound)),
+      add_aside(checkpoint::LowRankFactors::kUp, {outputs, plan.lora_rank}, Init::constant(0)),
+      plan.lora_alpha / static_cast<double>(plan.lora_rank)};
 }
 
 at::Tensor Scope::tie(std::string_view name, const at::Tensor& weight) const {
@@ -125,12 +170,46 @@ Buffer Scope::buffer(std::string_view name, std::vector<int64_t> shape, at::Scal
 
 std::vector<at::Tensor> Scope::trained_weights() const {
   std::set<size_t> leaves;
-  for (const Entry& entry : owner_->entries_) {
-    if (entry.kind == Kind::kTrained && entry.name.starts_with(prefix_)) leaves.insert(entry.index);
+  for (const auto* entries : {&owner_->entries_, &owner_->low_rank_entries_}) {
+    for (const Entry& entry : *entries) {
+      if (entry.kind == Kind::kTrained && entry.name.starts_with(prefix_))
+        leaves.insert(entry.index);
+    }
   }
   std::vector<at::Tensor> weights;
   for (const size_t leaf : leaves) weights.push_back(owner_->leaves_[leaf].tensor);
   return weights;
+}
+
+Parameters::Parameters(Runtime runtime)
+    : runtime_{runtime.device, runtime.dtype},
+      plan_(runtime.plan != nullptr ? *runtime.plan : WeightPlan()) {}
+
+WeightDepth Parameters::descend_to(std::string_view name, WeightRole role) {
+  const std::string_view layer = role == WeightRole::kHead ? "" : layer_of(name);
+  if (!layer.empty()) layers_.emplace(layer);
+  return {std::ssize(layers_), !layer.empty()};
+}
+
+void Parameters::finish_plan() {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const Entry& entry : entries_) names.push_back(entry.name);
+  plan_.require_fit(names, std::ssize(layers_));
+  if (plan_.lora_rank > 0 && low_rank_entries_.empty()) {
+    throw UserError({"LoRA has no linear layer to update", "optimization.lora_targets",
+                     "name linear layers that are neither frozen nor in the head"});
+  }
+  if (plan_.chooses_weights() && leaves_.empty()) {
+    throw UserError({"no weight is left to train", "optimization", "freeze less"});
+  }
+  std::ranges::move(std::exchange(low_rank_entries_, {}), std::back_inserter(entries_));
+  for (Leaf& leaf : leaves_)
+    leaf.group.rate_scale *= plan_.rate_scale(leaf.role, leaf.depth, std::ssize(layers_));
+  for (const Entry& entry : entries_) {
+    if (entry.optimized() && plan_.without_decay.match(entry.name))
+      leaves_[entry.index].group.decay_scale = 0;
+  }
 }
 
 void Parameters::order_names(const std::vector<std::string_view>& parts) {
@@ -191,6 +270,7 @@ at::Tensor Parameters::given_values(const Entry& entry, const NamedTensors& give
 }
 
 void Parameters::allocate(const NamedTensors& given, RandomKey key) {
+  finish_plan();
   master_ = at::zeros({extent().size()}, runtime_.options().dtype(at::kFloat));
   unrounded_ = at::zeros({end_of(frozen_leaves_)}, at::kFloat);
   for (const Entry& entry : entries_) {

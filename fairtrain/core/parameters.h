@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +15,7 @@
 #include "fairtrain/core/buffers.h"
 #include "fairtrain/core/init.h"
 #include "fairtrain/core/runtime.h"
+#include "fairtrain/core/weight_plan.h"
 
 namespace fairtrain {
 
@@ -37,6 +40,13 @@ struct ParameterGroup {
   bool operator==(const ParameterGroup&) const = default;
 };
 
+/// LoRA's update of a linear layer, whose weight in effect is `weight + scale * up * down`.
+struct LowRankUpdate {
+  at::Tensor down;  ///< [rank, inputs]
+  at::Tensor up;    ///< [outputs, rank]
+  double scale = 1;
+};
+
 /// All of a model's tensors, with a table of their names. Modules add them through a Scope while
 /// they are built; allocate() then gives each its values.
 ///
@@ -56,6 +66,8 @@ class Parameters {
     Extent extent;         ///< Its range in the flat buffer, including the alignment padding.
     int64_t first_update;  ///< The leaf is frozen until this many updates were made.
     ParameterGroup group;
+    WeightRole role = WeightRole::kBody;
+    WeightDepth depth;
   };
 
   enum class Kind { kTrained, kFrozen, kBuffer };
@@ -88,6 +100,8 @@ class Parameters {
     /// Weights stay frozen until `update` at least; kNever for good.
     Scope frozen_until(int64_t update) const;
     Scope in_group(ParameterGroup group) const;
+    /// Weights are the model's head, which trains even where a WeightPlan freezes the rest.
+    Scope as_head() const;
 
     /// Add weights in the order that a forward pass uses them: their gradients are then ready,
     /// and can be sent, from the end of the buffer backwards.
@@ -97,6 +111,10 @@ class Parameters {
     at::Tensor add_stacked(const std::vector<std::string>& names, std::vector<int64_t> shape,
                            const Init& init) const;
 
+    /// Call after adding `weight`, the [outputs, inputs] of a linear layer. Adds LoRA's update of
+    /// it, if the WeightPlan asks for one. The factors are not among entries() until allocate(), so
+    /// no family has to know of them.
+    std::optional<LowRankUpdate> add_low_rank(int64_t inputs, int64_t outputs) const;
     /// Gives a further name to a weight that add() returned, and returns that weight.
     at::Tensor tie(std::string_view name, const at::Tensor& weight) const;
 
@@ -105,6 +123,9 @@ class Parameters {
 
     /// Each weight so far that has a name under this scope and may train.
     std::vector<at::Tensor> trained_weights() const;
+    /// Whether any weight of the whole model so far may train. If none may, no gradient goes below
+    /// here.
+    bool anything_trains() const { return !owner_->leaves_.empty(); }
 
    private:
     friend class Parameters;
@@ -115,14 +136,16 @@ class Parameters {
     std::string seed_prefix_;
     int64_t first_update_ = 0;
     ParameterGroup group_;
+    WeightRole role_ = WeightRole::kBody;
   };
 
-  explicit Parameters(Runtime runtime) : runtime_(runtime) {}
+  explicit Parameters(Runtime runtime);
   Parameters(const Parameters&) = delete;
   Parameters& operator=(const Parameters&) = delete;
 
   Scope root() { return Scope(*this); }
   const Runtime& runtime() const { return runtime_; }
+  const WeightPlan& plan() const { return plan_; }
   /// The weights that train, at once or later.
   const std::vector<Leaf>& leaves() const { return leaves_; }
   const std::vector<Entry>& entries() const { return entries_; }
@@ -141,7 +164,8 @@ class Parameters {
   int64_t bytes() const;
 
   /// Gives every tensor its values: from `given` where that has one of its names, and otherwise at
-  /// random from `key`. Throws UserError if `given` has different values for tied names.
+  /// random from `key`. Throws UserError if `given` has different values for tied names, or if the
+  /// WeightPlan does not suit the model.
   void allocate(const NamedTensors& given, RandomKey key);
 
   /// An entry's values as a checkpoint stores them, which for a weight is in fp32. A frozen
@@ -175,8 +199,16 @@ class Parameters {
  private:
   /// The values that `given` has for an entry under any of its names; undefined if none.
   at::Tensor given_values(const Entry& entry, const NamedTensors& given) const;
+  /// The depth of the weight that is being added.
+  WeightDepth descend_to(std::string_view name, WeightRole role);
+  /// Does what the plan needs the whole model for.
+  void finish_plan();
 
   Runtime runtime_;
+  WeightPlan plan_;
+  std::set<std::string, std::less<>> layers_;  ///< The names of the layers so far, less the head's.
+  std::vector<Entry> low_rank_entries_;        ///< Until allocate().
+
   std::vector<Leaf> leaves_;
   std::vector<Leaf> frozen_leaves_;
   Buffers buffers_;

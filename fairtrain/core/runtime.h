@@ -8,10 +8,13 @@
 
 namespace fairtrain {
 
-/// Where a model computes, and in which precision.
+struct WeightPlan;
+
+/// Where a model computes, in which precision, and which of its weights train.
 struct Runtime {
   at::Device device = at::kCPU;
   at::ScalarType dtype = at::kFloat;
+  const WeightPlan* plan = nullptr;  ///< Read only while a model is constructed. May be null.
 
   at::TensorOptions options() const { return at::TensorOptions(device).dtype(dtype); }
 };

@@ -35,7 +35,9 @@ class SentenceLoss : public Criterion {
     tally.add(kSampleSize, labels.numel());
     tally.add("nsentences", pass.utterances());
     for (const Pass::Part& part : pass.parts) {
-      const std::vector<int64_t>& lengths = part.batch.stream(kSourceText).lengths;
+      const std::vector<int64_t>& lengths =
+          part.batch.stream(part.batch.streams.contains(kSourceText) ? kSourceText : kLabel)
+              .lengths;
       tally.add("ntokens", std::reduce(lengths.begin(), lengths.end()));
     }
     return {sum};

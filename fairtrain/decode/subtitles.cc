@@ -91,6 +91,7 @@ config::Value to_object(const TimedWord& word) {
                           {"start", to_thousandths(word.start_seconds)},
                           {"end", to_thousandths(word.end_seconds)}});
   if (word.score) object.set("score", to_thousandths(*word.score));
+  if (word.confidence) object.set("confidence", to_thousandths(*word.confidence));
   return object;
 }
 

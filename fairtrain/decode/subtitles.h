@@ -10,13 +10,16 @@ struct TimedWord {
   std::string text;
   double start_seconds;
   double end_seconds;
-  std::optional<double> score;  ///< From forced alignment.
+  std::optional<double> score;       ///< From forced alignment.
+  std::optional<double> confidence;  ///< From 0 to 1, if the model gives one.
 };
 
 /// The recognised words of one recording.
 struct Transcript {
   std::vector<TimedWord> words;
   double seconds = 0;
+  std::vector<std::string>
+      other_texts;  ///< By each further setting of the search, if there are several.
 
   std::string text() const;
 };

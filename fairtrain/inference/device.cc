@@ -16,4 +16,9 @@ c10::Device choose_device(bool force_cpu) {
   return at::hasCUDA() ? c10::Device(at::kCUDA, 0) : at::kCPU;
 }
 
+Runtime choose_runtime(bool force_cpu, bool half) {
+  const c10::Device device = choose_device(force_cpu);
+  return {device, !half ? at::kFloat : device.is_cpu() ? at::kBFloat16 : at::kHalf};
+}
+
 }  // namespace fairtrain::inference

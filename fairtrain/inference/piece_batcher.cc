@@ -74,7 +74,7 @@ void PieceBatcher::transcribe_waiting(Waiting& waiting) const {
     for (const decode::TimedWord& word : all[i].value_or(std::vector<decode::TimedWord>())) {
       recording.transcript.words.push_back(
           {text::compose(word.text), piece.start_seconds + word.start_seconds * piece.seconds,
-           piece.start_seconds + word.end_seconds * piece.seconds});
+           piece.start_seconds + word.end_seconds * piece.seconds, std::nullopt, word.confidence});
     }
   }
   waiting.pieces.clear();

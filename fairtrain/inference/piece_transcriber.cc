@@ -1,6 +1,7 @@
 #include "fairtrain/inference/piece_transcriber.h"
 
 #include <numeric>
+#include <utility>
 
 #include "fairtrain/base/strings.h"
 #include "fairtrain/capabilities/clip_model.h"
@@ -116,11 +117,27 @@ class PieceTranscriber : public PieceBatcher {
     std::vector<PieceWords> all;
     for (const auto& found : search::beam_search({generator_}, pass, search_, std::move(limits))) {
       all.emplace_back();
-      if (std::isfinite(found.front().score))
-        all.back() = spread_evenly(
-            text::join_symbols(dictionary(), found.front().tokens, loaded_.post_process));
+      if (std::isfinite(found.front().score)) all.back() = words_of(found.front());
     }
     return all;
+  }
+
+  /// A token belongs to the last word of the text up to it.
+  std::vector<decode::TimedWord> words_of(const decode::ScoredSequence& sequence) const {
+    std::vector<int64_t> so_far;
+    std::string sentence;
+    std::vector<std::vector<float>> scores;
+    for (size_t i = 0; i < sequence.tokens.size(); ++i) {
+      so_far.push_back(sequence.tokens[i]);
+      const std::string before =
+          std::exchange(sentence, text::join_symbols(dictionary(), so_far, loaded_.post_process));
+      scores.resize(text::split_fields(sentence).size());
+      if (sentence != before && !scores.empty()) scores.back().push_back(sequence.token_scores[i]);
+    }
+    std::vector<decode::TimedWord> words = spread_evenly(sentence);
+    for (size_t i = 0; i < words.size(); ++i)
+      words[i].confidence = decode::confidence_of(scores[i]);
+    return words;
   }
 
   std::vector<PieceWords> classify(const Pass& pass, const decode::Decoder& decoder) const {
@@ -133,7 +150,8 @@ class PieceTranscriber : public PieceBatcher {
       const int64_t frames = scores.lengths[all.size()];
       std::vector<decode::TimedWord> timed;
       for (const decode::Word& word : words)
-        timed.push_back({word.text, 1.0 * word.begin / frames, 1.0 * word.end / frames});
+        timed.push_back({word.text, 1.0 * word.begin / frames, 1.0 * word.end / frames,
+                         std::nullopt, word.confidence});
       all.push_back(has_nan(scores, first, frames) ? PieceWords() : std::move(timed));
       first += frames;
     }

@@ -14,9 +14,9 @@ namespace fairtrain::inference {
 namespace fs = std::filesystem;
 
 LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
-                               LoadRequest request) {
+                               LoadRequest request, bool half) {
   configure_libtorch();
-  request.runtime = {choose_device(force_cpu)};
+  request.runtime = choose_runtime(force_cpu, half);
   return catalog.find_model(model).load(request);
 }
 

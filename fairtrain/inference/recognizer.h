@@ -12,13 +12,13 @@
 
 namespace fairtrain::inference {
 
-/// Reads a checkpoint or a Hugging Face folder, in fp32. For an old checkpoint that has no
-/// dictionary, dict.ltr.txt is looked for beside it and then in the request's `data_folder`. Throws
-/// UserError.
+/// Reads a checkpoint or a Hugging Face folder, in fp32 unless `half`. For an old checkpoint that
+/// has no dictionary, dict.ltr.txt is looked for beside it and then in the request's `data_folder`.
+/// Throws UserError.
 LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
-                               LoadRequest request = {});
+                               LoadRequest request = {}, bool half = false);
 
-/// A fine-tuned model with its own dictionary. It runs in fp32, and an utterance's result does not
+/// A fine-tuned model with its own dictionary. An utterance's result does not
 /// depend on the others.
 class Recognizer {
  public:

@@ -4,9 +4,13 @@
 #include <cmath>
 #include <span>
 
+#include "fairtrain/base/strings.h"
 #include "fairtrain/capabilities/clip_model.h"
+#include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/capabilities/sequence_generator.h"
 #include "fairtrain/capabilities/transducer.h"
+#include "fairtrain/inference/class_transcriber.h"
+#include "fairtrain/inference/device.h"
 #include "fairtrain/inference/piece_transcriber.h"
 #include "fairtrain/inference/transducer_transcriber.h"
 #include "fairtrain/inference/window_transcriber.h"
@@ -34,11 +38,13 @@ void TranscriberFlags::declare(CommandLine& line) {
               fmt::format("The hypotheses to keep. {} with --lm or --lexicon; else decoding is "
                           "greedy.",
                           decode::Beam{}.hypotheses));
-  line.option(
-      "--lm-weight", weights.lm_weight,
-      fmt::format("Multiplies the --lm's log10 probability. Default {}.", weights.lm_weight));
-  line.option("--word-score", weights.word_score,
-              fmt::format("With --lm, added for each word. Default {}.", weights.word_score));
+  const char* lists = takes_lists ? " A list such as 1,1.5,2 tries each." : "";
+  line.option("--lm-weight", lm_weights,
+              fmt::format("Multiplies the --lm's log10 probability. Default {}.{}",
+                          decode::Weights().lm_weight, lists));
+  line.option("--word-score", word_scores,
+              fmt::format("With --lm, added for each word. Default {}.{}",
+                          decode::Weights().word_score, lists));
   line.option("--decoder", decoder,
               "For a model with two output layers: joint (the default) sums their probabilities, "
               "max takes the larger, and first or second uses one alone. For a Zipformer, ctc uses "
@@ -63,20 +69,46 @@ void TranscriberFlags::declare(CommandLine& line) {
   line.option("--batch-seconds", batch_seconds,
               "Audio per batch. By default 30 on a CPU and 200 on a GPU.");
   line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
+  line.flag("--half", half, kHalfHelp);
+}
+
+std::vector<decode::Weights> TranscriberFlags::weights() const {
+  const auto numbers = [&](std::string_view flag, const std::string& given, double fallback,
+                           double lowest) {
+    if (given.empty()) return std::vector{fallback};
+    std::vector<double> all;
+    for (const std::string_view part : split_at(given, ',')) {
+      const std::optional<double> number = parse_finite(trim(part));
+      if (!number || (!takes_lists && !all.empty())) {
+        throw UserError({.what = fmt::format("{} is {}", flag, given),
+                         .fix = takes_lists ? "give a number, or several with commas between them"
+                                            : "give one number; fairtrain-eval tries lists"});
+      }
+      require_range(flag, *number, lowest, 1000);
+      all.push_back(*number);
+    }
+    return all;
+  };
+  std::vector<decode::Weights> pairs;
+  for (const double weight : numbers("--lm-weight", lm_weights, decode::Weights().lm_weight, 0)) {
+    for (const double score :
+         numbers("--word-score", word_scores, decode::Weights().word_score, -1000))
+      pairs.push_back({weight, score});
+  }
+  return pairs;
 }
 
 std::optional<decode::SearchOptions> TranscriberFlags::search() const {
   require_range("--window-seconds", window_seconds.value_or(1), 1, 86400);
   require_range("--batch-seconds", batch_seconds, 0, 86400);
   require_range("--add-weight", second_weight, 0, 1);
-  require_range("--lm-weight", weights.lm_weight, 0, 1000);
-  require_range("--word-score", weights.word_score, -1000, 1000);
-  if (language_model.empty() && weights != decode::Weights{}) {
+  const std::vector<decode::Weights> pairs = weights();
+  if (language_model.empty() && pairs != std::vector<decode::Weights>(1)) {
     throw UserError({.what = "--lm-weight and --word-score need a language model",
                      .fix = "add --lm FILE, or leave them out"});
   }
   if (language_model.empty() && lexicon.empty() && !beam) return std::nullopt;
-  decode::SearchOptions options{language_model, lexicon, weights};
+  decode::SearchOptions options{language_model, lexicon, pairs.front()};
   if (beam) options.beam.hypotheses = *beam;
   require_range("--beam", options.beam.hypotheses, 1, 100'000);
   return options;
@@ -115,7 +147,8 @@ std::unique_ptr<Transcriber> Transcriber::open(const TranscriberFlags& flags,
   flags.heads();
   LoadedModel loaded = load_for_inference(
       catalog, flags.model, flags.cpu,
-      {.data_folder = data_folder, .tokens = flags.tokens, .options = flags.model_options()});
+      {.data_folder = data_folder, .tokens = flags.tokens, .options = flags.model_options()},
+      flags.half);
   const Model* model = loaded.model.get();
   if (dynamic_cast<const Transducer*>(model) != nullptr)
     return make_transducer_transcriber(std::move(loaded), flags);
@@ -128,6 +161,11 @@ std::unique_ptr<Transcriber> Transcriber::open(const TranscriberFlags& flags,
   if (!reads_clips) require_capability<AudioModel>(*model, "transcribing");
   if (!reads_clips && !flags.modalities.empty())
     throw UserError({"this model reads only audio", flags.model, "leave out --modalities"});
+  if (dynamic_cast<const SentenceClassifier*>(model) != nullptr)
+    return make_class_transcriber(std::move(loaded), flags);
+  if (reads_clips && flags.weights().size() > 1)
+    throw UserError({"lists of weights are for models of audio", flags.model,
+                     "give one --lm-weight and one --word-score"});
   if (reads_clips || dynamic_cast<const SequenceGenerator*>(model) != nullptr)
     return make_piece_transcriber(std::move(loaded), flags);
   return make_window_transcriber(std::move(loaded), flags);

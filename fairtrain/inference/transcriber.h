@@ -20,7 +20,9 @@ struct TranscriberFlags {
   std::string language_model;
   std::string lexicon;
   std::optional<int64_t> beam;
-  decode::Weights weights;
+  std::string lm_weights;  ///< Numbers, separated by commas; empty for the default.
+  std::string word_scores;
+  bool takes_lists = false;  ///< Whether those two may have several numbers.
   std::string decoder = "joint";
   double second_weight = decode::JointOptions().second_weight;
   std::optional<double> window_seconds;
@@ -31,12 +33,15 @@ struct TranscriberFlags {
   std::optional<int64_t> left_context_frames;
   std::string attention_heads;
   bool cpu = false;
+  bool half = false;
 
   /// Declares the flags. The model is the first positional argument.
   void declare(CommandLine& line);
 
-  /// The beam search's options; nothing for greedy decoding. Throws UserError if any flag is out of
-  /// range.
+  /// Each pair of a language model's weight and a word score. Throws UserError.
+  std::vector<decode::Weights> weights() const;
+  /// The beam search's options, with the first weights(); nothing for greedy decoding. Throws
+  /// UserError if any flag is out of range.
   std::optional<decode::SearchOptions> search() const;
 
   /// Throws UserError for an unknown `decoder`.
@@ -83,6 +88,8 @@ class Transcriber {
   /// Whether training put its transcripts in lower case, whatever their files had.
   virtual bool writes_lower_case() const { return false; }
 
+  /// Whether its text is the class of a recording.
+  virtual bool writes_classes() const { return false; }
   virtual bool reads_filter_banks() const { return false; }
 
   /// The files that the model reads when a user names `file`.

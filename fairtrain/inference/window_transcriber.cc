@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <span>
 
 #include "fairtrain/audio/audio.h"
@@ -47,7 +48,15 @@ class WindowTranscriber : public Transcriber {
         decoder_(make_decoder(recognizer_, flags, flags.search())),
         window_samples_(std::llround(flags.window_seconds.value_or(40) * sample_rate())),
         batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())
-                                               : recognizer_.batch_samples()) {}
+                                               : recognizer_.batch_samples()) {
+    std::optional<decode::SearchOptions> search = flags.search();
+    const std::vector<decode::Weights> pairs = flags.weights();
+    for (size_t i = 1; search && i < pairs.size(); ++i) {
+      search->weights = pairs[i];
+      other_decoders_.emplace_back(recognizer_.dictionaries().front(), recognizer_.post_process(),
+                                   search, decoder_.get());
+    }
+  }
 
   const text::Dictionary& dictionary() const override { return recognizer_.dictionaries().front(); }
   void audit(data::Manifest& manifest) const override { manifest.audit(sample_rate()); }
@@ -71,6 +80,8 @@ class WindowTranscriber : public Transcriber {
 
   Recognizer recognizer_;
   std::unique_ptr<decode::Decoder> decoder_;
+  std::deque<decode::Decoder> other_decoders_;  ///< For Transcript::other_texts.
+
   int64_t window_samples_;
   int64_t batch_samples_;
 };
@@ -106,12 +117,20 @@ void WindowTranscriber::run(const Job& job) const {
 void WindowTranscriber::transcribe_batch(Waiting waiting, const Job& job) const {
   const Packed scores = recognizer_.log_probabilities(waiting.waveforms);
   const std::vector<std::vector<decode::Word>> words = ops::ctc_decode(scores, *decoder_);
+  std::vector<decode::Transcript> transcripts;
+  for (size_t i = 0; i < words.size(); ++i)
+    transcripts.push_back(with_times(words[i], waiting.kept[i]));
+  for (const decode::Decoder& other : other_decoders_) {
+    auto transcript = transcripts.begin();
+    for (const std::vector<decode::Word>& own : ops::ctc_decode(scores, other))
+      transcript++->other_texts.push_back(decode::join_words(own));
+  }
   int64_t first_frame = 0;
   for (size_t i = 0; i < words.size(); ++i) {
     if (has_nan(scores, first_frame, scores.lengths[i])) {
       job.fail(output_not_finite(job.files(waiting.items[i]).audio));
     } else {
-      job.take(waiting.items[i], with_times(words[i], waiting.kept[i]));
+      job.take(waiting.items[i], transcripts[i]);
     }
     first_frame += scores.lengths[i];
   }
@@ -119,13 +138,18 @@ void WindowTranscriber::transcribe_batch(Waiting waiting, const Job& job) const 
 
 decode::Transcript WindowTranscriber::transcribe_windows(
     const fs::path& file, const std::function<void(double)>& show_progress) const {
-  decode::LongDecode decode(*decoder_, recognizer_.audio_input().frames(window_samples_));
+  const int64_t most_frames = recognizer_.audio_input().frames(window_samples_);
+  std::vector<decode::LongDecode> decodes = {{*decoder_, most_frames}};
+  for (const decode::Decoder& other : other_decoders_) decodes.emplace_back(other, most_frames);
   const int64_t samples =
       run_in_windows(recognizer_, file, window_samples_, [&](const auto& emissions, double done) {
-        decode.append(emissions);
+        for (decode::LongDecode& one : decodes) one.append(emissions);
         show_progress(done);
       });
-  return with_times(decode.finish(), {.samples = samples});
+  decode::Transcript transcript = with_times(decodes.front().finish(), {.samples = samples});
+  for (size_t i = 1; i < decodes.size(); ++i)
+    transcript.other_texts.push_back(decode::join_words(decodes[i].finish()));
+  return transcript;
 }
 
 decode::Transcript WindowTranscriber::with_times(const std::vector<decode::Word>& words,
@@ -135,7 +159,8 @@ decode::Transcript WindowTranscriber::with_times(const std::vector<decode::Word>
   decode::Transcript transcript{.seconds = kept.samples / rate};
   for (const decode::Word& word : words) {
     transcript.words.push_back({text::compose(word.text), kept.original(word.begin * hop) / rate,
-                                (kept.original(word.end * hop - 1) + 1) / rate});
+                                (kept.original(word.end * hop - 1) + 1) / rate, std::nullopt,
+                                word.confidence});
   }
   return transcript;
 }

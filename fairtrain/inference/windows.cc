@@ -17,9 +17,8 @@ constexpr int64_t kWindowsPerMargin = 8;
 
 }  // namespace
 
-int64_t run_in_windows(const Recognizer& recognizer, const fs::path& file, int64_t window_samples,
-                       const std::function<void(const decode::Emissions&, double)>& take) {
-  const AudioInput& input = recognizer.audio_input();
+int64_t for_each_window(const AudioInput& input, const fs::path& file, int64_t window_samples,
+                        const std::function<void(const Window&)>& visit) {
   audio::Stream stream(file, input.sample_rate);
   const int64_t frames = input.frames(stream.size());
   const int64_t window = std::min(input.frames(window_samples), frames);
@@ -34,13 +33,19 @@ int64_t run_in_windows(const Recognizer& recognizer, const fs::path& file, int64
     // Each window is normalised by itself, as an utterance was in training: loudness drifts over an
     // hour.
     if (input.normalize) audio::normalize(samples);
-    const Packed scores = recognizer.log_probabilities({&samples, 1});
-    if (has_nan(scores, 0, scores.lengths.front())) throw output_not_finite(file);
-    take(ops::emissions_of(scores.values).slice(done - first, end - done),
-         static_cast<double>(end) / frames);
+    visit({std::move(samples), done - first, end - done, static_cast<double>(end) / frames});
     done = end;
   }
   return stream.size();
+}
+
+int64_t run_in_windows(const Recognizer& recognizer, const fs::path& file, int64_t window_samples,
+                       const std::function<void(const decode::Emissions&, double)>& take) {
+  return for_each_window(recognizer.audio_input(), file, window_samples, [&](const Window& window) {
+    const Packed scores = recognizer.log_probabilities({&window.samples, 1});
+    if (has_nan(scores, 0, scores.lengths.front())) throw output_not_finite(file);
+    take(ops::emissions_of(scores.values).slice(window.first_kept, window.kept), window.done);
+  });
 }
 
 bool has_nan(const Packed& log_probabilities, int64_t first, int64_t frames) {

@@ -10,6 +10,20 @@
 
 namespace fairtrain::inference {
 
+/// A stretch of a recording, as the model takes it.
+struct Window {
+  std::vector<float> samples;
+  int64_t first_kept;  ///< The frames before this one only give context, as do those after the last
+                       ///< that is kept.
+  int64_t kept;
+  double done;  ///< The fraction of the recording that its kept frames complete.
+};
+
+/// Visits overlapping windows, whose kept frames are the recording's. Returns its length in
+/// samples. Throws UserError.
+int64_t for_each_window(const AudioInput& input, const std::filesystem::path& file,
+                        int64_t window_samples, const std::function<void(const Window&)>& visit);
+
 /// Runs the model over a recording of any length, in overlapping windows. Calls `take` with each
 /// stretch of frames in turn, and with the fraction of the recording that is then done. Returns the
 /// recording's length in samples. Throws UserError.

@@ -25,6 +25,7 @@ class WordBuilder {
   double frame_seconds_;
   Transcriber::Listener listener_;
   std::optional<decode::TimedWord> word_;
+  std::vector<float> log_probabilities_;  ///< Those of its symbols.
   bool has_text_ = false;
 };
 

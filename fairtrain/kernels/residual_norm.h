@@ -5,11 +5,13 @@
 
 namespace fairtrain::kernels {
 
-/// The widest rows that the two kernels below serve.
-inline constexpr int kWidestNorm = 1024;
+/// The widest rows that the two kernels below serve. A row lives in registers, so each has a second
+/// form for the rows of the largest models.
+inline constexpr int kWidestUsualNorm = 1024;
+inline constexpr int kWidestNorm = 2048;
 
 /// sum = residual + dropout(x + bias), and y = norm(sum). `bias` may be null.
-template <class T>
+template <class T, int kWidest = kWidestUsualNorm>
 struct ResidualNorm : TeamShape {
   static constexpr int kThreads = kWarp;
 
@@ -29,8 +31,8 @@ struct ResidualNorm : TeamShape {
   FT_KERNEL_CODE void operator()(Team& team, int64_t block) const {
     const int64_t start = block * norm.width;
     const uint64_t seed = mask.seed_of(block);
-    const HeldRow<T, Team, kWidestNorm> input(team, x + start, norm.width);
-    HeldRow<T, Team, kWidestNorm> row(team, residual + start, norm.width);
+    const HeldRow<T, Team, kWidest> input(team, x + start, norm.width);
+    HeldRow<T, Team, kWidest> row(team, residual + start, norm.width);
     row.for_each([&](int turn, int column) {
       const Pack added = load(bias, column), before = widen(row.packs[turn]);
       Pack pack = widen(input.packs[turn]);
@@ -49,10 +51,10 @@ struct ResidualNorm : TeamShape {
 };
 
 /// The gradients of ResidualNorm. A block takes a band of kBlockRows rows.
-template <class T>
+template <class T, int kWidest = kWidestUsualNorm>
 struct ResidualNormBackward : TeamShape {
   /// Rows whose loads are in flight together, and whose sums take one exchange.
-  static constexpr int kTogether = 4;
+  static constexpr int kTogether = kWidest > kWidestUsualNorm ? 2 : 4;
 
   const T* sum;
   const Moments* moments;
@@ -70,7 +72,7 @@ struct ResidualNormBackward : TeamShape {
 
   template <class Team>
   FT_KERNEL_CODE void operator()(Team& team, int64_t block) const {
-    using Row = HeldRow<T, Team, kWidestNorm>;
+    using Row = HeldRow<T, Team, kWidest>;
     const Row scale(team, gain, width);
     Pack dbias[Row::kTurns] = {}, dgain[Row::kTurns] = {}, dshift[Row::kTurns] = {};
     const int64_t end = block * kBlockRows + share_of(block, kBlockRows, rows);
@@ -138,5 +140,10 @@ struct ResidualNormBackward : TeamShape {
     });
   }
 };
+
+template <class T>
+using WideResidualNorm = ResidualNorm<T, kWidestNorm>;
+template <class T>
+using WideResidualNormBackward = ResidualNormBackward<T, kWidestNorm>;
 
 }  // namespace fairtrain::kernels

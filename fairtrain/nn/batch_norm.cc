@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/native_batch_norm.h>
 
@@ -34,9 +35,9 @@ BatchNorm::BatchNorm(const Scope& scope, int64_t channels)
       variance_(scope.buffer("running_var", {channels}, at::kFloat, Init::constant(1),
                              running_average(channels))),
       batches_(scope.buffer("num_batches_tracked", {}, at::kLong, Init::constant(0),
-                            {1, [](const at::Tensor& value, const at::Tensor& sums) {
-                               return sums.squeeze().add(value);
-                             }})) {}
+                            {1, [](const at::Tensor& value,
+                                   const at::Tensor& sums) { return sums.squeeze().add(value); }})),
+      learns_(!scope.trained_weights().empty()) {}
 
 at::Tensor BatchNorm::in_training(const at::Tensor& x, int64_t place) const {
   // With weights in fp32, the statistics are in fp32 on every device.
@@ -51,6 +52,17 @@ at::Tensor BatchNorm::in_training(const at::Tensor& x, int64_t place) const {
   variance_.report(at::constant_pad_nd(variance.mul_(weight * unbiased), {0, 1}, weight));
   batches_.report(variance.new_ones({1}));
   return y;
+}
+
+at::Tensor BatchNorm::over_parts(const at::Tensor& x, const std::vector<int64_t>& rows,
+                                 const std::vector<int64_t>& places, bool training) const {
+  if (!training || !learns_) {
+    const auto [scale, shift] = folded_into(x.new_ones({x.size(1)}));
+    return shift.addcmul(x, scale);
+  }
+  std::vector<at::Tensor> parts = x.split_with_sizes(rows);
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = in_training(parts[i], places.at(i));
+  return at::cat(parts);
 }
 
 ops::Affine BatchNorm::folded_into(const at::Tensor& weight) const {

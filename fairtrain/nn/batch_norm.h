@@ -19,6 +19,10 @@ class BatchNorm {
   /// Pass::Part::place.
   at::Tensor in_training(const at::Tensor& x, int64_t place) const;
 
+  /// For packed [rows, channels], whose microbatches have these `rows` and `places`. A norm whose
+  /// weights are frozen for good keeps its running statistics too.
+  at::Tensor over_parts(const at::Tensor& x, const std::vector<int64_t>& rows,
+                        const std::vector<int64_t>& places, bool training) const;
   /// Outside training, a convolution with this result computes what one with `weight`, no bias and
   /// then this norm would.
   ops::Affine folded_into(const at::Tensor& weight) const;
@@ -29,6 +33,7 @@ class BatchNorm {
   Buffer mean_;
   Buffer variance_;
   Buffer batches_;
+  bool learns_;
 };
 
 }  // namespace fairtrain::nn

@@ -9,14 +9,6 @@
 namespace fairtrain::nn {
 namespace {
 
-Init weight_init(InitStyle style, const Init& plain) {
-  return style == InitStyle::kBert ? Init::normal(0.02) : plain;
-}
-
-Init bias_init(InitStyle style, int64_t inputs) {
-  return style == InitStyle::kBert ? Init::constant(0) : fan_in_uniform(inputs);
-}
-
 /// Some of an attention's projections, such as "k_proj" and "v_proj", as one product.
 Linear stacked_projections(const Scope& scope, const std::vector<std::string>& names,
                            int64_t inputs, int64_t width, InitStyle style) {
@@ -25,9 +17,12 @@ Linear stacked_projections(const Scope& scope, const std::vector<std::string>& n
     weights.push_back(name + ".weight");
     biases.push_back(name + ".bias");
   }
-  return {.weight = scope.add_stacked(weights, {width, inputs},
-                                      weight_init(style, xavier_uniform(inputs, 3 * width))),
-          .bias = scope.add_stacked(biases, {width}, bias_init(style, inputs))};
+  Linear stacked{.weight = scope.add_stacked(weights, {width, inputs},
+                                             weight_init(style, xavier_uniform(inputs, 3 * width))),
+                 .bias = scope.add_stacked(biases, {width}, bias_init(style, inputs))};
+  for (int64_t i = 0; i < std::ssize(names); ++i)
+    stacked.allow_update(scope.child(names[i]), inputs, width, i * width);
+  return stacked;
 }
 
 /// What self-attention and cross-attention share.
@@ -44,8 +39,8 @@ class Attention : public Block {
   }
 
   ops::Branch project(const at::Tensor& x, const Linear& linear, Kernels kernels) const {
-    if (shape_.norm_first) return {ops::linear(x, linear.affine(), kernels), x};
-    return ops::linear_branch(x, linear.affine(), kernels);
+    if (shape_.norm_first) return {ops::linear(x, linear.factored(), kernels), x};
+    return ops::linear_branch(x, linear.factored(), kernels);
   }
 
   LayerShape shape_;
@@ -103,7 +98,7 @@ class CrossAttention : public Attention {
     const auto [queries, input] = project(x, queries_, run.kernels);
     const at::Tensor by_head = queries.view({x.size(0), shape_.heads, -1});
     const auto keys_and_values = [&](const at::Tensor& rows) {
-      return ops::linear(rows, keys_values_.affine(), run.kernels)
+      return ops::linear(rows, keys_values_.factored(), run.kernels)
           .view({rows.size(0), 2, shape_.heads, -1});
     };
     if (AttentionCache* cache = run.context.cache)
@@ -129,24 +124,25 @@ class CrossAttention : public Attention {
 
 class FeedForward : public Block {
  public:
-  FeedForward(const Scope& layer, const LayerShape& shape, double dropout, InitStyle style)
-      : shape_(shape), dropout_(dropout) {
-    const auto linear = [&](const char* name, int64_t inputs, int64_t outputs) {
+  FeedForward(const Scope& layer, const LayerShape& shape, double dropout, InitStyle style,
+              const FeedForwardNames& names)
+      : shape_(shape), dropout_(dropout), activation_noise_(names.noise + "activation") {
+    const auto linear = [&](const std::string& name, int64_t inputs, int64_t outputs) {
       return Linear::make(layer.child(name), inputs, outputs,
                           weight_init(style, fan_in_uniform(inputs)), bias_init(style, inputs));
     };
-    expand_ = linear("fc1", shape.width, shape.hidden_width);
-    output = linear("fc2", shape.hidden_width, shape.width);
-    norm = LayerNorm::make(layer.child("final_layer_norm"), shape.width);
-    dropout_name = "output";
+    expand_ = linear(names.expand, shape.width, shape.hidden_width);
+    output = linear(names.output, shape.hidden_width, shape.width);
+    norm = LayerNorm::make(layer.child(names.norm), shape.width);
+    dropout_name = names.noise + "output";
   }
 
   ops::Branch hidden(const at::Tensor& x, const BlockRun& run) const override {
-    const ops::Dropout dropout = run.dropout(dropout_, "activation");
+    const ops::Dropout dropout = run.dropout(dropout_, activation_noise_);
     if (shape_.activation == Activation::kGelu) {
-      return ops::linear_gelu(x, expand_.affine(), dropout, !shape_.norm_first, run.kernels);
+      return ops::linear_gelu(x, expand_.factored(), dropout, !shape_.norm_first, run.kernels);
     }
-    const at::Tensor expanded = ops::linear(x, expand_.affine(), run.kernels);
+    const at::Tensor expanded = ops::linear(x, expand_.factored(), run.kernels);
     // ReLU's gradient needs only its output, so it may overwrite its input even in training.
     const bool in_place = shape_.activation == Activation::kRelu;
     return {
@@ -165,10 +161,19 @@ class FeedForward : public Block {
  private:
   LayerShape shape_;
   double dropout_;
+  std::string activation_noise_;
   Linear expand_;
 };
 
 }  // namespace
+
+Init weight_init(InitStyle style, const Init& plain) {
+  return style == InitStyle::kBert ? Init::normal(0.02) : plain;
+}
+
+Init bias_init(InitStyle style, int64_t inputs) {
+  return style == InitStyle::kBert ? Init::constant(0) : fan_in_uniform(inputs);
+}
 
 std::unique_ptr<Block> make_self_attention(const Scope& layer, const LayerShape& shape,
                                            const TransformerDropouts& dropouts, InitStyle style) {
@@ -181,8 +186,19 @@ std::unique_ptr<Block> make_cross_attention(const Scope& layer, const LayerShape
 }
 
 std::unique_ptr<Block> make_feed_forward(const Scope& layer, const LayerShape& shape,
-                                         const TransformerDropouts& dropouts, InitStyle style) {
-  return std::make_unique<FeedForward>(layer, shape, dropouts.activation, style);
+                                         const TransformerDropouts& dropouts, InitStyle style,
+                                         const FeedForwardNames& names) {
+  return std::make_unique<FeedForward>(layer, shape, dropouts.activation, style, names);
+}
+
+std::unique_ptr<Block> make_adapter(const Scope& layer, const LayerShape& shape) {
+  LayerShape narrow = shape;
+  narrow.hidden_width = shape.variant.adapter_width;
+  narrow.activation = Activation::kRelu;
+  auto block = make_feed_forward(layer.child("adapter_layer"), narrow, {}, InitStyle::kBert,
+                                 {"linear_1", "linear_2", "norm", "adapter "});
+  block->has_dropout = false;
+  return block;
 }
 
 }  // namespace fairtrain::nn

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "fairtrain/nn/attention_cache.h"
+#include "fairtrain/nn/layer_variant.h"
 #include "fairtrain/nn/layers.h"
 #include "fairtrain/ops/attention.h"
 
@@ -22,6 +23,8 @@ struct LayerShape {
   bool causal = false;       ///< Self-attention sees no later row.
   int64_t source_width = 0;  ///< The width of what cross-attention reads; 0 for no such block.
   bool batched_attention = false;  ///< As ops::AttentionOptions::batched.
+  LayerVariant variant;
+  at::Tensor bucket_scores;  ///< For gated buckets: [buckets, heads], which all layers share.
 };
 
 struct TransformerDropouts {
@@ -48,7 +51,8 @@ struct LayerContext {
   std::optional<Source> source;
   /// While generating, the rows are one step's, and attention reads all else from the cache.
   AttentionCache* cache = nullptr;
-  int64_t layer = 0;  ///< The layer's number in the cache.
+  int64_t layer = 0;            ///< The layer's number in the cache.
+  std::vector<int64_t> places;  ///< Pass::Part::place for each source of `noise`.
 };
 
 /// The arguments that a layer's blocks share in one forward pass.
@@ -76,6 +80,20 @@ class Block {
   Linear output;
   LayerNorm norm;
   std::string dropout_name;  ///< Gives this block's residual dropout its own random stream.
+  bool has_dropout = true;
+  double output_scale = 1;  ///< Multiplies the output layer's result.
+};
+
+/// How the weights of a kind of block start.
+Init weight_init(InitStyle style, const Init& plain);
+Init bias_init(InitStyle style, int64_t inputs);
+
+/// The names within a layer of a feed-forward block's parts. The defaults are a transformer's.
+struct FeedForwardNames {
+  std::string expand = "fc1";
+  std::string output = "fc2";
+  std::string norm = "final_layer_norm";
+  std::string noise;  ///< Tells its dropouts from those of the layer's other such blocks.
 };
 
 /// These build one block each, and add its weights under `layer`.
@@ -84,6 +102,14 @@ std::unique_ptr<Block> make_self_attention(const Scope& layer, const LayerShape&
 std::unique_ptr<Block> make_cross_attention(const Scope& layer, const LayerShape& shape,
                                             const TransformerDropouts& dropouts, InitStyle style);
 std::unique_ptr<Block> make_feed_forward(const Scope& layer, const LayerShape& shape,
-                                         const TransformerDropouts& dropouts, InitStyle style);
+                                         const TransformerDropouts& dropouts, InitStyle style,
+                                         const FeedForwardNames& names = {});
+std::unique_ptr<Block> make_adapter(const Scope& layer, const LayerShape& shape);
+/// Self-attention with any LayerVariant::Positions but none.
+std::unique_ptr<Block> make_positional_attention(const Scope& layer, const LayerShape& shape,
+                                                 const TransformerDropouts& dropouts,
+                                                 InitStyle style);
+/// A Conformer's convolution.
+std::unique_ptr<Block> make_convolution(const Scope& layer, const LayerShape& shape);
 
 }  // namespace fairtrain::nn

@@ -93,7 +93,9 @@ at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request
   for (size_t place = 0; place < stages.size(); ++place) {
     const int64_t layer = stages[place].layer;
     rows.activate(stages[place].segments);
-    LayerContext context{rows.layout.boundaries(), rows.layout.noise().child(layer)};
+    LayerContext context{.boundaries = rows.layout.boundaries(),
+                         .noise = rows.layout.noise().child(layer),
+                         .places = rows.layout.places()};
     if (source) {
       source->activate(stages[place].segments);
       context.source = Source{source->state.values, source->layout.boundaries()};
@@ -118,13 +120,16 @@ at::Tensor LayerStack::next_step(const at::Tensor& x, AttentionCache& cache, con
 ActivationBytes LayerStack::activation_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
                                              const std::vector<int64_t>& source_lengths) const {
   const auto [layer, input] = layers_.front().kept_bytes(lengths, kernels, source_lengths);
-  const int64_t recomputing = layer + options_.layers * input;
+  // Below the lowest weight that trains, a layer's activations pass at once.
+  const int64_t keeping =
+      std::max<int64_t>(std::ranges::count_if(layers_, &TransformerLayer::has_gradients), 1);
+  const int64_t recomputing = layer + keeping * input;
   // A layer's gradients on their way back, and those of its weights before they are added up.
   const int64_t width = options_.layer.width, hidden = options_.layer.hidden_width;
   const int64_t rows = std::reduce(lengths.begin(), lengths.end());
   const int64_t in_flight = (rows * 2 * (hidden + width) + 2 * width * (hidden + 2 * width)) *
                             layers_.front().first_norm().gain.element_size();
-  return ActivationBytes{options_.recompute ? recomputing : options_.layers * layer, recomputing} +
+  return ActivationBytes{options_.recompute ? recomputing : keeping * layer, recomputing} +
          in_flight;
 }
 

@@ -15,6 +15,8 @@ namespace fairtrain::nn {
 struct Linear {
   at::Tensor weight;  ///< [outputs, inputs]
   at::Tensor bias;    ///< May be undefined.
+  /// LoRA's updates, each with the first of the outputs that it is for.
+  std::vector<std::pair<int64_t, LowRankUpdate>> updates;
 
   /// Without `bias_init` the layer has no bias.
   static Linear make(const Scope& scope, int64_t inputs, int64_t outputs, const Init& weight_init,
@@ -24,8 +26,12 @@ struct Linear {
   static Linear plain(const Scope& scope, int64_t inputs, int64_t outputs);
 
   at::Tensor operator()(const at::Tensor& x) const;
-  /// The weights in effect. Every use of the layer takes them from here.
-  ops::Affine affine() const { return {weight, bias}; }
+  /// Lets `outputs` rows from `first` have an update, as the layer `scope`.
+  void allow_update(const Scope& scope, int64_t inputs, int64_t outputs, int64_t first = 0);
+  /// The weights in effect. Every use of the layer takes them from here or from factored().
+  ops::Affine affine() const;
+  /// The same with LoRA's updates apart, which is cheaper.
+  ops::LinearWeights factored() const;
 };
 
 struct LayerNorm {
@@ -38,7 +44,7 @@ struct LayerNorm {
   ops::Affine affine() const { return {gain, shift}; }
 };
 
-enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear };
+enum class Activation { kGelu, kGeluTanh, kRelu, kTanh, kLinear, kSwish };
 
 /// Overwrites `x` where no gradient is wanted, so pass only a tensor that nothing else reads.
 at::Tensor activate(at::Tensor x, Activation activation);

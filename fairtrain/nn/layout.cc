@@ -13,7 +13,7 @@ std::vector<Layout::Segment> segments_of(const Pass& pass, const std::vector<int
   std::vector<Layout::Segment> segments;
   auto next = lengths.begin();
   for (const Pass::Part& part : pass.parts) {
-    segments.push_back({{next, next + part.batch.size()}, part.key, part.noise});
+    segments.push_back({{next, next + part.batch.size()}, part.key, part.noise, part.place});
     next += part.batch.size();
   }
   return segments;
@@ -45,6 +45,12 @@ Layout::Layout(std::vector<Segment> segments, at::Device device)
     : segments_(std::move(segments)),
       boundaries_(lengths_of(segments_), device),
       noise_(noise_of(segments_)) {}
+
+std::vector<int64_t> Layout::places() const {
+  std::vector<int64_t> all;
+  for (const Segment& segment : segments_) all.push_back(segment.place);
+  return all;
+}
 
 Layout Layout::child(std::string_view name) const {
   Layout other = *this;

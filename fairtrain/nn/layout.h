@@ -17,6 +17,7 @@ class Layout {
     std::vector<int64_t> lengths;
     RandomKey key;
     RandomKey noise;
+    int64_t place = 0;
 
     int64_t rows() const;
   };
@@ -31,6 +32,8 @@ class Layout {
   Layout only(const std::vector<size_t>& segments) const;
 
   const std::vector<Segment>& segments() const { return segments_; }
+  /// Pass::Part::place for each segment.
+  std::vector<int64_t> places() const;
   const ops::Boundaries& boundaries() const { return boundaries_; }
   /// The random source for these rows' dropout. Give each dropout its own child of it.
   const ops::Noise& noise() const { return noise_; }

@@ -6,6 +6,7 @@
 
 #include "fairtrain/config/section.h"
 #include "fairtrain/nn/layer_stack.h"
+#include "fairtrain/nn/position_convolution.h"
 
 namespace fairtrain::nn {
 
@@ -16,15 +17,27 @@ struct SpeechTransformerShape {
   int64_t heads;
   Activation activation;
   bool norm_first;  ///< Large style: norms before each block, and one after the last layer.
-  int64_t position_kernel;
-  int64_t position_groups;
+  PositionConvolution::Shape position;  ///< A Conformer has none.
+  LayerVariant variant;
 
   /// `section` holds the keys of fairseq's pre-training `model` group. The defaults are Base's.
   static SpeechTransformerShape declare(config::Section& section);
-  /// Those keys, spelled one way, as a map.
+  /// Also declares the keys of the variants: MMS, Conformer, WavLM and the like.
+  static SpeechTransformerShape declare_with_variants(config::Section& section);
+  /// Those keys, spelled one way, as a map. A variant's keys are there only if they apply.
   config::Value to_config() const;
 
-  LayerShape layer() const { return {width, hidden_width, heads, activation, norm_first}; }
+  LayerShape layer() const {
+    return {.width = width,
+            .hidden_width = hidden_width,
+            .heads = heads,
+            .activation = activation,
+            .norm_first = norm_first || variant.is_conformer(),
+            .variant = variant};
+  }
+  bool has_batch_norm() const {
+    return position.batch_norm || variant.kind == LayerVariant::Kind::kConformer;
+  }
 };
 
 /// The context network of speech encoders: a convolutional positional embedding, then the
@@ -46,14 +59,10 @@ class SpeechTransformer {
   OpUses tuned_ops() const;
 
  private:
-  at::Tensor position(const Packed& frames, const Step& step) const;
-
   SpeechTransformerShape shape_;
   TransformerDropouts dropouts_;
-  at::Tensor position_bias_;
-  at::Tensor position_magnitude_;
-  at::Tensor position_direction_;
-  LayerNorm norm_;
+  std::optional<PositionConvolution> position_;
+  std::optional<LayerNorm> norm_;  ///< w2v-BERT has none.
   LayerStack layers_;
 };
 

@@ -41,7 +41,7 @@ class CachedDecoding : public Decoding {
                          const std::vector<int64_t>& tokens) override {
     cache_.advance(parents);
     return ops::linear(decoder_.next_step(upload(tokens, output_.device()), cache_, step_),
-                       {output_}, {});
+                       {output_, {}}, {});
   }
 
   void keep(const std::vector<int64_t>& sentences) override { cache_.keep(sentences); }

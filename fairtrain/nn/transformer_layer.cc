@@ -13,11 +13,39 @@ TransformerLayer::TransformerLayer(const Scope& scope, const LayerShape& shape,
                                    const TransformerDropouts& dropouts, InitStyle style,
                                    bool recompute)
     : shape_(shape), dropouts_(dropouts), recompute_(recompute) {
-  blocks_.push_back(make_self_attention(scope, shape, dropouts, style));
-  if (shape.source_width > 0)
-    blocks_.push_back(make_cross_attention(scope, shape, dropouts, style));
-  blocks_.push_back(make_feed_forward(scope, shape, dropouts, style));
+  if (shape.variant.is_conformer()) {
+    add_conformer_blocks(scope, style);
+  } else {
+    blocks_.push_back(shape.variant.scores_pairs()
+                          ? make_positional_attention(scope, shape, dropouts, style)
+                          : make_self_attention(scope, shape, dropouts, style));
+    if (shape.source_width > 0)
+      blocks_.push_back(make_cross_attention(scope, shape, dropouts, style));
+    blocks_.push_back(make_feed_forward(scope, shape, dropouts, style));
+    if (shape.variant.kind == LayerVariant::Kind::kAdapted)
+      blocks_.push_back(make_adapter(scope, shape));
+  }
   trained_weights_ = scope.trained_weights();
+  // The shared scores have a name in the first layer alone.
+  const at::Tensor& shared = shape.bucket_scores;
+  if (shared.defined() && std::ranges::none_of(trained_weights_, [&](const at::Tensor& own) {
+        return own.is_same(shared);
+      }))
+    trained_weights_.push_back(shared);
+  has_gradients_ = scope.anything_trains();
+}
+
+void TransformerLayer::add_conformer_blocks(const Scope& scope, InitStyle style) {
+  const auto add_half = [&](const std::string& name) {
+    blocks_.push_back(make_feed_forward(scope.child(name), shape_, dropouts_, style,
+                                        {"w_1", "w_2", "layer_norm", name}));
+    blocks_.back()->output_scale = 0.5;
+  };
+  add_half("ffn1");
+  blocks_.push_back(make_positional_attention(scope, shape_, dropouts_, style));
+  blocks_.push_back(make_convolution(scope, shape_));
+  add_half("ffn2");
+  closing_ = LayerNorm::make(scope.child("final_layer_norm"), shape_.width);
 }
 
 TransformerLayer::State TransformerLayer::operator()(const State& x, const LayerContext& context,
@@ -43,27 +71,34 @@ at::Tensor TransformerLayer::recomputed(const at::Tensor& x, BlockRun run) const
 
 TransformerLayer::State TransformerLayer::with_norms_first(State x, const BlockRun& run,
                                                            const LayerNorm* next) const {
+  if (closing_) next = &*closing_;
   for (size_t i = 0; i < blocks_.size(); ++i) {
     const Block& block = *blocks_[i];
-    const at::Tensor hidden =
+    at::Tensor hidden =
         block.hidden(x.normed.defined() ? x.normed : block.norm(x.values), run).output;
-    const ops::Dropout dropout = run.dropout(dropouts_.residual, block.dropout_name);
+    ops::LinearWeights ending = block.output.factored();
+    if (block.output_scale != 1) {
+      hidden = hidden.mul(block.output_scale);
+      ending.bias = ending.bias.mul(block.output_scale);
+    }
+    const ops::Dropout dropout =
+        run.dropout(block.has_dropout ? dropouts_.residual : 0, block.dropout_name);
     const LayerNorm* following = i + 1 < blocks_.size() ? &blocks_[i + 1]->norm : next;
     if (following == nullptr) {
-      const at::Tensor output = ops::linear(hidden, block.output.affine(), run.kernels);
+      const at::Tensor output = ops::linear(hidden, ending, run.kernels);
       return {.values = ops::residual_sum(output, dropout, x.values, run.kernels)};
     }
-    const auto [sum, normed] = ops::linear_residual_norm(
-        hidden, block.output.affine(), dropout, x.values, following->affine(), run.kernels);
+    const auto [sum, normed] = ops::linear_residual_norm(hidden, ending, dropout, x.values,
+                                                         following->affine(), run.kernels);
     x = {sum, normed};
   }
-  return x;
+  return closing_ ? State{.values = x.normed} : x;
 }
 
 at::Tensor TransformerLayer::with_norms_last(at::Tensor x, const BlockRun& run) const {
   for (const auto& block : blocks_) {
     const auto [hidden, input] = block->hidden(x, run);
-    x = ops::linear_residual_norm(hidden, block->output.affine(),
+    x = ops::linear_residual_norm(hidden, block->output.factored(),
                                   run.dropout(dropouts_.residual, block->dropout_name), input,
                                   block->norm.affine(), run.kernels)
             .normed;
@@ -77,6 +112,15 @@ OpUses TransformerLayer::tuned_ops() const {
                  {TunedOp::kResidualNorm, {shape_.width}, dropouts_.residual}};
   for (const auto& block : blocks_) std::ranges::copy(block->tuned_ops(), std::back_inserter(uses));
   return uses;
+}
+
+int64_t TransformerLayer::kept_by_variant() const {
+  const int64_t width = shape_.width;
+  // A feed-forward block more, and about ten tensors around the convolution and the closing norm.
+  if (shape_.variant.is_conformer()) return 12 * width + 2 * shape_.hidden_width;
+  return shape_.variant.kind == LayerVariant::Kind::kAdapted
+             ? 2 * width + shape_.variant.adapter_width
+             : 0;
 }
 
 ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths, Kernels kernels,
@@ -106,7 +150,10 @@ ActivationBytes TransformerLayer::kept_bytes(const std::vector<int64_t>& lengths
                                 ops::can_fuse_bias_gelu(hidden, dropouts_.activation);
   if (dropouts_.residual > 0 && !on_cpu && !tuned_sums) per_row += 2 * width;
   if (dropouts_.activation > 0 && !on_cpu && !tuned_activation) per_row += hidden;
-  int64_t layer = rows * per_row;
+  int64_t layer = rows * (per_row + kept_by_variant() * element);
+  // Attention with a score for each pair keeps those, or else its weights.
+  if (shape_.variant.scores_pairs() && !(loops_on_cpu && dropouts_.attention > 0))
+    layer += pairs * shape_.heads * element;
   // Cross-attention adds its queries, its output, its norm's input and output, and the source's
   // keys and values.
   for (size_t i = 0; i < source_lengths.size(); ++i) {

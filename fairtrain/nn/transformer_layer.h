@@ -9,7 +9,8 @@
 
 namespace fairtrain::nn {
 
-/// Self-attention, cross-attention if the shape has a source, and a feed-forward block.
+/// Self-attention, cross-attention if the shape has a source, and a feed-forward block; or the
+/// blocks of the shape's variant.
 class TransformerLayer {
  public:
   /// The rows between two layers.
@@ -27,6 +28,8 @@ class TransformerLayer {
   State operator()(const State& x, const LayerContext& context, const Step& step,
                    const LayerNorm* next = nullptr) const;
 
+  /// Whether a backward pass reaches this layer.
+  bool has_gradients() const { return has_gradients_; }
   const LayerNorm& first_norm() const { return blocks_.front()->norm; }
 
   /// An estimate of the bytes that the layer keeps for the backward pass, for sequences of these
@@ -36,6 +39,9 @@ class TransformerLayer {
   OpUses tuned_ops() const;
 
  private:
+  void add_conformer_blocks(const Scope& scope, InitStyle style);
+  /// What kept_bytes() counts for each row beyond a plain layer's, in elements.
+  int64_t kept_by_variant() const;
   State with_norms_first(State x, const BlockRun& run, const LayerNorm* next) const;
   at::Tensor with_norms_last(at::Tensor x, const BlockRun& run) const;
   at::Tensor recomputed(const at::Tensor& x, BlockRun run) const;
@@ -44,7 +50,9 @@ class TransformerLayer {
   TransformerDropouts dropouts_;
   bool recompute_;
   std::vector<std::unique_ptr<Block>> blocks_;
+  std::optional<LayerNorm> closing_;  ///< A Conformer layer's last step.
   std::vector<at::Tensor> trained_weights_;
+  bool has_gradients_;
 };
 
 }  // namespace fairtrain::nn

@@ -6,6 +6,10 @@
 namespace fairtrain::ops {
 namespace {
 
+at::Tensor with_low_rank(const at::Tensor& y, const at::Tensor& x, const LinearWeights& weights) {
+  return weights.down.defined() ? y.addmm(x.mm(weights.down.t()), weights.up.t()) : y;
+}
+
 bool fuses_linear(const Affine& weights, Kernels kernels) {
   return kernels.has(TunedOp::kLinear) && can_fuse_linear(weights.weight.size(0));
 }
@@ -14,14 +18,17 @@ bool fuses_linear(const Affine& weights, Kernels kernels) {
 
 bool can_fuse_linear(int64_t outputs) { return outputs % kernels::kPack == 0; }
 
-at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels) {
-  if (fuses_linear(weights, kernels)) return fused::linear(x, weights, false).output;
-  return plain_linear(x, weights);
+at::Tensor linear(const at::Tensor& x, const LinearWeights& weights, Kernels kernels) {
+  return with_low_rank(fuses_linear(weights, kernels)
+                           ? fused::linear(x, weights, /*gives_input=*/false).output
+                           : plain_linear(x, weights),
+                       x, weights);
 }
 
-Branch linear_branch(const at::Tensor& x, const Affine& weights, Kernels kernels) {
-  if (fuses_linear(weights, kernels)) return fused::linear(x, weights, /*gives_input=*/true);
-  return {plain_linear(x, weights), x};
+Branch linear_branch(const at::Tensor& x, const LinearWeights& weights, Kernels kernels) {
+  if (!fuses_linear(weights, kernels)) return {linear(x, weights, kernels), x};
+  const auto [output, input] = fused::linear(x, weights, /*gives_input=*/true);
+  return {with_low_rank(output, x, weights), input};
 }
 
 }  // namespace fairtrain::ops

@@ -9,7 +9,18 @@
 /// products as the reference, but adds the gradients to those that the weights already have.
 namespace fairtrain::ops {
 
-at::Tensor linear(const at::Tensor& x, const Affine& weights, Kernels kernels);
+/// A linear layer's weights, to which `up * down` may be added. Two thin products apply that, so
+/// the sum and its gradient never exist.
+struct LinearWeights : Affine {
+  LinearWeights(Affine plain) : Affine(std::move(plain)) {}
+  LinearWeights(at::Tensor matrix, at::Tensor added)
+      : Affine{std::move(matrix), std::move(added)} {}
+
+  at::Tensor down;  ///< [rank, inputs], or undefined.
+  at::Tensor up;    ///< [outputs, rank]
+};
+
+at::Tensor linear(const at::Tensor& x, const LinearWeights& weights, Kernels kernels);
 
 /// The first layer of a residual block.
 struct Branch {
@@ -20,7 +31,7 @@ struct Branch {
 };
 
 /// linear(), for an input that the block's residual sum takes too.
-Branch linear_branch(const at::Tensor& x, const Affine& weights, Kernels kernels);
+Branch linear_branch(const at::Tensor& x, const LinearWeights& weights, Kernels kernels);
 
 bool can_fuse_linear(int64_t outputs);
 

@@ -5,6 +5,18 @@
 namespace fairtrain::ops::fused {
 namespace {
 
+/// Calls `run<T, kWidest>()` for the kernels that suit `rows`.
+template <class Run>
+void with_norm_kernel(const at::Tensor& rows, const Run& run) {
+  with_element_type(rows.scalar_type(), [&]<class T> {
+    if (width_of(rows) <= kernels::kWidestUsualNorm) {
+      run.template operator()<T, kernels::kWidestUsualNorm>();
+    } else {
+      run.template operator()<T, kernels::kWidestNorm>();
+    }
+  });
+}
+
 struct ResidualNorm : torch::autograd::Function<ResidualNorm> {
   static variable_list forward(AutogradContext* context, const at::Tensor& x,
                                const std::optional<at::Tensor>& given_bias,
@@ -13,17 +25,17 @@ struct ResidualNorm : torch::autograd::Function<ResidualNorm> {
     const at::Tensor bias = given_bias.value_or(at::Tensor());
     const at::Tensor sum = x.new_empty(x.sizes()), y = x.new_empty(x.sizes());
     const at::Tensor moments = new_floats(x, {x.size(0), 2});
-    with_element_type(x.scalar_type(), [&]<class T> {
+    with_norm_kernel(x, [&]<class T, int kWidest> {
       Call call("fairtrain::residual_norm");
-      call.run(kernels::ResidualNorm<T>{.x = call.packs<T>(x),
-                                        .bias = call.packs<T>(bias),
-                                        .residual = call.packs<T>(residual),
-                                        .sum = call.packs<T>(sum),
-                                        .y = call.packs<T>(y),
-                                        .moments = moments_in(call, moments),
-                                        .norm = norm_of<T>(call, gain, shift),
-                                        .rows = x.size(0),
-                                        .mask = mask.in(call)});
+      call.run(kernels::ResidualNorm<T, kWidest>{.x = call.packs<T>(x),
+                                                 .bias = call.packs<T>(bias),
+                                                 .residual = call.packs<T>(residual),
+                                                 .sum = call.packs<T>(sum),
+                                                 .y = call.packs<T>(y),
+                                                 .moments = moments_in(call, moments),
+                                                 .norm = norm_of<T>(call, gain, shift),
+                                                 .rows = x.size(0),
+                                                 .mask = mask.in(call)});
     });
     context->set_materialize_grads(false);
     context->save_for_backward({sum, moments, gain, bias, shift});
@@ -41,19 +53,19 @@ struct ResidualNorm : torch::autograd::Function<ResidualNorm> {
     const at::Tensor dresidual = sum.new_empty(sum.sizes());
     const at::Tensor dx = mask.threshold > 0 ? sum.new_empty(sum.sizes()) : at::Tensor();
     const at::Tensor partials = new_partials(sum, 3);
-    with_element_type(sum.scalar_type(), [&]<class T> {
+    with_norm_kernel(sum, [&]<class T, int kWidest> {
       Call call("fairtrain::residual_norm_backward");
-      call.run(kernels::ResidualNormBackward<T>{.sum = call.packs<T>(sum),
-                                                .moments = moments_in(call, moments),
-                                                .gain = call.packs<T>(gain),
-                                                .dy = call.packs<T>(dy),
-                                                .dsum = call.packs<T>(dsum),
-                                                .dresidual = call.packs<T>(dresidual),
-                                                .dx = call.packs<T>(dx),
-                                                .partials = call.packs<float>(partials),
-                                                .rows = sum.size(0),
-                                                .width = width_of(sum),
-                                                .mask = mask.in(call)});
+      call.run(kernels::ResidualNormBackward<T, kWidest>{.sum = call.packs<T>(sum),
+                                                         .moments = moments_in(call, moments),
+                                                         .gain = call.packs<T>(gain),
+                                                         .dy = call.packs<T>(dy),
+                                                         .dsum = call.packs<T>(dsum),
+                                                         .dresidual = call.packs<T>(dresidual),
+                                                         .dx = call.packs<T>(dx),
+                                                         .partials = call.packs<float>(partials),
+                                                         .rows = sum.size(0),
+                                                         .width = width_of(sum),
+                                                         .mask = mask.in(call)});
     });
     const GradientSink dbias(saved[3]), dgain(gain), dshift(saved[4]);
     add_column_sums(partials, {dbias.total(), dgain.total(), dshift.total()});

@@ -70,13 +70,21 @@ void Scorecard::add(std::string name, std::string_view hypothesis, std::string_v
   utterances_.push_back(std::move(one));
 }
 
-std::string Scorecard::json() const {
+double Scorecard::accuracy() const {
+  const auto right = std::ranges::count_if(
+      utterances_, [](const Utterance& one) { return one.words.errors == 0; });
+  return 100.0 * static_cast<double>(right) /
+         static_cast<double>(std::max<size_t>(utterances_.size(), 1));
+}
+
+std::string Scorecard::json(const config::Value::Map& more) const {
   using config::Value;
   Value::Map fields = fields_of(totals_), speakers;
   for (const auto& [speaker, totals] : speakers_) {
     speakers.emplace_back(speaker, Value(fields_of(totals)));
   }
   if (!speakers.empty()) fields.emplace_back("speakers", Value(std::move(speakers)));
+  fields.insert(fields.end(), more.begin(), more.end());
   return printable_json(to_json(Value(std::move(fields))));
 }
 

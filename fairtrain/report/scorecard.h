@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fairtrain/config/value.h"
 #include "fairtrain/text/alignment.h"
 #include "fairtrain/text/error_rate.h"
 #include "fairtrain/text/normalize.h"
@@ -24,8 +25,12 @@ class Scorecard {
   void add(std::string name, std::string_view hypothesis, std::string_view reference,
            std::string speaker = "");
 
-  /// The scores as one JSON object, with rates in percent.
-  std::string json() const;
+  /// The scores as one JSON object, with rates in percent, and after them the fields `more`.
+  std::string json(const config::Value::Map& more = {}) const;
+  /// The word error rate, in percent.
+  double word_errors() const { return totals_.words.percent(); }
+  /// The percentage of utterances without an error.
+  double accuracy() const;
 
   /// The speakers' table, if there are any, and the totals.
   std::string summary() const;

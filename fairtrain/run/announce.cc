@@ -4,9 +4,11 @@
 #include <map>
 
 #include <c10/util/accumulate.h>
+#include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/run/forecast.h"
 
 namespace fairtrain::run {
@@ -69,6 +71,25 @@ void announce_frozen(const RunInputs& inputs, const Forecast& forecast) {
   }
 }
 
+/// A line for each module that trains, with numbered ones together.
+void announce_trained(const Parameters& parameters) {
+  std::map<std::string, int64_t> modules;
+  int64_t total = 0;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.optimized()) continue;
+    std::vector<std::string_view> parts = split_at(entry.name, '.');
+    if (parts.back() == "weight" || parts.back() == "bias") parts.pop_back();
+    std::ranges::replace_if(
+        parts, [](std::string_view part) { return parse_finite(part).has_value(); }, "*");
+    modules[fmt::format("{}", fmt::join(parts, "."))] += entry.extent.size();
+    total += entry.extent.size();
+  }
+  log::info("plan: {} of {} weights train", fmt::group_digits(total),
+            fmt::group_digits(parameters.count()));
+  for (const auto& [name, weights] : modules)
+    log::info("  {}: {}", name, fmt::group_digits(weights));
+}
+
 void announce_first_events(const RunOptions& options, const Forecast& forecast) {
   const train::AgendaOptions& agenda = options.agenda;
   const bool sees_end = forecast.updates && *forecast.updates <= Forecast::kHorizon;
@@ -109,6 +130,7 @@ void announce_plan(const Recipe& recipe, const RunInputs& inputs, const data::Gr
   const Forecast forecast = Forecast::of(recipe, grouping, batches);
   announce_length(recipe.options.agenda, forecast);
   announce_frozen(inputs, forecast);
+  if (recipe.options.weights.chooses_weights()) announce_trained(inputs.model->parameters());
   announce_first_events(recipe.options, forecast);
 }
 

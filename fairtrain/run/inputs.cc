@@ -1,14 +1,31 @@
 #include "fairtrain/run/inputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/machine.h"
+#include "fairtrain/checkpoint/low_rank.h"
 
 namespace fairtrain::run {
 namespace {
+
+void restore_factors(const checkpoint::LowRankFactors& stored, Parameters& parameters,
+                     const std::filesystem::path& file) {
+  for (const auto& [name, values] : stored.tensors) {
+    const Parameters::Entry* entry = parameters.find(name);
+    if (entry == nullptr || values.sizes() != at::IntArrayRef(entry->shape) ||
+        stored.alpha != parameters.plan().lora_alpha) {
+      throw UserError(
+          {"a run cannot resume with another LoRA", file.string(),
+           "give optimization.lora_* and the frozen weights as before; or start a new run from "
+           "this checkpoint, with checkpoint.finetune_from_model and another checkpoint.save_dir"});
+    }
+    parameters.assign(*entry, values);
+  }
+}
 
 void require_known_metric(const RunOptions& options, const train::Scoring& scoring) {
   const std::vector<std::string> scores = scoring.scores();
@@ -39,8 +56,18 @@ RunInputs RunInputs::read(const Recipe& recipe, const Runtime& runtime,
   inputs.start = train::find_start(options.restore, folder, recipe.config, host_bytes);
   const StartingPoint* point = inputs.start.point ? &*inputs.start.point : nullptr;
   if (point != nullptr && point->continues) train::require_same_dictionary(*point, *inputs.task);
-  inputs.model =
-      recipe.model({*inputs.task, runtime, RandomKey(options.common.seed).child("weights"), point});
+  // A family sees a plain model. A resumed run gets LoRA's factors back, and a new one has them
+  // merged.
+  checkpoint::LowRankFactors factors;
+  if (auto& start = inputs.start.point) {
+    factors = checkpoint::LowRankFactors::take_from(start->content);
+    if (!start->continues) std::exchange(factors, {}).merge_into(start->content);
+  }
+  inputs.model = recipe.model({*inputs.task,
+                               {runtime.device, runtime.dtype, &options.weights},
+                               RandomKey(options.common.seed).child("weights"),
+                               point});
+  if (point != nullptr) restore_factors(factors, inputs.model->parameters(), point->file);
   inputs.model->describe(inputs.config);
   inputs.criterion = recipe.criterion(*inputs.model, *inputs.task);
   inputs.scoring = std::make_unique<train::Scoring>(*inputs.criterion, *inputs.task, *inputs.model);

@@ -7,6 +7,7 @@
 #include "fairtrain/config/fairseq/flags.h"
 #include "fairtrain/config/hydra/interpolation.h"
 #include "fairtrain/optim/running_average.h"
+#include "fairtrain/run/fit_to_data.h"
 
 namespace fairtrain::run {
 namespace {
@@ -155,6 +156,7 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
       .replicas = distributed::ReplicaOptions::declare(distributed),
       .dataset = train::DatasetOptions::declare(dataset),
       .optimization = train::OptimizationOptions::declare(optimization),
+      .weights = WeightPlan::declare(optimization),
       .ranking = train::Ranking::declare(checkpoint),
       .save = train::SaveOptions::declare(checkpoint),
       .restore = train::RestoreOptions::declare(checkpoint),
@@ -166,6 +168,7 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
                             "The run's folder. By default outputs/CONFIG_NAME-DIGEST, the same for "
                             "the same experiment."),
   };
+  declare_fit_to_data(reader);
   options.agenda = train::AgendaOptions::declare(reader, options.dataset);
   const train::AgendaOptions& agenda = options.agenda;
   options.report.run_has_end =
@@ -175,9 +178,12 @@ RunOptions RunOptions::declare(const config::Reader& reader) {
 
 Recipe Recipe::read(const config::Job& job, const std::string& config_name,
                     const Catalog& catalog) {
-  const config::Reader reader(with_run_folder(job.config, config_name, catalog));
+  std::vector<std::string> choices;
+  const config::Reader reader(
+      fitted_to_data(with_run_folder(job.config, config_name, catalog), choices));
   Recipe recipe = declare_recipe(reader, job.config, catalog);
   recipe.notices = reader.finish();
+  std::ranges::copy(choices, std::back_inserter(recipe.notices));
   std::ranges::copy(recipe.options.common.notices, std::back_inserter(recipe.notices));
   recipe.config = reader.effective();
   for (const config::OptionInfo& option : reader.options()) {

@@ -10,6 +10,7 @@
 #include "fairtrain/config/declarations.h"
 #include "fairtrain/config/hydra/compose.h"
 #include "fairtrain/core/catalog.h"
+#include "fairtrain/core/weight_plan.h"
 #include "fairtrain/distributed/launch/launch.h"
 #include "fairtrain/distributed/replicas/replicas.h"
 #include "fairtrain/optim/loss_scaler.h"
@@ -42,6 +43,7 @@ struct RunOptions {
   distributed::ReplicaOptions replicas;
   train::DatasetOptions dataset;
   train::OptimizationOptions optimization;
+  WeightPlan weights;
   train::AgendaOptions agenda;
   train::Ranking ranking;
   train::SaveOptions save;
@@ -51,7 +53,8 @@ struct RunOptions {
   static RunOptions declare(const config::Reader& reader);
 };
 
-/// A job's config, checked and typed. Making one opens no file.
+/// A job's config, checked and typed. Making one opens no file, unless it has
+/// optimization.fit_to_data.
 struct Recipe {
   RunOptions options;
   TaskBuilder task;

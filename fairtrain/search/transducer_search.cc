@@ -55,15 +55,16 @@ void TransducerSearch::advance(const Packed& frames) {
 }
 
 void TransducerSearch::advance_by_ctc(const Packed& frames) {
-  const auto [best_logits, best_symbols] = model_.ctc_logits(frames.values).max(1);
-  const at::Tensor logits = best_logits.to(at::kFloat).cpu(), symbols = best_symbols.cpu();
+  const auto [best_scores, best_symbols] =
+      model_.ctc_logits(frames.values).log_softmax(1, at::kFloat).max(1);
+  const at::Tensor scores = best_scores.cpu(), symbols = best_symbols.cpu();
   for (int64_t i = 0, row = 0; i < std::ssize(beams_); ++i) {
     Beam& beam = beams_[i];
     for (const int64_t end = row + frames.lengths[i]; row < end; ++row, ++beam.frames) {
       const int64_t symbol = symbols.data_ptr<int64_t>()[row];
-      beam.finite = beam.finite && std::isfinite(logits.data_ptr<float>()[row]);
+      beam.finite = beam.finite && std::isfinite(scores.data_ptr<float>()[row]);
       if (std::exchange(beam.last_ctc_symbol, symbol) != symbol && symbol != 0)
-        beam.settled.push_back({symbol, beam.frames});
+        beam.settled.push_back({symbol, beam.frames, scores.data_ptr<float>()[row]});
     }
   }
 }
@@ -85,7 +86,7 @@ void TransducerSearch::extend(Beam& beam, const int64_t* symbols, const float* s
     Hypothesis hypothesis = beam.hypotheses[place / choices];
     hypothesis.score = score;
     if (symbols[place] != 0) {
-      hypothesis.open.push_back({symbols[place], frame});
+      hypothesis.open.push_back({symbols[place], frame, scores[place]});
       hypothesis.history.erase(hypothesis.history.begin());
       hypothesis.history.push_back(symbols[place]);
     }

@@ -11,7 +11,11 @@ struct Emission {
   int64_t symbol;
   int64_t frame;
 
-  bool operator==(const Emission&) const = default;
+  float log_probability = 0;
+
+  bool operator==(const Emission& other) const {
+    return symbol == other.symbol && frame == other.frame;
+  }
 };
 
 /// icefall's modified beam search, which emits at most one symbol for each frame, over several

@@ -11,7 +11,7 @@
 
 namespace fairtrain::units {
 
-/// A vector for each frame of a waveform, for clustering.
+/// A vector for each frame of a waveform, to cluster or to save.
 struct FrameFeatures {
   std::string name;  ///< Such as "MFCCs" or "layer 6".
   AudioInput input;
@@ -24,7 +24,9 @@ struct FrameFeatures {
   static FrameFeatures mfcc(at::Device device);
 
   /// The output of that many transformer layers. Throws UserError.
-  static FrameFeatures layer_of(const FoundModel& model, int64_t layer, at::Device device);
+  static FrameFeatures layer_of(const FoundModel& model, int64_t layer, Runtime runtime);
+  /// A CTC model's logits, in the order of its own file. Throws UserError.
+  static FrameFeatures logits_of(const FoundModel& model, Runtime runtime);
 };
 
 }  // namespace fairtrain::units

@@ -178,6 +178,35 @@ class Seq2SeqRun(Run):
         return Run(self.folder, *own, *self.overrides).arguments(*overrides)
 
 
+class LoraRun(Run):
+    """tiny.yaml with LoRA. Its weights() have the updates merged."""
+
+    RANK, ALPHA = 2, 6
+
+    def __init__(self, folder, *overrides):
+        lora = (f"optimization.lora_rank={self.RANK}", f"optimization.lora_alpha={self.ALPHA}")
+        super().__init__(folder, *lora, *overrides)
+
+    def weights(self, name="checkpoint_last.pt"):
+        weights = super().weights(name)
+        for layer in [key.removesuffix("lora_A.weight") for key in weights if "lora_A" in key]:
+            down, up = (weights.pop(f"{layer}lora_{factor}.weight") for factor in "AB")
+            weights[f"{layer}weight"] = weights[f"{layer}weight"].addmm(
+                up, down, alpha=self.ALPHA / self.RANK
+            )
+        return weights
+
+
+class ClassifierRun(Run):
+    """tiny.yaml as a classifier, for which each different transcript is a class."""
+
+    def arguments(self, *overrides):
+        own = ["model._name=wav2vec_classifier", "task._name=audio_classification", "~criterion"]
+        own += ["task.labels=wrd", "model.classifier_proj_size=8"]
+        own += ["checkpoint.best_checkpoint_metric=loss"]
+        return Run(self.folder, *own, *self.overrides).arguments(*overrides)
+
+
 class Toy(Run):
     """A run of the family in tests/toy, which is a plug-in."""
 

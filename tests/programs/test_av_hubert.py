@@ -214,6 +214,7 @@ def test_a_trained_model_scores_and_transcribes(learnt, tmp_path):
 
     once, twice = transcribe_repeated(1), transcribe_repeated(2)
     assert once["text"] != "" and once["words"][-1]["end"] <= once["duration"]
+    assert all(0.1 < word["confidence"] <= 1 for word in once["words"])
     assert twice["text"].split()[:2] == once["text"].split()[:2]
     second = next(word for word in twice["words"] if word["start"] >= once["duration"])
     assert second["word"] == once["words"][0]["word"]

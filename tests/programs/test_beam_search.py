@@ -148,3 +148,21 @@ def test_an_unfit_lexicon_is_refused(content, message, dictated, files):
 @pytest.mark.skipif(BUILD_BINARY.exists(), reason="built with KenLM")
 def test_a_build_without_kenlm_says_so(dictated, files):
     assert "built without KenLM" in evaluate(dictated, files, "--lm", "words.arpa", status=2).err
+
+
+@needs_kenlm
+@pytest.mark.parametrize("window", [40, 1])
+def test_lists_of_weights_and_subsets_score_as_each_alone(window, dictated, files):
+    write_subset(
+        files, "long", [(" ".join(text.strip() for text, _ in PAIRS * 4), "THE CAT WE CUT")]
+    )
+    search = ("--data", ".", "--lm", "words.arpa", "--window-seconds", window)
+    lists = ("--subset", "dev,long", "--lm-weight", "0,2", "--word-score", "-1,-100")
+    lines = run("eval", dictated, *search, *lists, "--json", cwd=files).out.splitlines()
+    rows = [json.loads(line) for line in lines]
+    assert len(rows) == 8 and len({row["wer"] for row in rows}) > 3
+    for row in rows:
+        alone = [f"--{key.replace('_', '-')}={row.pop(key)}" for key in list(row)[-3:]]
+        assert json.loads(run("eval", dictated, *search, *alone, "--json", cwd=files).out) == row
+    text = run("eval", dictated, *search, *lists, cwd=files).out
+    assert "--lm-weight 2     --word-score -1    WER 0.00%, the best" in text

@@ -89,14 +89,14 @@ def test_info_describes_a_folder_also_of_a_model_that_we_cannot_run(tmp_path):
     assert list(facts) == list(original)
     for key in ("model", "parameters", "architecture", "symbols", "normalize"):
         assert facts[key] == original[key]
-    (tmp_path / "config.json").write_text('{"model_type": "wavlm"}')
+    (tmp_path / "config.json").write_text('{"model_type": "sew"}')
     foreign = info(tmp_path)
     assert (foreign["model"], foreign["supported"], foreign["parameters"]) == (
-        "wavlm",
+        "sew",
         False,
         facts["parameters"],
     )
-    assert "'wavlm'" in foreign["problem"]
+    assert "'sew'" in foreign["problem"]
 
 
 def test_info_describes_a_file_that_we_cannot_run(training, tmp_path):

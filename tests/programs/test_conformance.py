@@ -13,6 +13,8 @@ from comparing import assert_identical, assert_same_to_rounding, differ_in_some_
 from running import (
     NO_DROPOUT,
     WORLD,
+    ClassifierRun,
+    LoraRun,
     PreTraining,
     Run,
     Seq2SeqRun,
@@ -22,6 +24,7 @@ from running import (
     run,
 )
 from text_reference import TextRun
+from tiny_transformers import VARIANTS, save_model
 from trajectories import load_fairseq
 from zipformer_runs import ZipformerRun
 
@@ -36,6 +39,7 @@ class Recipe:
     exports: list[str] = field(default_factory=list)
     constants: int = 0  # How many tensors of zeros an export may add.
     merges: bool = True  # Whether the model takes several batches in one pass.
+    no_layer_drop: list[str] = field(default_factory=list)  # Needed if layers have buffers.
 
 
 def pre_training(name, *more_dropouts, overrides=()):
@@ -70,7 +74,23 @@ def clips(name):
     )
 
 
+def variant(name):
+    def make_run(folder, *more):
+        model = folder.parent / "model"
+        if not model.exists():
+            save_model(model, **VARIANTS[name])
+        return Run(folder, f"model.w2v_path={model}", *more)
+
+    constants = 3 if name.startswith("conformer") else 0
+    return Recipe(make_run, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface"], constants, no_layer_drop=["model.layerdrop=0"])
+
+
 RECIPES = {
+    **{name: variant(name) for name in VARIANTS},
+    "lora": Recipe(LoraRun, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface", "fairseq"]),
+    "wav2vec_classifier": Recipe(
+        ClassifierRun, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface"]
+    ),
     **{name: clips(name) for name in ("av_hubert", "av_hubert_seq2seq", "av_hubert_ctc")},
     "wav2vec_seq2seq": Recipe(
         lambda folder, *more: Seq2SeqRun(folder, *more),
@@ -190,7 +210,7 @@ def test_a_saved_model_loads_with_the_same_weights(family):
     assert json.loads(family.tool("info", "--json", family.plain_file))["supported"]
     again = family.trained(
         f"checkpoint.finetune_from_model={family.plain_file}",
-        *("optimization.max_update=1", "optimization.lr=0"),
+        *("optimization.max_update=1", "optimization.lr=0", *family.recipe.no_layer_drop),
     )
     # One more update moves the buffers, and with no learning rate nothing else.
     before, after = family.plain.weights(), again.weights()

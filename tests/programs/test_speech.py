@@ -99,6 +99,24 @@ def test_a_small_zipformer_learns_digits_from_random_weights(speech, tmp_path):
     assert word_error_rate(tmp_path / "checkpoints/checkpoint_last.pt", digits, "valid") <= 5
 
 
+def test_the_published_model_learns_the_speakers_of_the_digits(published, speech, tmp_path):
+    digits = speech / "digits"
+    for subset in ("train", "valid"):
+        root, *rows = (digits / f"{subset}.tsv").read_text().splitlines()
+        (tmp_path / f"{subset}.tsv").write_text("\n".join([str(digits / root), *rows]))
+        (tmp_path / f"{subset}.label").write_text("\n".join(row.split("_")[1] for row in rows))
+    run(
+        "train",
+        *("--config-dir", ROOT / "configs/finetune", "--config-name", "classify"),
+        *(f"task.data={tmp_path}", f"model.w2v_path={published}", f"hydra.run.dir={tmp_path}"),
+        *("optimization.max_update=150", "model.keep_layers=2"),
+        timeout=HOUR,
+    )
+    last = read_metrics(tmp_path / "checkpoints", "valid")[-1]
+    print(f"\nspeakers: {last}")
+    assert last["accuracy"] > 95
+
+
 @pytest.fixture(scope="module")
 def few_labels(speech, tmp_path_factory):
     """The digits, with every tenth training utterance; and the overrides that fine-tune on them."""

@@ -57,7 +57,7 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
     )
     ours.train(
         *(
-            "optimization.max_update=500",
+            "optimization.max_update=300",
             "optimization.max_epoch=0",
             "dataset.batch_size=6",
             "dataset.valid_subset=train",
@@ -67,6 +67,8 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
             "task.enable_spec_aug=false",
             "model.regularisers=none",
             "criterion.warm_step=50",
+            # A causal model is decoded with silence appended, which one that memorises minds.
+            "model.causal=false",
         ),
         *(
             "lr_scheduler.warmup_updates=20",
@@ -83,9 +85,10 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
     scored = ("--data", CORPUS, "--subset", "train", "--json")
     score = json.loads(run("eval", trained, *scored).out)
     assert score["cer"] < 25
+    assert json.loads(run("eval", trained, *scored, "--decoder", "ctc").out)["cer"] < 5
 
     assert (
-        "--causal=True"
+        "--causal=False"
         in run("checkpoint", "export", trained, "--format", "icefall", "--out", exported).err
     )
     run("checkpoint", "export", trained, "--format", "tokens", "--out", tokens)

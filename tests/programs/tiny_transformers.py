@@ -3,10 +3,11 @@
 import json
 import math
 
+import numpy as np
 import soundfile
 import torch
 import transformers
-from running import CORPUS
+from running import CORPUS, run
 
 LETTERS = [line.split()[0] for line in (CORPUS / "dict.ltr.txt").read_text().splitlines()]
 USUAL_VOCABULARY = ["<pad>", "<s>", "</s>", "<unk>", *sorted(LETTERS)]
@@ -22,6 +23,18 @@ SIZES = {
     "num_conv_pos_embedding_groups": 2,
 }
 LARGE_STYLE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
+CONFORMER = {"kind": "Wav2Vec2Conformer", "conv_depthwise_kernel_size": 5, "hidden_act": "swish"}
+# What save_model() takes for each variant of the encoder.
+VARIANTS = {
+    "mms": {**LARGE_STYLE, "adapter_attn_dim": 3},
+    "wavlm": {"kind": "WavLM", "num_buckets": 12, "max_bucket_distance": 20},
+    "data2vec": {"kind": "Data2VecAudio", "num_conv_pos_embeddings": 3, "conv_pos_kernel_size": 4},
+    "hubert_without_norm": {"kind": "Hubert", "feat_proj_layer_norm": False},
+    "hubert_with_batch_norm": {"kind": "Hubert", "conv_pos_batch_norm": True},
+    "conformer_relative": {**CONFORMER, "position_embeddings_type": "relative"},
+    "conformer_rotary": {**CONFORMER, **LARGE_STYLE, "position_embeddings_type": "rotary"},
+    "w2v_bert": {**CONFORMER, "kind": "Wav2Vec2Bert", "left_max_position_embeddings": 6},
+}
 VALID = [
     CORPUS / "audio" / row.split("\t")[0]
     for row in (CORPUS / "valid.tsv").read_text().splitlines()[1:]
@@ -29,7 +42,13 @@ VALID = [
 
 
 def save_model(
-    folder, kind="Wav2Vec2", vocabulary=USUAL_VOCABULARY, normalize=True, shard="1GB", **options
+    folder,
+    kind="Wav2Vec2",
+    vocabulary=USUAL_VOCABULARY,
+    normalize=True,
+    shard="1GB",
+    spread=0.2,
+    **options,
 ):
     pad, unknown = ("[PAD]", "[UNK]") if "[PAD]" in vocabulary else ("<pad>", "<unk>")
     config = getattr(transformers, f"{kind}Config")(
@@ -40,7 +59,10 @@ def save_model(
     with torch.no_grad():
         # Norms start as the identity and biases as zero, which would hide one that is skipped.
         for parameter in model.parameters():
-            parameter.add_(0.2 * torch.randn_like(parameter))
+            parameter.add_(spread * torch.randn_like(parameter))
+        for name, buffer in model.named_buffers():
+            if "running_" in name:
+                buffer.add_(0.3 * torch.rand_like(buffer))
         # Decoders differ in how they spell these, and no trained model predicts them.
         for row, token in enumerate(vocabulary):
             if len(token) > 1 and token != pad:
@@ -52,8 +74,12 @@ def save_model(
     tokenizer = transformers.Wav2Vec2CTCTokenizer(
         folder / "vocab.json", pad_token=pad, unk_token=unknown
     )
-    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize)
-    transformers.Wav2Vec2Processor(extractor, tokenizer).save_pretrained(folder)
+    if kind == "Wav2Vec2Bert":
+        extractor = transformers.SeamlessM4TFeatureExtractor(padding_value=1.0)
+        transformers.Wav2Vec2BertProcessor(extractor, tokenizer).save_pretrained(folder)
+    else:
+        extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize)
+        transformers.Wav2Vec2Processor(extractor, tokenizer).save_pretrained(folder)
     return folder
 
 
@@ -79,3 +105,26 @@ def loss_in_bits(model, symbols, normalize):
             nats += model(source, labels=labels).loss.item()
         count += labels.numel()
     return nats / count / math.log(2)
+
+
+def inputs_for(folder, file=VALID[0]):
+    """w2v-BERT's extractor would add a frame of padding to an odd number of filter banks."""
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(folder)
+    return extractor(
+        read_audio(file), sampling_rate=16000, return_tensors="pt", pad_to_multiple_of=None
+    )
+
+
+def their_logits(folder, model=None, file=VALID[0]):
+    model = model or transformers.AutoModelForCTC.from_pretrained(folder)
+    with torch.no_grad():
+        return model.eval()(**inputs_for(folder, file)).logits[0]
+
+
+def our_features(model, out, layer="logits", *flags, file=VALID[0]):
+    run("features", model, file, "--layer", layer, "--out", out, "--overwrite", *flags)
+    return torch.from_numpy(np.load(out / f"{file.stem}.npy"))
+
+
+def assert_agree(ours, theirs):
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import clip_run
+import inference_run
 import installed_fairseq
 import text_run
 import workloads as spec
@@ -158,7 +159,14 @@ def main() -> int:
     parser.add_argument(
         "--workload",
         action="append",
-        choices=[*spec.WORKLOADS, *LOADERS, *text_run.NAMES, *clip_run.NAMES, zipformer_run.NAME],
+        choices=[
+            *spec.WORKLOADS,
+            *LOADERS,
+            *text_run.NAMES,
+            *clip_run.NAMES,
+            zipformer_run.NAME,
+            inference_run.NAME,
+        ],
     )
     parser.add_argument("--peer", action="append", choices=[*PEERS, "none"])
     parser.add_argument("--utterances", type=int, help="default 1024 on a GPU, 8 on a CPU")
@@ -175,6 +183,7 @@ def main() -> int:
         *text_run.NAMES,
         *clip_run.NAMES,
         zipformer_run.NAME,
+        inference_run.NAME,
     ]
     epochs = 1 + (args.epochs or (3 if gpu else 1))
     print(f"{device['name']}: a large product reaches {device['flops'] / 1e12:.3f} TFLOP/s.\n")
@@ -191,6 +200,9 @@ def main() -> int:
     if zipformer_run.NAME in names:
         print("\n" * bool(speech or text or clips), end="")
         zipformer_run.time_zipformer(overrides, gpu, device["flops"], epochs)
+    if inference_run.NAME in names:
+        print("\n" * (len(names) > 1), end="")
+        inference_run.time_inference([one for one in args.peer or PEERS if can_run(one, gpu)], gpu)
     return status
 
 

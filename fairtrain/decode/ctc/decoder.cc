@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cmath>
+#include <numeric>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/decode/ctc/greedy.h"
@@ -38,8 +40,9 @@ void require_spellable(const LanguageModel& model, const text::Dictionary& dicti
        .fix = "build it from text in the case and alphabet of the transcripts, or give a lexicon"});
 }
 
-/// Turns the words' places among the symbols of `path` into frames.
-void place_in_time(std::vector<Word>& words, std::span<const int64_t> path) {
+/// Turns the words' places among the symbols of `path` into frames, and gives each its confidence.
+void place_in_time(std::vector<Word>& words, std::span<const int64_t> path,
+                   const Emissions& emissions) {
   std::vector<int64_t> begins, ends;
   for (int64_t frame = 0; frame < std::ssize(path); ++frame) {
     if (path[frame] == text::Dictionary::kBlank) continue;
@@ -51,18 +54,32 @@ void place_in_time(std::vector<Word>& words, std::span<const int64_t> path) {
     if (word.end > std::ssize(ends)) continue;
     word.begin = begins[word.begin];
     word.end = ends[word.end - 1];
+    std::vector<float> scores;
+    for (int64_t frame = word.begin; frame < word.end; ++frame) {
+      if (path[frame] != text::Dictionary::kBlank) scores.push_back(emissions[frame][path[frame]]);
+    }
+    word.confidence = confidence_of(scores);
   }
 }
 
 }  // namespace
 
+double confidence_of(const std::vector<float>& log_probabilities) {
+  return std::exp(std::accumulate(log_probabilities.begin(), log_probabilities.end(), 0.0) /
+                  static_cast<double>(std::max<size_t>(log_probabilities.size(), 1)));
+}
+
 Decoder::Decoder(const text::Dictionary& dictionary, std::string_view post_process,
-                 const std::optional<SearchOptions>& search)
+                 const std::optional<SearchOptions>& search, const Decoder* twin)
     : pieces_(dictionary, post_process) {
   if (!search) return;
   beam_ = search->beam;
   const bool scored = !search->language_model.empty();
-  model_ = scored ? LanguageModel::read(search->language_model) : LanguageModel::none();
+  if (twin != nullptr) {
+    model_ = twin->model_;
+  } else {
+    model_ = scored ? LanguageModel::read(search->language_model) : LanguageModel::none();
+  }
   const Weights weights = scored ? search->weights : Weights{0, 0};
   if (search->lexicon.empty()) {
     require_spellable(*model_, dictionary, pieces_, search->language_model);
@@ -76,7 +93,7 @@ std::vector<Word> Decoder::decode(const Emissions& emissions) const {
   if (!speller_) {
     const std::vector<int64_t> path = best_path(emissions);
     std::vector<Word> words = pieces_.words(collapse_ctc(path));
-    place_in_time(words, path);
+    place_in_time(words, path, emissions);
     return words;
   }
   return timed_words(beam_search(emissions, *speller_, beam_), emissions);
@@ -88,7 +105,7 @@ std::vector<Hypothesis> Decoder::hypotheses(const Emissions& emissions) const {
 }
 
 std::vector<Word> timed_words(Hypothesis hypothesis, const Emissions& emissions) {
-  place_in_time(hypothesis.words, best_path_of(hypothesis.symbols, emissions));
+  place_in_time(hypothesis.words, best_path_of(hypothesis.symbols, emissions), emissions);
   return std::move(hypothesis.words);
 }
 

@@ -20,9 +20,10 @@ struct SearchOptions {
 /// From a CTC model's output to words. Any thread may use it.
 class Decoder {
  public:
-  /// Decodes greedily if there is no `search`. Throws UserError.
+  /// Decodes greedily if there is no `search`. A `twin` has read the same language model, and
+  /// shares it. Throws UserError.
   Decoder(const text::Dictionary& dictionary, std::string_view post_process,
-          const std::optional<SearchOptions>& search);
+          const std::optional<SearchOptions>& search, const Decoder* twin = nullptr);
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
@@ -40,7 +41,7 @@ class Decoder {
 
  private:
   Pieces pieces_;
-  std::unique_ptr<LanguageModel> model_;
+  std::shared_ptr<const LanguageModel> model_;
   std::unique_ptr<Speller> speller_;
   Beam beam_;
 };

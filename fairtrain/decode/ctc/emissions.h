@@ -37,7 +37,12 @@ struct Word {
   std::string text;
   int64_t begin = 0;
   int64_t end = 0;
+  /// Once it lies among frames: the geometric mean of its symbols' probabilities at theirs.
+  double confidence = 0;
 };
+
+/// The geometric mean of some probabilities, from their logarithms.
+double confidence_of(const std::vector<float>& log_probabilities);
 
 /// The words with a space between each two.
 std::string join_words(std::span<const Word> words);

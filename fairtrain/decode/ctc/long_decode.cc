@@ -45,7 +45,8 @@ int64_t LongDecode::find_pause() const {
 void LongDecode::decode(int64_t frames) {
   const Emissions sentence = waiting().slice(0, frames);
   for (Word& word : decoder_.decode(sentence)) {
-    words_.push_back({std::move(word.text), frames_done_ + word.begin, frames_done_ + word.end});
+    words_.push_back({std::move(word.text), frames_done_ + word.begin, frames_done_ + word.end,
+                      word.confidence});
   }
   values_.erase(values_.begin(), values_.begin() + std::ssize(sentence.values));
   frames_done_ += frames;

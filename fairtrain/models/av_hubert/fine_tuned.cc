@@ -6,7 +6,7 @@ namespace fairtrain::av_hubert {
 
 CtcModel::CtcModel(const Blueprint& blueprint, Runtime runtime)
     : AvModel(blueprint, runtime),
-      head_(nn::Linear::make(parameters().root().child("w2v_encoder.proj"),
+      head_(nn::Linear::make(parameters().root().child("w2v_encoder.proj").as_head(),
                              blueprint.architecture.transformer.width, blueprint.symbols.front(),
                              nn::xavier_uniform(blueprint.architecture.transformer.width,
                                                 blueprint.symbols.front()))) {}
@@ -29,7 +29,7 @@ ActivationBytes CtcModel::activation_bytes(const BatchShape& batch, Kernels kern
 
 Seq2SeqModel::Seq2SeqModel(const Blueprint& blueprint, Runtime runtime)
     : AvModel(blueprint, runtime),
-      decoder_(parameters().root().child("decoder"), blueprint.options.decoder,
+      decoder_(parameters().root().child("decoder").as_head(), blueprint.options.decoder,
                blueprint.symbols.front()) {
   const int64_t encoder_width = blueprint.architecture.transformer.width;
   if (blueprint.options.decoder.width() == encoder_width) return;

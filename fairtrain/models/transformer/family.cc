@@ -94,8 +94,12 @@ class TransformerFamily : public Family {
              [](const ModelFiles& files, const Path& out) {
                export_hugging_face(StoredModel::read(files), out);
              }},
-            {"fairseq", /*writes_folder=*/false, [](const ModelFiles& files, const Path& out) {
+            {"fairseq", /*writes_folder=*/false,
+             [](const ModelFiles& files, const Path& out) {
                export_fairseq(StoredModel::read(files), out);
+             }},
+            {"peft", /*writes_folder=*/true, [](const ModelFiles& files, const Path& out) {
+               export_peft(StoredModel::read(files), files, out);
              }}};
   }
 };

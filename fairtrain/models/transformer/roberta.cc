@@ -22,7 +22,8 @@ Roberta::Roberta(const Blueprint& blueprint, Runtime runtime)
   token_dense_ = nn::Linear::make(tokens.child("dense"), width, width, Init::normal(0.02));
   token_norm_ = nn::LayerNorm::make(tokens.child("layer_norm"), width);
   if (!blueprint.head) return;
-  const Scope head = parameters().root().child("classification_heads").child(blueprint.head->name);
+  const Scope head =
+      parameters().root().child("classification_heads").child(blueprint.head->name).as_head();
   class_dense_ = nn::Linear::plain(head.child("dense"), width, width);
   class_output_ = nn::Linear::plain(head.child("out_proj"), width, blueprint.head->classes);
 }

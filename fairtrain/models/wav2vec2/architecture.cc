@@ -4,6 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/models/wav2vec2/nn/filter_banks.h"
+
 namespace fairtrain::wav2vec2 {
 namespace {
 
@@ -37,12 +39,20 @@ ConvStack declare_stack(config::Section& section) {
 }  // namespace
 
 Architecture Architecture::declare(config::Section& section) {
-  return {.convolutions = declare_stack(section),
-          .convolution_norm = section.choice(
-              "extractor_mode", norm_names(),
-              "A group norm after the first convolution (default), or a layer norm after each."),
-          .convolution_bias = section.option("conv_bias", false, "Give the convolutions a bias."),
-          .transformer = nn::SpeechTransformerShape::declare(section)};
+  Architecture architecture{
+      .convolutions = declare_stack(section),
+      .convolution_norm = section.choice(
+          "extractor_mode", norm_names(),
+          "A group norm after the first convolution (default), or a layer norm after each."),
+      .convolution_bias = section.option("conv_bias", false, "Give the convolutions a bias."),
+      .transformer = nn::SpeechTransformerShape::declare_with_variants(section),
+      .reads_filter_banks =
+          section.option("filter_bank_input", false,
+                         "Read w2v-BERT's filter banks, in place of the convolutions."),
+      .feature_norm = section.option("feat_proj_layer_norm", true,
+                                     "Normalise the features before their projection.")};
+  if (architecture.reads_filter_banks) architecture.convolutions = filter_bank_frames();
+  return architecture;
 }
 
 Architecture Architecture::read(const Value& group) {
@@ -65,6 +75,8 @@ Value Architecture::to_config() const {
       {"extractor_mode", name_of(convolution_norm, norm_names())},
       {"conv_bias", Value(convolution_bias)},
   });
+  if (reads_filter_banks) keys.put("filter_bank_input", Value(true));
+  if (!feature_norm) keys.put("feat_proj_layer_norm", Value(false));
   keys.put_all("", transformer.to_config());
   return keys;
 }

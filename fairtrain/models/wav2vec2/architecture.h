@@ -16,6 +16,9 @@ struct Architecture {
   FrontEnd::Norm convolution_norm;
   bool convolution_bias;
   nn::SpeechTransformerShape transformer;
+  /// w2v-BERT reads filter banks. `convolutions` then only tells its frames and their width.
+  bool reads_filter_banks = false;
+  bool feature_norm = true;  ///< A layer norm comes before the features' projection.
 
   /// `section` holds the keys of fairseq's pre-training `model` group.
   static Architecture declare(config::Section& section);
@@ -23,7 +26,14 @@ struct Architecture {
   /// Reads a pre-training `model` group as a file stores it. Throws UserError.
   static Architecture read(const config::Value& group);
 
-  /// Every key, spelled one way, so that equal architectures give equal values.
+  /// Whether it has any part that wav2vec 2.0 and HuBERT lack, or lacks one of theirs.
+  bool is_variant() const {
+    return reads_filter_banks || !feature_norm || transformer.position.depth > 1 ||
+           transformer.position.batch_norm ||
+           transformer.variant.kind != nn::LayerVariant::Kind::kTransformer ||
+           transformer.variant.scores_pairs();
+  }
+  /// Every key that applies, spelled one way, so that equal architectures give equal values.
   config::Value to_config() const;
 };
 

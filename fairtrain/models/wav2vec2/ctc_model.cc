@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fairtrain/base/error.h"
 #include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
 
 namespace fairtrain::wav2vec2 {
@@ -24,11 +25,16 @@ CtcModel::CtcModel(Runtime runtime, const ModelShape& shape, const OutputShape& 
       options_(options),
       encoder_(parameters().root().child(kEncoderName).frozen_until(options.frozen_updates),
                shape.encoder, options.encoder) {
+  if (outputs.extra_layers > 0 && shape.encoder.architecture.transformer.variant.positions ==
+                                      nn::LayerVariant::Positions::kGatedBuckets) {
+    throw UserError(
+        {.what = "WavLM takes no additional layers", .fix = "use model._name=wav2vec_ctc"});
+  }
   for (int64_t i = 0; i < outputs.extra_layers; ++i) {
-    extra_layers_.emplace_back(parameters().root().child(kExtraLayersName).child(std::to_string(i)),
-                               shape.encoder.architecture.transformer.layer(),
-                               options.encoder.dropouts, nn::InitStyle::kPlain,
-                               options.encoder.recompute_layers);
+    extra_layers_.emplace_back(
+        parameters().root().child(kExtraLayersName).as_head().child(std::to_string(i)),
+        shape.encoder.architecture.transformer.layer(), options.encoder.dropouts,
+        nn::InitStyle::kPlain, options.encoder.recompute_layers);
   }
   add_head(kTarget, kHeadName, outputs.symbols);
   if (outputs.second_symbols > 0) add_head(kSecondTarget, kSecondHeadName, outputs.second_symbols);
@@ -39,8 +45,8 @@ void CtcModel::add_head(std::string_view stream, std::string_view name, int64_t 
   const int64_t inputs = shape_.encoder.architecture.transformer.width;
   heads_.push_back({.stream = std::string(stream),
                     .label = std::string(name.substr(name.rfind('.') + 1)),
-                    .linear = nn::Linear::make(parameters().root().child(name), inputs, symbols,
-                                               nn::xavier_uniform(inputs, symbols))});
+                    .linear = nn::Linear::make(parameters().root().child(name).as_head(), inputs,
+                                               symbols, nn::xavier_uniform(inputs, symbols))});
 }
 
 std::vector<std::string> CtcModel::heads() const {
@@ -54,9 +60,12 @@ Packed CtcModel::through_extra_layers(Packed frames, const Pass& pass) const {
   const nn::Layout layout(pass, frames);
   const ops::Noise noise = layout.noise().child("extra layers");
   for (size_t i = 0; i < extra_layers_.size(); ++i) {
-    frames.values = extra_layers_[i]({.values = frames.values},
-                                     {layout.boundaries(), noise.child(i)}, pass.step)
-                        .values;
+    frames.values =
+        extra_layers_[i](
+            {.values = frames.values},
+            {.boundaries = layout.boundaries(), .noise = noise.child(i), .places = layout.places()},
+            pass.step)
+            .values;
     pass.step.inspect(fmt::format("additional_layer.{}", i), frames.values);
   }
   return frames;

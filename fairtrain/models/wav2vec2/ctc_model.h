@@ -49,6 +49,7 @@ class CtcModel : public Model, public AudioModel, public FrameClassifier, public
   }
 
   ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override;
+  bool couples_utterances() const override { return encoder_.couples_utterances(); }
   OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
   void describe(config::Value& config) const override;
 

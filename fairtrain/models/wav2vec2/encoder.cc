@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/models/wav2vec2/nn/filter_banks.h"
 #include "fairtrain/ops/packing.h"
 
 namespace fairtrain::wav2vec2 {
@@ -24,6 +25,14 @@ at::Tensor add_embeddings(const Scope& scope, const EncoderShape& shape,
     trained_if(false, scope).add("label_embs_concat", shape.label_embeddings, init);
   }
   return mask;
+}
+
+std::optional<FrontEnd> make_front_end(const Scope& scope, const Architecture& architecture,
+                                       const EncoderOptions& options) {
+  if (architecture.reads_filter_banks) return std::nullopt;
+  return FrontEnd(
+      trained_if(options.front_end_gradient_scale > 0, scope.child("feature_extractor")),
+      architecture.convolutions, architecture.convolution_norm, architecture.convolution_bias);
 }
 
 std::optional<nn::Linear> make_projection(const Scope& scope, const EncoderShape& shape) {
@@ -50,14 +59,18 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
     : shape_(shape),
       options_(options),
       mask_embedding_(add_embeddings(scope, shape, options.masks)),
-      front_end_(trained_if(options.front_end_gradient_scale > 0, scope.child("feature_extractor")),
-                 shape.architecture.convolutions, shape.architecture.convolution_norm,
-                 shape.architecture.convolution_bias),
-      feature_norm_(nn::LayerNorm::make(scope.child("layer_norm"),
-                                        shape.architecture.convolutions.channels())),
+      front_end_(make_front_end(scope, shape.architecture, options)),
+      feature_norm_(
+          shape.architecture.feature_norm
+              ? std::optional(nn::LayerNorm::make(scope.child("layer_norm"),
+                                                  shape.architecture.convolutions.channels()))
+              : std::nullopt),
       projection_(make_projection(scope, shape)),
       transformer_(scope.child("encoder"), shape.architecture.transformer, options.dropouts,
-                   options.recompute_layers) {}
+                   options.recompute_layers) {
+  if (scope.child("feature_extractor").trained_weights().empty())
+    options_.front_end_gradient_scale = 0;
+}
 
 Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest,
                                   const std::vector<int64_t>& most) const {
@@ -101,11 +114,13 @@ std::pair<Packed, at::Tensor> Encoder::penalized_features(const Padded& audio,
 
 Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames,
                          const Step& step) const {
+  if (!front_end_)
+    return {paired_filter_banks(audio, frames).to(mask_embedding_.scalar_type()), frames};
   const double scale = options_.front_end_gradient_scale;
   const bool recompute =
       step.training && scale > 0 && (options_.recompute_layers || step.recompute);
   const Extents read = extents(audio.lengths, audio.values.size(1));
-  Packed x = front_end_({audio.values, read.samples}, frames, step, recompute);
+  Packed x = (*front_end_)({audio.values, read.samples}, frames, step, recompute);
   step.inspect("the audio", audio.values);
   step.inspect("feature_extractor", x.values);
   options_.scale_gradient(x.values);
@@ -113,7 +128,7 @@ Packed Encoder::convolve(const Padded& audio, const std::vector<int64_t>& frames
 }
 
 Packed Encoder::normalize(const Packed& convolved) const {
-  return {feature_norm_(convolved.values), convolved.lengths};
+  return {feature_norm_ ? (*feature_norm_)(convolved.values) : convolved.values, convolved.lengths};
 }
 
 nn::Masks Encoder::draw_masks(const Pass::Part& part,
@@ -127,7 +142,7 @@ Packed Encoder::contextualize(Packed x, const std::vector<nn::Masks>& masks, con
                               std::optional<int64_t> depth) const {
   const Step& step = pass.step;
   const nn::Layout layout(pass, x);
-  if (projection_) x.values = ops::linear(x.values, projection_->affine(), step.kernels);
+  if (projection_) x.values = ops::linear(x.values, projection_->factored(), step.kernels);
   step.inspect("post_extract_proj", x.values);
   x.values = nn::dropout(x.values, options_.input_dropout, layout.noise().child("input"), step);
 
@@ -159,7 +174,8 @@ Packed Encoder::layer_output(const Batch& batch, int64_t depth) const {
 }
 
 OpUses Encoder::tuned_ops() const {
-  OpUses uses = front_end_.tuned_ops(/*trains=*/options_.front_end_gradient_scale > 0);
+  OpUses uses = front_end_ ? front_end_->tuned_ops(/*trains=*/options_.front_end_gradient_scale > 0)
+                           : OpUses();
   if (projection_) {
     uses.push_back(
         {TunedOp::kLinear,
@@ -174,8 +190,9 @@ ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths, i
   const Extents read = extents(lengths, longest);
   const bool front_end_trains = options_.front_end_gradient_scale > 0;
   const auto front_end = [&](bool recompute) {
-    return front_end_.activation_bytes(read.samples, front_end_trains,
-                                       recompute && front_end_trains, kernels);
+    if (!front_end_) return int64_t{0};
+    return front_end_->activation_bytes(read.samples, front_end_trains,
+                                        recompute && front_end_trains, kernels);
   };
   const int64_t features = std::reduce(read.frames.begin(), read.frames.end()) * 2 *
                            shape_.architecture.convolutions.channels() *

@@ -62,6 +62,8 @@ class Encoder {
   ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
                                    Kernels kernels) const;
   OpUses tuned_ops() const;
+  /// See Model::couples_utterances.
+  bool couples_utterances() const { return shape_.architecture.transformer.has_batch_norm(); }
 
  private:
   /// What the front end reads and keeps of each utterance.
@@ -79,8 +81,8 @@ class Encoder {
   EncoderShape shape_;
   EncoderOptions options_;
   at::Tensor mask_embedding_;
-  FrontEnd front_end_;
-  nn::LayerNorm feature_norm_;
+  std::optional<FrontEnd> front_end_;  ///< None for a model of filter banks.
+  std::optional<nn::LayerNorm> feature_norm_;
   std::optional<nn::Linear> projection_;
   nn::SpeechTransformer transformer_;
 };

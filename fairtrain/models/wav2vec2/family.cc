@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "fairtrain/models/wav2vec2/classifier_model.h"
 #include "fairtrain/models/wav2vec2/contrastive_criterion.h"
 #include "fairtrain/models/wav2vec2/convert/bare_model.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
@@ -16,14 +17,10 @@ namespace {
 
 using checkpoint::Node;
 
-Exporter exporter(std::string format, bool writes_folder,
-                  void (*write)(Pretrained, const std::filesystem::path&)) {
-  return {std::move(format), writes_folder,
-          [write](const ModelFiles& files, const std::filesystem::path& out) {
-            Pretrained model = read_pretrained(files);
-            if (model.head) name_symbols(model, {});
-            write(as_plain_model(std::move(model)), out);
-          }};
+Pretrained read_for_export(const ModelFiles& files) {
+  Pretrained model = read_pretrained(files);
+  if (model.head) name_symbols(model, {});
+  return as_plain_model(std::move(model));
 }
 
 class Wav2Vec2Family : public Family {
@@ -31,6 +28,8 @@ class Wav2Vec2Family : public Family {
   std::string name() const override { return std::string(kFamilyName); }
 
   bool recognizes(const ModelFiles& files) const override { return wav2vec2::recognizes(files); }
+
+  bool has_languages() const override { return true; }
 
   std::vector<std::string> files_to_fetch(const ModelFiles& files) const override {
     return wav2vec2::files_to_fetch(files);
@@ -42,11 +41,13 @@ class Wav2Vec2Family : public Family {
       return {.model = load_encoder(std::move(source), request.runtime)};
     }
     if (source.decoder) return load_seq2seq(source, request.runtime);
+    if (source.classifier) return load_classifier(source, *source.classifier, request.runtime);
     Dictionaries dictionaries = name_symbols(source, request.data_folder);
     auto model = std::make_unique<CtcModel>(request.runtime, shape_of(source), outputs_of(source),
                                             CtcOptions());
     transfer_weights(source, dictionaries, RandomKey(0), *model);
-    return {std::move(model), std::move(dictionaries), source.post_process.value_or("letter")};
+    return {std::move(model), std::move(dictionaries), source.post_process.value_or("letter"),
+            source.head ? source.head->file_order : std::vector<int64_t>()};
   }
 
   void describe(const ModelFiles& files, Node& facts) const override {
@@ -68,6 +69,10 @@ class Wav2Vec2Family : public Family {
                 Node::List(model.decoder->symbols.begin(), model.decoder->symbols.end()));
       load_seq2seq(model, Runtime());
     }
+    if (model.classifier) {
+      facts.set("outputs", static_cast<int64_t>(model.classifier->classes.size()));
+      load_classifier(model, *model.classifier, Runtime());
+    }
     load_encoder(model, Runtime());
   }
 
@@ -76,8 +81,22 @@ class Wav2Vec2Family : public Family {
   }
 
   std::vector<Exporter> exporters() const override {
-    return {exporter("huggingface", /*writes_folder=*/true, export_hugging_face),
-            exporter("fairseq", /*writes_folder=*/false, export_fairseq)};
+    using Path = std::filesystem::path;
+    return {{"huggingface", /*writes_folder=*/true,
+             [](const ModelFiles& files, const Path& out) {
+               export_hugging_face(read_for_export(files), out);
+             }},
+            {"fairseq", /*writes_folder=*/false,
+             [](const ModelFiles& files, const Path& out) {
+               export_fairseq(read_for_export(files), out);
+             }},
+            {"peft", /*writes_folder=*/true,
+             [](const ModelFiles& files, const Path& out) {
+               export_peft(read_for_export(files), files, out);
+             }},
+            {"adapter", /*writes_folder=*/false, [](const ModelFiles& files, const Path& out) {
+               export_adapter(read_for_export(files), files, out);
+             }}};
   }
 };
 
@@ -86,6 +105,7 @@ class Wav2Vec2Family : public Family {
 void register_family(Catalog& catalog) {
   register_fine_tuning(catalog);
   register_seq2seq(catalog);
+  register_classifier(catalog);
   register_pre_training(catalog);
   register_contrastive_criterion(catalog);
   catalog.families.push_back(std::make_shared<Wav2Vec2Family>());

@@ -1,6 +1,7 @@
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
 
 #include "fairtrain/base/log.h"
+#include "fairtrain/models/wav2vec2/convert/adapters.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/models/wav2vec2/convert/source.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
@@ -47,8 +48,14 @@ void require_same_outputs(const Pretrained& stored, const OutputShape& outputs) 
 }
 
 std::unique_ptr<Model> build(const SourceOptions& options, const OutputShape& outputs,
-                             const CtcOptions& training, const ModelContext& context) {
-  const std::optional<Source> source = find_source(options, context.start);
+                             const CtcOptions& training, int64_t new_adapters,
+                             const ModelContext& context) {
+  std::optional<Source> source = find_source(options, context.start);
+  if (new_adapters > 0 && !source)
+    throw UserError(
+        {.what = "model.new_adapters needs a model to add them to", .fix = "set model.w2v_path"});
+  if (new_adapters > 0 && source && (context.start == nullptr || !context.start->continues))
+    renew_adapters(source->model, new_adapters, context.key.child("adapters"));
   if (source && context.start != nullptr && context.start->continues) {
     require_same_outputs(source->model, outputs);
   }
@@ -76,12 +83,17 @@ ModelBuilder declare(const Kind& kind, const config::Reader& reader) {
                 "additional_layers", 2, "Transformer layers after the encoder, which never freeze.",
                 config::in_range(0, 1000))
           : 0;
+  const auto new_adapters =
+      reader.section("model").option<int64_t>("new_adapters", 0,
+                                              "Give each layer a new adapter of this inner width, "
+                                              "as for a language of MMS's, which has 16.",
+                                              config::in_range(0, 1U << 16U));
   return [=](const ModelContext& context) {
     const OutputShape outputs{
         .symbols = context.task.dictionary(kTarget).size(),
         .extra_layers = extra_layers,
         .second_symbols = kind.two_way ? context.task.dictionary(kSecondTarget).size() : 0};
-    return build(source, outputs, training, context);
+    return build(source, outputs, training, new_adapters, context);
   };
 }
 

@@ -125,7 +125,7 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
     return parameters().allocate({}, context.key);
   }
   const bool continues = context.start != nullptr && context.start->continues;
-  if (continues && (source->model.head || source->model.decoder)) {
+  if (continues && source->model.is_fine_tuned()) {
     throw UserError(
         {.what = "the model cannot change: the stored run was fine-tuning, not pre-training",
          .where = source->model.source,

@@ -25,6 +25,7 @@ struct PreTrainingOptions {
 class PreTrainingModel : public Model, public AudioModel {
  public:
   AudioInput audio_input() const override;
+  bool couples_utterances() const override { return encoder_.couples_utterances(); }
   OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
   void describe(config::Value& config) const override;
 

@@ -34,7 +34,7 @@ class Seq2SeqModel : public Model,
                      .frozen_until(options.training.frozen_updates),
                  shape.encoder, options.training.encoder),
         projection_(add_projection()),
-        decoder_(parameters().root().child("decoder"), options.decoder, symbols) {
+        decoder_(parameters().root().child("decoder").as_head(), options.decoder, symbols) {
     list_in_fairseq_order(parameters());
   }
 
@@ -74,6 +74,7 @@ class Seq2SeqModel : public Model,
            decoder_.activation_bytes(tokens, frames, kernels);
   }
 
+  bool couples_utterances() const override { return encoder_.couples_utterances(); }
   OpUses tuned_ops() const override {
     OpUses uses = encoder_.tuned_ops();
     std::ranges::copy(decoder_.tuned_ops(), std::back_inserter(uses));
@@ -89,7 +90,7 @@ class Seq2SeqModel : public Model,
     const int64_t inputs = shape_.encoder.architecture.transformer.width,
                   outputs = options_.decoder.width();
     if (inputs == outputs) return std::nullopt;
-    return nn::Linear::make(parameters().root().child("encoder.proj"), inputs, outputs,
+    return nn::Linear::make(parameters().root().child("encoder.proj").as_head(), inputs, outputs,
                             nn::xavier_uniform(inputs, outputs));
   }
 
@@ -111,16 +112,11 @@ class Seq2SeqModel : public Model,
 /// The source's encoder under this model's names, and its decoder if one is given.
 NamedTensors seq2seq_weights(const Pretrained& source, const PretrainedDecoder* decoder,
                              const Parameters& parameters) {
-  NamedTensors weights;
+  NamedTensors weights = encoder_weights(source, parameters, kSeq2SeqEncoderName);
   for (const Parameters::Entry& entry : parameters.entries()) {
-    if (entry.name.starts_with(kSeq2SeqEncoderName)) {
-      const std::string name = entry.name.substr(kSeq2SeqEncoderName.size() + 1);
-      if (name != "mask_emb" || source.weights.contains(name))
-        weights[entry.name] = stored_weight(source, name, entry.shape);
-    } else if (decoder != nullptr) {
+    if (decoder != nullptr && !entry.name.starts_with(kSeq2SeqEncoderName))
       weights[entry.name] =
           fairtrain::stored_weight(decoder->weights, entry.name, entry.shape, source.source);
-    }
   }
   return weights;
 }

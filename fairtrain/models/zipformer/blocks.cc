@@ -17,9 +17,12 @@ nn::Linear make_weights(const Scope& scope, const std::vector<int64_t>& shape,
                         std::optional<double> scale, bool has_bias) {
   const double plain = 1 / std::sqrt(c10::multiply_integers(shape) / shape.front());
   const double of_weight = plain * scale.value_or(1), of_bias = scale ? 0.1 * *scale : plain;
-  return {.weight = scope.add("weight", shape, Init::uniform(-of_weight, of_weight)),
-          .bias = has_bias ? scope.add("bias", {shape.front()}, Init::uniform(-of_bias, of_bias))
-                           : at::Tensor()};
+  nn::Linear layer{
+      .weight = scope.add("weight", shape, Init::uniform(-of_weight, of_weight)),
+      .bias = has_bias ? scope.add("bias", {shape.front()}, Init::uniform(-of_bias, of_bias))
+                       : at::Tensor()};
+  if (shape.size() == 2) layer.allow_update(scope, shape[1], shape[0]);
+  return layer;
 }
 
 at::Tensor project(const nn::Linear& layer, const at::Tensor& x) {

@@ -1,6 +1,7 @@
 #include "fairtrain/tasks/audio/audio_task.h"
 
 #include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/report/progress_bar.h"
 
 namespace fairtrain::tasks {
@@ -12,6 +13,7 @@ std::unique_ptr<Dataset> AudioTask::load(const std::string& subset, Purpose purp
 }
 
 std::string AudioTask::how_to_get(std::string_view stream) const {
+  if (stream == kLabel) return "set task._name=audio_classification";
   if (stream == kSecondTarget) return "set task._name=audio_multitraining";
   return "to fine-tune, set task.labels, such as task.labels=ltr; and for hubert_pretraining also "
          "task.fine_tuning=true";

@@ -4,6 +4,7 @@
 
 #include "fairtrain/data/frame_labels.h"
 #include "fairtrain/tasks/audio/cropped_audio.h"
+#include "fairtrain/tasks/audio/labelled_audio.h"
 #include "fairtrain/tasks/audio/transcribed_audio.h"
 #include "fairtrain/text/words.h"
 
@@ -135,6 +136,8 @@ void register_audio_tasks(Catalog& catalog) {
                      declare_hubert_task});
   catalog.tasks.add(
       {"audio_multitraining", "Audio with transcripts in two alphabets.", declare_multitraining});
+  catalog.tasks.add(
+      {"audio_classification", "Audio with a class for each utterance.", declare_labelled_audio});
 }
 
 }  // namespace fairtrain::tasks

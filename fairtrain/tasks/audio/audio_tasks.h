@@ -4,7 +4,8 @@
 
 namespace fairtrain::tasks {
 
-/// Adds `audio_finetuning`, `audio_pretraining`, `hubert_pretraining` and `audio_multitraining`.
+/// Adds `audio_finetuning`, `audio_pretraining`, `hubert_pretraining`, `audio_multitraining` and
+/// `audio_classification`.
 void register_audio_tasks(Catalog& catalog);
 
 }  // namespace fairtrain::tasks

@@ -8,6 +8,7 @@
 
 #include "fairtrain/base/files.h"
 #include "fairtrain/checkpoint/file.h"
+#include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "tests/support/files.h"
@@ -174,11 +175,10 @@ TEST(Pretrained, OnlyThePublishedShapesAreAssumed) {
 
 TEST(Pretrained, RefusesWhatWeCannotCompute) {
   const std::map<std::string, std::string> cases = {
-      {"_name: wav2vec2, layer_type: conformer", "conformer"},
-      {"_name: wav2vec2, pos_conv_depth: 5", "pos_conv_depth=5"},
+      {"_name: wav2vec2, adp_act_fn: gelu", "adp_act_fn"},
       {"_name: wav2vec2, quantize_input: true", "quantize_input=true"},
       {"_name: wav2vec2, crop_seq_to_multiple: 2", "crop_seq_to_multiple=2"},
-      {"_name: wav2vec_ctc, w2v_args: {model: {_name: data2vec_audio}}", "data2vec_audio"},
+      {"_name: wav2vec_ctc, w2v_args: {model: {_name: data2vec_multi}}", "data2vec_multi"},
       {"encoder_layers: 12", "WavLM"}};
   for (const auto& [options, named] : cases) {
     EXPECT_THAT(refusal(with_weights_of("wav2vec2_base", "cfg: {model: {" + options + "}}")),
@@ -254,10 +254,13 @@ TEST_F(HuggingFace, ItsWeightsTakeFairseqsNames) {
       {"encoder.layers.0.feed_forward.output_dense.bias", "encoder.layers.0.fc2.bias"}};
   for (const auto& [theirs, ours] : names) {
     for (const char* prefix : {"", "wav2vec2.", "hubert."}) {
-      EXPECT_EQ(fairseq_weight_name(prefix + theirs, false), ours);
+      EXPECT_EQ(
+          fairseq_weight_name(prefix + theirs, Architecture::read(yaml("extractor_mode: default"))),
+          ours);
     }
   }
-  EXPECT_EQ(fairseq_weight_name("feature_extractor.conv_layers.3.layer_norm.bias", true),
+  EXPECT_EQ(fairseq_weight_name("feature_extractor.conv_layers.3.layer_norm.bias",
+                                Architecture::read(yaml("extractor_mode: layer_norm"))),
             "feature_extractor.conv_layers.3.2.1.bias");
 }
 
@@ -297,10 +300,10 @@ TEST_F(HuggingFace, ShardsAreJoined) {
 
 TEST_F(HuggingFace, RefusesOtherModelsAndBrokenConfigs) {
   const std::map<std::string, std::string> cases = {
-      {R"({"model_type": "wavlm"})", "model type 'wavlm'"},
-      {R"({"model_type": "hubert", "feat_proj_layer_norm": false})", "feat_proj_layer_norm=false"},
-      {R"({"model_type": "wav2vec2", "adapter_attn_dim": 16})", "adapters"},
-      {R"({"model_type": "wav2vec2", "hidden_act": "swish"})", "swish"},
+      {R"({"model_type": "sew"})", "model type 'sew'"},
+      {R"({"model_type": "wav2vec2-bert", "add_adapter": true})", "add_adapter=true"},
+      {R"({"model_type": "wav2vec2-conformer", "position_embeddings_type": null})", "no positions"},
+      {R"({"model_type": "wav2vec2", "hidden_act": "mish"})", "mish"},
       {R"({"model_type": "wav2vec2", "conv_dim": [8]})", "one entry per layer"},
       {R"({"model_type": "wav2vec2", "hidden_size": "big"})", "'hidden_size' has the wrong type"},
       {R"({"model_type")", "not a JSON object"}};

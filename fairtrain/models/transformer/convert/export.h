@@ -12,6 +12,9 @@ namespace fairtrain::transformer {
 /// Fills a folder that transformers loads, with the tokenizer if it is GPT-2's kind.
 void export_hugging_face(const StoredModel& model, const std::filesystem::path& folder);
 
+/// Fills a folder with LoRA's factors and any classifier, for PEFT. `model` was read from `files`.
+void export_peft(const StoredModel& model, const ModelFiles& files,
+                 const std::filesystem::path& folder);
 /// Writes a checkpoint that fairseq loads strictly. It has the dictionaries, which fairseq ignores.
 void export_fairseq(const StoredModel& model, const std::filesystem::path& file);
 

@@ -6,6 +6,7 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/checkpoint/foreign.h"
+#include "fairtrain/checkpoint/peft.h"
 #include "fairtrain/models/transformer/convert/export.h"
 #include "fairtrain/models/transformer/convert/generation.h"
 #include "fairtrain/models/transformer/convert/hugging_face_names.h"
@@ -120,6 +121,22 @@ void add_labels(const StoredModel& model, Json& config) {
 }
 
 }  // namespace
+
+void export_peft(const StoredModel& model, const ModelFiles& files,
+                 const std::filesystem::path& folder) {
+  const Blueprint& blueprint = model.blueprint;
+  if (blueprint.shape.has_decoder())
+    return checkpoint::write_peft(
+        files, [](const std::string& name) { return "model." + name; }, {}, folder);
+  NamedTensors head = roberta_tensors(model);
+  std::erase_if(head, [](const auto& entry) { return !entry.first.starts_with("classifier."); });
+  checkpoint::write_peft(
+      files,
+      [&](const std::string& name) {
+        return roberta_name_in_transformers(name, blueprint.head ? blueprint.head->name : "");
+      },
+      head, folder);
+}
 
 void export_hugging_face(const StoredModel& model, const std::filesystem::path& folder) {
   Json config = Json::parse(to_json(hugging_face_config(model.blueprint)));

@@ -1,8 +1,10 @@
 #include "fairtrain/models/wav2vec2/convert/bare_model.h"
 
 #include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/models/wav2vec2/architecture.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/text/dictionary.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -24,10 +26,10 @@ checkpoint::BareModel::Facts facts_of(const Pretrained& model) {
 
 Node config_of(const Pretrained& model) {
   const Node shape = checkpoint::from_config(Architecture::read(model.architecture).to_config());
-  Node group = model.decoder ? checkpoint::from_config(model.decoder->options.to_config())
-               : model.head  ? Node()
-                             : shape;
-  if (model.head || model.decoder) group.set("w2v_args", Node::Dict{{"model", shape}});
+  Node group = model.decoder           ? checkpoint::from_config(model.decoder->options.to_config())
+               : model.is_fine_tuned() ? Node()
+                                       : shape;
+  if (model.is_fine_tuned()) group.set("w2v_args", Node::Dict{{"model", shape}});
   group.set("_name", fairseq_model_name(model));
   const auto known = [](const auto& value) { return value ? Node(*value) : Node(); };
   return Node::Dict{{"model", std::move(group)},
@@ -49,6 +51,11 @@ checkpoint::BareModel to_bare_model(const Pretrained& model) {
   if (model.decoder)
     dictionaries.emplace_back(
         kTarget, Node::List(model.decoder->symbols.begin(), model.decoder->symbols.end()));
+  if (model.classifier) {
+    const text::Dictionary classes(model.classifier->classes);
+    dictionaries.emplace_back(kLabel,
+                              Node::List(classes.symbols().begin(), classes.symbols().end()));
+  }
   return {fairseq_weights(model), config_of(model), std::move(dictionaries), facts_of(model)};
 }
 

@@ -7,6 +7,7 @@ namespace fairtrain::wav2vec2 {
 
 std::string fairseq_model_name(const Pretrained& model) {
   if (model.decoder) return kSeq2SeqModelName;
+  if (model.classifier) return kClassifierModelName;
   if (model.head) return ctc_model_name(model.variant, outputs_of(model));
   return model.variant == Variant::kHubert ? "hubert" : "wav2vec2";
 }
@@ -14,7 +15,7 @@ std::string fairseq_model_name(const Pretrained& model) {
 checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {
   checkpoint::Node::Dict weights;
   for (const auto& [name, tensor] : model.weights) {
-    const bool prefixed = (model.head || model.decoder) && !name.starts_with(kExtraLayersName);
+    const bool prefixed = model.is_fine_tuned() && !name.starts_with(kExtraLayersName);
     weights.emplace_back(
         prefixed ? fmt::format("{}.{}", model.decoder ? kSeq2SeqEncoderName : kEncoderName, name)
                  : name,
@@ -22,6 +23,9 @@ checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {
   }
   if (model.decoder)
     weights.insert(weights.end(), model.decoder->weights.begin(), model.decoder->weights.end());
+  if (model.classifier)
+    weights.insert(weights.end(), model.classifier->weights.begin(),
+                   model.classifier->weights.end());
   for (const auto& [name, head] :
        {std::pair{kHeadName, model.head}, std::pair{kSecondHeadName, model.second_head}}) {
     if (!head) continue;
@@ -55,7 +59,7 @@ Pretrained as_plain_model(Pretrained model) {
   const int64_t extra = model.extra_layers();
   if (extra == 0) return model;
   Architecture architecture = Architecture::read(model.architecture);
-  if (architecture.transformer.norm_first) {
+  if (architecture.transformer.layer().norm_first) {
     throw UserError({.what = "this model has a norm between its encoder and its additional layers, "
                              "which neither transformers nor fairseq can express",
                      .where = model.source,

@@ -26,6 +26,16 @@ Pretrained as_plain_model(Pretrained model);
 /// a tokenizer if there is an output layer. That layer must name its symbols.
 void export_hugging_face(Pretrained model, const std::filesystem::path& folder);
 
+/// Fills `folder` with LoRA's factors and the head as PEFT saves them. `model` was read from
+/// `files`.
+void export_peft(const Pretrained& model, const checkpoint::ModelFiles& files,
+                 const std::filesystem::path& folder);
+
+/// Writes the adapters and the output layer as one of MMS's languages, and beside them their
+/// symbols.
+void export_adapter(const Pretrained& model, const checkpoint::ModelFiles& files,
+                    const std::filesystem::path& file);
+
 /// Writes a checkpoint that fairseq loads with no other file. The model needs an output layer that
 /// names its symbols.
 void export_fairseq(Pretrained model, const std::filesystem::path& file);

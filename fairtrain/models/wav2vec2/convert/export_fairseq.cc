@@ -86,6 +86,11 @@ Node options_of(const Pretrained& model, const Architecture& architecture) {
 }  // namespace
 
 void export_fairseq(Pretrained model, const std::filesystem::path& file) {
+  if (model.classifier || Architecture::read(model.architecture).is_variant()) {
+    throw UserError(
+        {"only plain wav2vec 2.0 and HuBERT models that transcribe can be exported for fairseq",
+         model.source, "use --format huggingface"});
+  }
   if (!model.head && !model.decoder) {
     throw UserError({.what = "this model has no output layer, and only a fine-tuned one can be "
                              "exported for fairseq",

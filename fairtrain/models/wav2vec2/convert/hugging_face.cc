@@ -9,7 +9,9 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/input.h"
 #include "fairtrain/hub/model_folder.h"
+#include "fairtrain/models/wav2vec2/convert/adapters.h"
 #include "fairtrain/models/wav2vec2/convert/blank_probe.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_config.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
 
@@ -23,10 +25,12 @@ constexpr double kNeverPredictedBias = -1e4;
 PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow>& rows) {
   PretrainedHead head = {
       .weight = stored.weight.new_zeros({std::ssize(rows), stored.weight.size(1)}),
-      .bias = stored.bias.new_full({std::ssize(rows)}, kNeverPredictedBias)};
+      .bias = stored.bias.new_full({std::ssize(rows)}, kNeverPredictedBias),
+      .file_order = std::vector<int64_t>(stored.weight.size(0))};
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
     head.symbols.push_back(rows[i].symbol);
     if (!rows[i].source) continue;
+    head.file_order[*rows[i].source] = i;
     head.weight[i].copy_(stored.weight[*rows[i].source]);
     head.bias[i].copy_(stored.bias[*rows[i].source]);
   }
@@ -38,39 +42,43 @@ PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow
 Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
   const std::filesystem::path& folder = files.path;
   HuggingFaceConfig config = read_hugging_face_config(folder);
+  const Architecture architecture = Architecture::read(config.architecture);
+  const bool conv_layer_norm = architecture.convolution_norm == FrontEnd::Norm::kEveryLayer;
   if (!config.normalize) {
     log::notice(
         "{} has no preprocessor_config.json in {} to say whether its audio is normalised. Unless "
         "task.normalize says otherwise, it is {}normalised, as for the published models of its "
         "kind",
-        files.source, folder.string(), config.conv_layer_norm ? "" : "not ");
+        files.source, folder.string(), conv_layer_norm ? "" : "not ");
   }
   Pretrained model = {.source = files.source,
                       .variant = config.hubert ? Variant::kHubert : Variant::kWav2Vec2,
                       .from_hugging_face = true,
                       .architecture = std::move(config.architecture),
                       .normalize = config.normalize,
-                      .likely_normalized = config.conv_layer_norm,
+                      .likely_normalized = conv_layer_norm,
                       .sample_rate = config.sample_rate};
-  for (const std::filesystem::path& file : hub::weight_files(folder)) {
+  std::vector<std::filesystem::path> weight_files = hub::weight_files(folder);
+  if (!files.language.empty()) weight_files.push_back(adapter_in_folder(folder, files.language));
+  for (const std::filesystem::path& file : weight_files) {
     try {
-      add_weights(model, checkpoint::read(file), [&](const std::string& name) {
-        return fairseq_weight_name(name, config.conv_layer_norm);
-      });
+      add_weights(model, checkpoint::read(file),
+                  [&](const std::string& name) { return fairseq_weight_name(name, architecture); });
     } catch (const UserError& error) {
       throw checkpoint::placed_at(error, file);
     }
   }
+  if (!config.classes.empty()) model.classifier = take_classifier(model, std::move(config.classes));
   if (const std::optional<PretrainedHead> stored = take_head(model, "lm_head")) {
-    const int64_t rows = stored->weight.size(0);
-    model.head_lacks_names = !is_file(side_file(folder, "vocab.json"));
+    const StoredOutputs outputs{folder, files.language, stored->weight.size(0)};
+    model.head_lacks_names = files.language.empty() && !is_file(side_file(folder, "vocab.json"));
     if (model.head_lacks_names) {
       log::notice("{} has no vocab.json to name its symbols, so its output layer is left out.",
                   model.source);
     } else {
-      const int64_t blank = find_blank(model, *stored, hugging_face_blank_candidates(folder, rows));
-      model.head = reorder(*stored, hugging_face_output_rows(folder, rows, blank));
-      model.post_process = hugging_face_post_process(folder, rows);
+      const int64_t blank = find_blank(model, *stored, hugging_face_blank_candidates(outputs));
+      model.head = reorder(*stored, hugging_face_output_rows(outputs, blank));
+      model.post_process = hugging_face_post_process(outputs);
     }
   }
   return model;

@@ -8,22 +8,15 @@
 #include <vector>
 
 #include "fairtrain/config/value.h"
+#include "fairtrain/models/wav2vec2/architecture.h"
 
-/// All that a Hugging Face folder says besides its tensors, in fairseq's terms. The functions that
+/// The names of a Hugging Face folder's tensors and symbols, in fairseq's terms. The functions that
 /// read it throw UserError.
 namespace fairtrain::wav2vec2 {
 
 inline constexpr const char* kPhoneTokenizer = "Wav2Vec2PhonemeCTCTokenizer";
 /// How SentencePiece writes a space.
 inline constexpr std::string_view kPieceBoundary = "\u2581";
-
-struct HuggingFaceConfig {
-  bool hubert = false;
-  bool conv_layer_norm = false;  ///< A LayerNorm after every convolution, not one GroupNorm.
-  config::Value architecture;
-  std::optional<bool> normalize;
-  std::optional<int64_t> sample_rate;
-};
 
 /// The files that the functions below read beside config.json.
 std::vector<std::string> hugging_face_side_files();
@@ -32,13 +25,21 @@ std::vector<std::string> hugging_face_side_files();
 /// `checkpoint-N` folders of transformers' Trainer.
 std::filesystem::path side_file(const std::filesystem::path& folder, std::string_view name);
 
-HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);
+/// The symbols of a language that was exported by itself, beside its weights.
+std::string adapter_vocabulary_name(const std::string& language);
 
 /// A weight's name in a fairseq pre-training checkpoint. One that fairseq lacks keeps its own.
-std::string fairseq_weight_name(std::string name, bool conv_layer_norm);
+std::string fairseq_weight_name(std::string name, const Architecture& architecture);
 
 /// An encoder weight's name in transformers, without the prefix that a model with a head adds.
-std::string hugging_face_weight_name(std::string name, bool conv_layer_norm);
+std::string hugging_face_weight_name(std::string name, const Architecture& architecture);
+
+/// An output layer, as far as its symbols go.
+struct StoredOutputs {
+  std::filesystem::path folder;
+  std::string language;  ///< Empty for the tokenizer's own.
+  int64_t rows;
+};
 
 struct OutputRow {
   std::string symbol;
@@ -47,14 +48,12 @@ struct OutputRow {
 
 /// The stored rows that may be the CTC blank, the tokenizer's pad token first. There are several if
 /// config.json names another row, or if the symbols are in fairseq's order, where <s> is the blank.
-std::vector<int64_t> hugging_face_blank_candidates(const std::filesystem::path& folder,
-                                                   int64_t stored_rows);
+std::vector<int64_t> hugging_face_blank_candidates(const StoredOutputs& stored);
 
-/// The `stored_rows` rows of the output layer, each once, in PretrainedHead's order.
-std::vector<OutputRow> hugging_face_output_rows(const std::filesystem::path& folder,
-                                                int64_t stored_rows, int64_t blank);
+/// The rows of the output layer, each once, in PretrainedHead's order.
+std::vector<OutputRow> hugging_face_output_rows(const StoredOutputs& stored, int64_t blank);
 
 /// How the output layer's symbols join into words, as `criterion.post_process`.
-std::string hugging_face_post_process(const std::filesystem::path& folder, int64_t stored_rows);
+std::string hugging_face_post_process(const StoredOutputs& stored);
 
 }  // namespace fairtrain::wav2vec2

@@ -8,13 +8,17 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/format.h"
 #include "fairtrain/checkpoint/input.h"
+#include "fairtrain/models/wav2vec2/convert/adapters.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face.h"
+#include "fairtrain/models/wav2vec2/convert/hugging_face_config.h"
 #include "fairtrain/models/wav2vec2/convert/hugging_face_folder.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_weights.h"
+#include "fairtrain/text/dictionary.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -34,6 +38,8 @@ constexpr auto kModelTypes = std::to_array<ModelType>({
     {"wav2vec_ctc2", Variant::kWav2Vec2, true},
     {"wav2vec_ctc3", Variant::kWav2Vec2, true},
     {kSeq2SeqModelName, Variant::kWav2Vec2, true},
+    {kClassifierModelName, Variant::kWav2Vec2, true},
+    {"data2vec_audio", Variant::kWav2Vec2, false},
     {"hubert", Variant::kHubert, false},
     {"hubert_ctc", Variant::kHubert, true},
 });
@@ -206,7 +212,7 @@ PretrainedDecoder take_decoder(Pretrained& model, const RunOptions& run,
   return decoder;
 }
 
-Pretrained convert(const Node& content, const fs::path& path) {
+Pretrained convert(const Node& content, const fs::path& path, const std::string& language) {
   const Description description = describe(content, path);
   Pretrained model = {.source = path.string(),
                       .variant = description.variant,
@@ -223,7 +229,15 @@ Pretrained convert(const Node& content, const fs::path& path) {
                            ? architecture_of(*description.pretraining, model.source)
                            : recover_architecture(content, description.run, path);
   add_weights(model, content.at("model"), encoder_name);
-  model.head = named_head(model, kHeadName, checkpoint::stored_symbols(content, kTarget));
+  const Node& chosen = language.empty() ? content : adapter_in_checkpoint(content, language);
+  if (!language.empty()) add_weights(model, chosen.at("model"), encoder_name);
+  model.head = named_head(model, kHeadName, checkpoint::stored_symbols(chosen, kTarget));
+  if (description.run.model_type(model.source)->name == kClassifierModelName) {
+    std::vector<std::string> classes = checkpoint::stored_symbols(content, kLabel);
+    classes.erase(classes.begin(),
+                  classes.begin() + std::min(text::Dictionary::kSpecials, std::ssize(classes)));
+    model.classifier = take_classifier(model, std::move(classes));
+  }
   model.second_head =
       named_head(model, kSecondHeadName, checkpoint::stored_symbols(content, kSecondTarget));
   if (description.run.model_type(model.source)->name == kSeq2SeqModelName) {
@@ -246,23 +260,25 @@ int64_t Pretrained::extra_layers() const {
 }
 
 bool recognizes(const checkpoint::ModelFiles& files) {
-  const auto type = std::ranges::find(kModelTypes, files.type.value_or(""), &ModelType::name);
-  if (type == kModelTypes.end()) return false;
-  // transformers has one type for an encoder, whatever follows it.
-  return files.is_folder ? !type->fine_tuned : files.content.find("model") != nullptr;
+  if (files.is_folder) return is_hugging_face_encoder(files.type.value_or(""));
+  return std::ranges::count(kModelTypes, files.type.value_or(""), &ModelType::name) > 0 &&
+         files.content.find("model") != nullptr;
 }
 
 std::vector<std::string> files_to_fetch(const checkpoint::ModelFiles& files) {
   if (!recognizes(files)) files.refuse_type(kFamilyName);
   read_hugging_face_config(files.path);
-  return hugging_face_side_files();
+  std::vector<std::string> names = hugging_face_side_files();
+  if (!files.language.empty())
+    std::ranges::copy(adapter_file_names(files.language), std::back_inserter(names));
+  return names;
 }
 
 Pretrained read_pretrained(const checkpoint::ModelFiles& files) {
   if (!recognizes(files)) files.refuse_type(kFamilyName);
   if (files.is_folder) return read_hugging_face(files);
   try {
-    return convert(files.content, files.path);
+    return convert(files.content, files.path, files.language);
   } catch (const UserError& error) {
     throw checkpoint::placed_at(error, files.path);
   }

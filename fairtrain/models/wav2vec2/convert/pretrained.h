@@ -45,6 +45,17 @@ struct PretrainedHead {
   /// One symbol per row, beginning "<s>" (the blank), "<pad>", "</s>", "<unk>"; the word boundary
   /// is "|". Empty if the file does not say, as in fairseq's checkpoints of 2020.
   std::vector<std::string> symbols;
+  std::vector<int64_t> file_order;  ///< As LoadedModel::file_order.
+};
+
+inline constexpr const char* kClassifierModelName = "wav2vec_classifier";
+
+/// What follows the encoder of a classifier of whole utterances.
+struct PretrainedClassifier {
+  /// In fp32: the weight and bias of `projector` and of `classifier`, as transformers names them
+  /// too.
+  std::map<std::string, at::Tensor> weights;
+  std::vector<std::string> classes;
 };
 
 /// A wav2vec 2.0 or HuBERT model from any source, in fairseq's terms.
@@ -72,8 +83,10 @@ struct Pretrained {
   std::optional<PretrainedHead> head;
   std::optional<PretrainedHead> second_head;
   std::optional<PretrainedDecoder> decoder;
+  std::optional<PretrainedClassifier> classifier;
   bool head_lacks_names = false;  ///< It has an output layer, which was left out for that reason.
 
+  bool is_fine_tuned() const { return head || decoder || classifier; }
   bool normalizes() const { return normalize.value_or(likely_normalized); }
   int64_t extra_layers() const;
 };

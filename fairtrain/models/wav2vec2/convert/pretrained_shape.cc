@@ -10,10 +10,32 @@ namespace {
 
 using config::Value;
 
-constexpr auto kShapeKeys = std::to_array<std::string_view>(
-    {"extractor_mode", "conv_feature_layers", "conv_bias", "encoder_layers", "encoder_embed_dim",
-     "encoder_ffn_embed_dim", "encoder_attention_heads", "activation_fn", "layer_norm_first",
-     "conv_pos", "conv_pos_groups"});
+constexpr auto kShapeKeys = std::to_array<std::string_view>({"extractor_mode",
+                                                             "conv_feature_layers",
+                                                             "conv_bias",
+                                                             "encoder_layers",
+                                                             "encoder_embed_dim",
+                                                             "encoder_ffn_embed_dim",
+                                                             "encoder_attention_heads",
+                                                             "activation_fn",
+                                                             "layer_norm_first",
+                                                             "conv_pos",
+                                                             "conv_pos_groups",
+                                                             "pos_conv_depth",
+                                                             "conv_pos_batch_norm",
+                                                             "layer_type",
+                                                             "attn_type",
+                                                             "pos_enc_type",
+                                                             "adp_dim",
+                                                             "depthwise_conv_kernel_size",
+                                                             "conformer_activation_fn",
+                                                             "rotary_embedding_base",
+                                                             "left_max_position_embeddings",
+                                                             "right_max_position_embeddings",
+                                                             "num_buckets",
+                                                             "max_distance",
+                                                             "filter_bank_input",
+                                                             "feat_proj_layer_norm"});
 
 /// An option that changes what the encoder computes, and its only value that we support.
 struct Restriction {
@@ -24,9 +46,8 @@ struct Restriction {
 
 void check_restrictions(const Value& options, const std::string& source) {
   const auto restrictions = std::to_array<Restriction>({
-      {"layer_type", std::string("transformer"), "layers other than plain transformer ones"},
-      {"pos_conv_depth", int64_t{1}, "a stack of positional convolutions"},
-      {"conv_pos_batch_norm", false, "batch norm in its positional convolution"},
+      {"adp_act_fn", std::string("relu"), "adapters without ReLU"},
+      {"adp_trf_idx", std::string("all"), "adapters in only some layers"},
       {"quantize_input", false, "a quantiser before its encoder"},
       {"crop_seq_to_multiple", int64_t{1}, "its frames cropped to a multiple"},
   });
@@ -103,7 +124,7 @@ void refuse_model(std::string_view feature, const std::string& source) {
   throw UserError(
       {.what = fmt::format("this model has {}, which fairtrain does not support", feature),
        .where = source,
-       .fix = "use a standard wav2vec 2.0 or HuBERT model, such as Base or Large"});
+       .fix = "use one of the models that docs/models.md lists"});
 }
 
 Value architecture_from_options(const Value& options, const std::string& source) {

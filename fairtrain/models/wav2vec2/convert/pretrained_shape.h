@@ -24,7 +24,7 @@ struct StoredConvLayer {
 /// As fairseq's `conv_feature_layers`: "[(512,10,5)] + [(512,3,2)] * 4".
 std::string conv_layers_text(const std::vector<StoredConvLayer>& layers);
 
-/// Throws the UserError for a model that has `feature`, such as "conformer layers".
+/// Throws the UserError for a model that has `feature`, such as "an unusual norm".
 [[noreturn]] void refuse_model(std::string_view feature, const std::string& source);
 
 /// The shape keys among a fairseq pre-training model's options. Throws UserError if the other

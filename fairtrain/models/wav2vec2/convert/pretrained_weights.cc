@@ -5,15 +5,24 @@
 #include <utility>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/models/wav2vec2/convert/adapters.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
 
-/// A part of a weight's name, and the unsupported feature that it indicates.
-constexpr auto kForeignParts = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"adapter", "adapters"},
-    {"relative_attention_bias", "WavLM's relative position bias"},
+/// A part of a weight's name, and the option and value of the architectures that have it.
+struct OptionalPart {
+  std::string_view part;
+  std::string_view feature;
+  std::string_view key;
+  std::string_view value;
+};
+
+constexpr auto kOptionalParts = std::to_array<OptionalPart>({
+    {"adapter", "adapters that its options do not describe", "layer_type", "trf_adp"},
+    {"relative_attention_bias", "WavLM's relative position bias, in a file that is not WavLM's",
+     "pos_enc_type", "gated_buckets"},
 });
 
 }  // namespace
@@ -21,14 +30,33 @@ constexpr auto kForeignParts = std::to_array<std::pair<std::string_view, std::st
 void add_weights(Pretrained& model, const checkpoint::Node& state_dict,
                  const std::function<std::string(const std::string&)>& rename) {
   for (const auto& [name, value] : state_dict.as<checkpoint::Node::Dict>()) {
-    for (const auto& [part, feature] : kForeignParts) {
-      if (name.find(part) != std::string::npos) {
+    for (const auto& [part, feature, key, needed] : kOptionalParts) {
+      const config::Value* given = model.architecture.find(key);
+      if (name.find(part) != std::string::npos && (given == nullptr || to_text(*given) != needed))
         refuse_model(fmt::format("{} ({})", feature, name), model.source);
-      }
     }
     const auto* tensor = value.get<at::Tensor>();
-    if (tensor != nullptr) model.weights[rename(name)] = tensor->to(at::kFloat).contiguous();
+    if (tensor == nullptr) continue;
+    const auto [ours, values] = from_fairseq_adapter(rename(name), *tensor, model.source);
+    model.weights[ours] =
+        (values.is_floating_point() ? values.to(at::kFloat) : values).contiguous();
   }
+}
+
+PretrainedClassifier take_classifier(Pretrained& model, std::vector<std::string> classes) {
+  PretrainedClassifier classifier{.classes = std::move(classes)};
+  for (const std::string name : {"projector", "classifier"}) {
+    const std::optional<PretrainedHead> layer = take_head(model, name);
+    if (!layer ||
+        (name == "classifier" && layer->weight.size(0) != std::ssize(classifier.classes))) {
+      throw UserError({fmt::format("the layer '{}' is missing, or does not suit the {} classes",
+                                   name, classifier.classes.size()),
+                       model.source, "use the model as training wrote it"});
+    }
+    classifier.weights[name + ".weight"] = layer->weight;
+    classifier.weights[name + ".bias"] = layer->bias;
+  }
+  return classifier;
 }
 
 std::optional<PretrainedHead> take_head(Pretrained& model, const std::string& name) {

@@ -12,7 +12,11 @@ using checkpoint::Node;
 using config::Value;
 
 Source read_start(const StartingPoint& start, const SourceOptions& options) {
-  if (start.is_folder) return {.model = read_pretrained(start.file), .from_hugging_face = true};
+  if (start.is_folder) {
+    Source source{.model = read_pretrained(start.file)};
+    source.from_hugging_face = source.model.from_hugging_face;
+    return source;
+  }
   const Node* config = checkpoint::stored_config(start.content, start.file);
   Value stored = config != nullptr ? checkpoint::to_config(*config, start.file) : Value();
   Node content = start.content;
@@ -42,13 +46,18 @@ void require_same_shape(const Source& source, const Architecture& wanted,
   const Value has = Architecture::read(source.model.architecture).to_config();
   const Value wants = wanted.to_config();
   std::vector<Problem> problems;
-  for (const auto& [key, value] : *wants.get<Value::Map>()) {
+  Value either = wants;
+  either.put_all("", has);
+  for (const std::string& key : leaf_paths(either)) {
     if (keys != nullptr && std::ranges::find(*keys, key) == keys->end()) continue;
-    if (*has.find(key) == value) continue;
+    const auto text_in = [&](const Value& shape) {
+      return shape.find(key) != nullptr ? to_json(*shape.find(key)) : "unset";
+    };
+    if (text_in(has) == text_in(wants)) continue;
     problems.push_back({.what = fmt::format(
                             "the model's shape cannot change: {} is {} in the stored model, but {} "
                             "in {}",
-                            key, to_json(*has.find(key)), to_json(value), asked_by),
+                            key, text_in(has), text_in(wants), asked_by),
                         .where = source.model.source,
                         .fix = fmt::format("make {} agree with it, or start a new run in another "
                                            "checkpoint.save_dir without that model",

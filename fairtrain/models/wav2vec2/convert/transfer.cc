@@ -114,15 +114,24 @@ at::Tensor stored_weight(const Pretrained& source, const std::string& name,
   return fairtrain::stored_weight(source.weights, name, shape, source.source);
 }
 
+NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters,
+                             std::string_view prefix) {
+  NamedTensors weights;
+  for (const Parameters::Entry& entry : parameters.entries()) {
+    if (!entry.name.starts_with(prefix)) continue;
+    const std::string name = entry.name.substr(prefix.size() + 1);
+    if (name != "mask_emb" || source.weights.contains(name))
+      weights[entry.name] = stored_weight(source, name, entry.shape);
+  }
+  return weights;
+}
+
 void transfer_weights(const Pretrained& source, const Dictionaries& dictionaries, RandomKey key,
                       CtcModel& model) {
-  NamedTensors weights;
+  NamedTensors weights = encoder_weights(source, model.parameters(), kEncoderName);
   for (const Parameters::Entry& entry : model.parameters().entries()) {
-    const bool of_encoder = entry.name.starts_with(kEncoderName);
-    const std::string name = entry.name.substr(of_encoder ? kEncoderName.size() + 1 : 0);
-    if (source.weights.contains(name) || (of_encoder && name != "mask_emb")) {
-      weights[entry.name] = stored_weight(source, name, entry.shape);
-    }
+    if (source.weights.contains(entry.name))
+      weights[entry.name] = stored_weight(source, entry.name, entry.shape);
   }
   model.parameters().allocate(weights, key);
 

@@ -17,6 +17,11 @@ OutputShape outputs_of(const Pretrained& source);
 at::Tensor stored_weight(const Pretrained& source, const std::string& name,
                          const std::vector<int64_t>& shape);
 
+/// The source's tensors for those of `parameters` whose names begin with `prefix` and a dot. It may
+/// lack the mask embedding.
+NamedTensors encoder_weights(const Pretrained& source, const Parameters& parameters,
+                             std::string_view prefix);
+
 /// Allocates `model` with the weights of `source`. Each output layer is carried over symbol by
 /// symbol into the order of its stream's dictionary. What the source may lack starts at random from
 /// `key`: the mask embedding, all that follows the encoder, and rows for new symbols. Throws

@@ -1,0 +1,170 @@
+#include "fairtrain/models/wav2vec2/classifier_model.h"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include <ATen/ops/stack.h>
+
+#include "fairtrain/base/error.h"
+#include "fairtrain/base/log.h"
+#include "fairtrain/capabilities/sentence_classifier.h"
+#include "fairtrain/core/stored_weights.h"
+#include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
+#include "fairtrain/models/wav2vec2/convert/source.h"
+#include "fairtrain/models/wav2vec2/convert/transfer.h"
+#include "fairtrain/models/wav2vec2/ctc_model.h"
+#include "fairtrain/ops/packing.h"
+
+namespace fairtrain::wav2vec2 {
+namespace {
+
+/// As transformers' ForSequenceClassification: a projection, the mean over time, an output layer.
+class ClassifierModel : public Model, public AudioModel, public SentenceClassifier {
+ public:
+  ClassifierModel(Runtime runtime, const ModelShape& shape, const CtcOptions& options,
+                  int64_t projected_width, int64_t classes)
+      : Model(runtime),
+        shape_(shape),
+        final_dropout_(options.final_dropout),
+        encoder_(parameters().root().child(kEncoderName).frozen_until(options.frozen_updates),
+                 shape.encoder, options.encoder),
+        projector_(nn::Linear::plain(parameters().root().child("projector").as_head(),
+                                     shape.encoder.architecture.transformer.width,
+                                     projected_width)),
+        output_(nn::Linear::plain(parameters().root().child("classifier").as_head(),
+                                  projected_width, classes)),
+        classes_(classes) {
+    list_in_fairseq_order(parameters());
+  }
+
+  AudioInput audio_input() const override { return shape_.audio_input(); }
+  int64_t classes() const override { return classes_; }
+  bool is_regression() const override { return false; }
+
+  /// The projection is linear, so it may come after the mean.
+  at::Tensor classify(const Pass& pass) const override {
+    const Packed frames = encoder_(pass);
+    const at::Tensor dropped =
+        nn::dropout(frames.values, final_dropout_,
+                    nn::Layout(pass, frames).noise().child("projector"), pass.step);
+    std::vector<at::Tensor> means = dropped.split_with_sizes(frames.lengths);
+    for (at::Tensor& rows : means) rows = rows.mean(0);
+    return output_(projector_(at::stack(means)));
+  }
+
+  ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override {
+    const auto& [lengths, longest] = batch.stream(kAudio);
+    return encoder_.activation_bytes(lengths, longest, kernels);
+  }
+  bool couples_utterances() const override { return encoder_.couples_utterances(); }
+  OpUses tuned_ops() const override { return encoder_.tuned_ops(); }
+  void describe(config::Value& config) const override {
+    shape_.describe(config, "model.w2v_args.model");
+  }
+
+  /// With the encoder of `source`, and with `head` unless that is null.
+  void allocate(const Pretrained& source, const PretrainedClassifier* head, RandomKey key) {
+    NamedTensors weights = encoder_weights(source, parameters(), kEncoderName);
+    for (const Parameters::Entry& entry : parameters().entries()) {
+      if (head != nullptr && !entry.name.starts_with(kEncoderName))
+        weights[entry.name] =
+            fairtrain::stored_weight(head->weights, entry.name, entry.shape, source.source);
+    }
+    parameters().allocate(weights, key);
+  }
+
+ private:
+  ModelShape shape_;
+  double final_dropout_;
+  Encoder encoder_;
+  nn::Linear projector_;
+  nn::Linear output_;
+  int64_t classes_;
+};
+
+/// The stored head with its rows in the order of `classes`; nothing unless it has all of them.
+std::optional<PretrainedClassifier> head_for(const std::optional<PretrainedClassifier>& stored,
+                                             std::span<const std::string> classes) {
+  if (!stored) return std::nullopt;
+  std::vector<int64_t> rows;
+  for (const std::string& name : classes) {
+    const auto found = std::ranges::find(stored->classes, name);
+    if (found == stored->classes.end()) return std::nullopt;
+    rows.push_back(found - stored->classes.begin());
+  }
+  PretrainedClassifier head{stored->weights, {classes.begin(), classes.end()}};
+  for (const char* name : {"classifier.weight", "classifier.bias"})
+    head.weights[name] = ops::take_rows(head.weights[name], rows);
+  return head;
+}
+
+std::unique_ptr<Model> build_classifier(const SourceOptions& from, const CtcOptions& training,
+                                        int64_t projected_width, std::optional<int64_t> kept_layers,
+                                        const ModelContext& context) {
+  std::optional<Source> source = find_source(from, context.start);
+  if (source && kept_layers) {
+    const int64_t stored = Architecture::read(source->model.architecture).transformer.layers;
+    source->model.architecture.set("encoder_layers", config::Value(std::min(stored, *kept_layers)));
+  }
+  const auto classes =
+      std::span(context.task.dictionary(kLabel).symbols()).subspan(text::Dictionary::kSpecials);
+  const bool has_weights = source && takes_weights(source, from, context.start);
+  const std::optional<PretrainedClassifier> head =
+      source && has_weights ? head_for(source->model.classifier, classes) : std::nullopt;
+  if (source && context.start != nullptr && context.start->continues && !head) {
+    throw UserError({fmt::format("the model cannot change: the stored run trained {}",
+                                 fairseq_model_name(source->model)),
+                     source->model.source,
+                     "to start a new run from its weights, name it in model.w2v_path, with another "
+                     "checkpoint.save_dir"});
+  }
+  auto model = std::make_unique<ClassifierModel>(
+      context.runtime, choose_shape(from, source), training,
+      head ? head->weights.at("projector.bias").numel() : projected_width, std::ssize(classes));
+  if (!source || !has_weights) {
+    log::notice("the encoder has random weights, since {}",
+                source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set");
+    model->parameters().allocate({}, context.key);
+    return model;
+  }
+  if (source->model.classifier && !head)
+    log::notice("{} has other classes, so only its encoder is taken", source->model.source);
+  model->allocate(source->model, head ? &*head : nullptr, context.key);
+  return model;
+}
+
+ModelBuilder declare_classifier(const config::Reader& reader) {
+  const auto from = SourceOptions::declare(reader, Variant::kWav2Vec2, "model.w2v_args.model");
+  const auto training = CtcOptions::declare(reader);
+  config::Section model = reader.section("model");
+  const auto width =
+      model.option<int64_t>("classifier_proj_size", 256, "The width of a new head's projection.",
+                            config::in_range(1, 1U << 16U));
+  return std::bind_front(
+      build_classifier, from, training, width,
+      model.optional<int64_t>("keep_layers", "Keep at most so many of the encoder's lowest layers.",
+                              config::at_least(1)));
+}
+
+}  // namespace
+
+void register_classifier(Catalog& catalog) {
+  catalog.models.add(
+      {.name = kClassifierModelName,
+       .help = "A speech encoder that gives a whole utterance a class.",
+       .declare = declare_classifier,
+       .companions = {{"task", "audio_classification"}, {"criterion", "sentence_prediction"}}});
+}
+
+LoadedModel load_classifier(const Pretrained& source, const PretrainedClassifier& head,
+                            Runtime runtime) {
+  auto model = std::make_unique<ClassifierModel>(runtime, shape_of(source), CtcOptions(),
+                                                 head.weights.at("projector.bias").numel(),
+                                                 std::ssize(head.classes));
+  model->allocate(source, &head, RandomKey(0));
+  return {std::move(model), {{std::string(kLabel), text::Dictionary(head.classes)}}, "none"};
+}
+
+}  // namespace fairtrain::wav2vec2

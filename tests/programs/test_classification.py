@@ -1,0 +1,93 @@
+"""A class for each utterance."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from preparing import record, write
+from running import ClassifierRun, run
+from tiny_transformers import SIZES, VALID, inputs_for
+
+PITCHES = {"low voice": 200, "h\u00e9ros": 900, "=high": 3000}
+
+
+@pytest.fixture(scope="module")
+def tones(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tones")
+    random = np.random.default_rng(0)
+    for subset, count in (("train", 24), ("valid", 9)):
+        rows, names = [], list(PITCHES) * (count // 3)
+        for row, name in enumerate(names):
+            times = np.arange(random.integers(4000, 8000)) / 16000
+            tone = np.sin(2 * np.pi * PITCHES[name] * random.uniform(0.9, 1.1) * times)
+            record(
+                folder / f"{subset}{row}.wav", 0.3 * tone + 0.02 * random.normal(size=len(times))
+            )
+            rows.append(f"{subset}{row}.wav\t{len(times)}\n")
+        write(folder / f"{subset}.tsv", ".\n" + "".join(rows))
+        write(folder / f"{subset}.label", "".join(f"{name}\n" for name in names))
+    return folder
+
+
+def on(data, folder, *more):
+    return ClassifierRun(folder, f"task.data={data}", "task.labels=label", *more)
+
+
+def their_choice(folder, file):
+    model = transformers.AutoModelForAudioClassification.from_pretrained(folder).eval()
+    with torch.no_grad():
+        chance, row = model(**inputs_for(folder, file)).logits[0].softmax(0).max(0)
+    return model.config.id2label[row.item()], pytest.approx(chance.item(), abs=1e-3)
+
+
+def our_choice(model, file):
+    (word,) = json.loads(run("transcribe", model, file, "--format", "json").out)["words"]
+    return word["word"], word["confidence"]
+
+
+def test_it_learns_scores_and_exports(tones, tmp_path):
+    training = on(tones, tmp_path / "run", "optimization.max_update=160", "optimization.lr=0.01")
+    training.train("model.apply_mask=false", "model.layerdrop=0", "dataset.validate_interval=20")
+    assert training.metrics("valid")[-1]["accuracy"] == 100
+    scored = ("--data", tones, "--subset", "valid", "--labels", "label")
+    assert json.loads(run("eval", training.folder, *scored, "--json").out)["accuracy"] == 100
+    assert "accuracy 100.00%, 9 utterances" in run("eval", training.folder, *scored).out
+    exported = tmp_path / "exported"
+    run("checkpoint", "export", training.folder, "--format", "huggingface", "--out", exported)
+    for file in (tones / "valid1.wav", VALID[0]):
+        assert our_choice(training.folder, file) == their_choice(exported, file)
+
+
+@pytest.mark.parametrize("kind", ["Wav2Vec2", "Hubert", "WavLM"])
+def test_transformers_classifiers_load_and_keep_their_head(kind, tones, tmp_path):
+    names = dict(enumerate([*PITCHES, "unused"]))
+    config = getattr(transformers, f"{kind}Config")(**SIZES, classifier_proj_size=5, id2label=names)
+    torch.manual_seed(0)
+    model = getattr(transformers, f"{kind}ForSequenceClassification")(config)
+    for layer in (model.projector, model.classifier):
+        torch.nn.init.normal_(layer.weight, std=0.5)
+    model.save_pretrained(tmp_path / "model")
+    transformers.Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(tmp_path / "model")
+    assert our_choice(tmp_path / "model", VALID[0]) == their_choice(tmp_path / "model", VALID[0])
+
+    training = on(tones, tmp_path / "run", f"model.w2v_path={tmp_path / 'model'}")
+    training.train("optimization.max_update=1", "optimization.lr=0", "model.keep_layers=1")
+    assert {name.split(".")[4] for name in training.weights() if "encoder.layers" in name} == {"0"}
+    rows = [list(PITCHES).index(name) for name in sorted(PITCHES)]
+    assert training.weights()["classifier.weight"].equal(model.classifier.weight[rows])
+
+
+def test_labels_as_editors_save_them_and_one_that_is_missing(corpus, tmp_path):
+    rows = {
+        name: len((corpus / f"{name}.wrd").read_text().splitlines()) for name in ("train", "valid")
+    }
+    saved = ["\ufeffh\u00e9ros", "low  voice ", "he\u0301ros", "low voice"]
+    for name, count in rows.items():
+        write(
+            corpus / f"{name}.label", "\r\n".join((saved + saved[1:] * count)[:count]) + "\r\n\r\n"
+        )
+    assert "2 classes" in on(corpus, tmp_path / "a").train("optimization.max_update=1").out
+    write(corpus / "valid.label", "a\n\n" + "b\n" * (rows["valid"] - 2))
+    assert "valid.label:2" in on(corpus, tmp_path / "b").train(status=2).err
