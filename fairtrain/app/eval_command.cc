@@ -114,7 +114,17 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
       for (std::string& reference : scored.references)
         reference = text::with_case(reference, text::LetterCase::kLower);
     }
-    if (!normalize) notice_other_case(transcriber->dictionary(), scored.references);
+    const auto is_class = [&](const std::string& text) {
+      return transcriber->dictionary().find(text).has_value();
+    };
+    if (transcriber->writes_classes() && !normalize &&
+        std::ranges::none_of(scored.references, is_class)) {
+      throw UserError(
+          {fmt::format("no reference of '{}' is one of the model's classes", name), folder,
+           "give --labels the ending of the files with the classes, as task.labels had"});
+    }
+    if (!normalize && !transcriber->writes_classes())
+      notice_other_case(transcriber->dictionary(), scored.references);
     if (scored.manifest) {
       transcriber->audit(*scored.manifest);
     } else if (!transcriber->reads_filter_banks()) {
@@ -147,9 +157,11 @@ int eval_command(const std::vector<std::string>& argv, const Catalog& catalog) {
     }
     if (!json)
       fmt::print("{}{}\n", best->worst(worst),
-                 transcriber->writes_classes() ? fmt::format("accuracy {:.2f}%, {} utterances",
-                                                             best->accuracy(), scored.names.size())
-                                               : best->summary());
+                 transcriber->writes_classes()
+                     ? fmt::format("{}accuracy {:.2f}%, {} utterances",
+                                   by_speaker ? best->summary() + '\n' : "", best->accuracy(),
+                                   scored.names.size())
+                     : best->summary());
     if (!out.empty()) best->write_trn(out, std::filesystem::path(name).filename());
     std::fflush(stdout);
   }

@@ -10,9 +10,9 @@
 
 namespace fairtrain::checkpoint {
 
-std::vector<std::string> trained_parts(const ModelFiles& files) {
+std::vector<std::string> trained_parts(const Node& content) {
   std::vector<std::string> parts;
-  if (const Node* given = files.content.find_path("fairtrain.config.optimization.train_only")) {
+  if (const Node* given = content.find_path("fairtrain.config.optimization.train_only")) {
     for (const Node& part : given->as<Node::List>()) parts.push_back(part.as<std::string>());
   }
   return parts;
@@ -26,7 +26,7 @@ void write_peft(const ModelFiles& files,
     throw UserError({"this model has no LoRA of its own", files.source,
                      "name a checkpoint of a run with optimization.lora_rank; an average has its "
                      "updates merged"});
-  if (!trained_parts(files).empty())
+  if (!trained_parts(files.content).empty())
     throw UserError(
         {"the run had optimization.train_only, and an adapter holds only LoRA's factors and the "
          "head",

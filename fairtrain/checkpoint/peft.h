@@ -9,8 +9,8 @@
 
 namespace fairtrain::checkpoint {
 
-/// The names in optimization.train_only of the run that wrote `files`.
-std::vector<std::string> trained_parts(const ModelFiles& files);
+/// The names in optimization.train_only of the run that wrote a checkpoint.
+std::vector<std::string> trained_parts(const Node& content);
 
 /// Writes the LoRA of `files` into `folder` as PEFT saves it. `rename` gives transformers' name for
 /// a factor, and `head` has the tensors that trained whole, under their names there. Throws

@@ -19,9 +19,10 @@ void RunningAverage::refuse_absent(const ModelFiles& files) {
 RunningAverage RunningAverage::of_own_checkpoint(const ModelFiles& files) {
   const Node* state = files.content.find_path("fairtrain.optimizer.state");
   const Node* period = files.content.find_path("fairtrain.config.optimization.average_period");
-  if (state == nullptr || period == nullptr || period->as<int64_t>() < 1 ||
-      !files.low_rank.tensors.empty())
-    refuse_absent(files);
+  if (state == nullptr || period == nullptr || period->as<int64_t>() < 1) refuse_absent(files);
+  if (!files.low_rank.tensors.empty())
+    throw UserError({"the running average of LoRA's factors is not that of the weights",
+                     files.source, "add --use-averaged-model 0"});
 
   // A tied weight has its state under one of its names, and the same storage under all.
   const Node& model = files.content.at("model");

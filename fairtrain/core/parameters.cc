@@ -200,6 +200,17 @@ void Parameters::finish_plan() {
     throw UserError({"LoRA has no linear layer to update", "optimization.lora_targets",
                      "name linear layers that are neither frozen nor in the head"});
   }
+  for (const std::string& pattern : plan_.only_trained.patterns) {
+    const NamePatterns one{.patterns = {pattern}};
+    if (std::ranges::any_of(entries_, [&](const Entry& entry) {
+          return entry.kind == Kind::kTrained && one.match(entry.name);
+        }))
+      continue;
+    throw UserError({fmt::format("'{}' is to train, but other options freeze all of it", pattern),
+                     plan_.only_trained.option,
+                     "check optimization.freeze and freeze_layers, and for the convolutions "
+                     "model.feature_grad_mult"});
+  }
   if (plan_.chooses_weights() && leaves_.empty()) {
     throw UserError({"no weight is left to train", "optimization", "freeze less"});
   }

@@ -64,16 +64,15 @@ config::Value fitted_to_data(config::Value config, std::vector<std::string>& not
   const double per_update =
       kSecondsPerToken *
       static_cast<double>(dataset.option<int64_t>("max_tokens", 1, "", config::at_least(1))) *
-      static_cast<double>(accumulated.empty() ? 1 : std::max<int64_t>(accumulated.back(), 1)) *
-      static_cast<double>(reader.section("distributed_training")
-                              .optional<int64_t>("distributed_world_size", "", config::at_least(1))
-                              .value_or(1));
+      static_cast<double>(accumulated.empty() ? 1 : std::max<int64_t>(accumulated.back(), 1));
   // Less data takes more epochs, and CTC needs many updates to get past blanks however little there
   // is.
   constexpr int64_t kFewestUpdates = 1000, kLongestWarmUp = 2000, kLongestFreeze = 500,
                     kValidations = 20, kShortestInterval = 50;
   const double epochs = std::clamp(15 * std::pow(hours, -0.25), 5.0, 40.0);
-  const int64_t given = optimization.option<int64_t>("max_update", 0, "");
+  auto given = optimization.option<int64_t>("max_update", 0, "");
+  if (const auto most = optimization.option<int64_t>("max_epoch", 0, ""); given <= 0 && most > 0)
+    given = std::llround(std::ceil(static_cast<double>(most) * seconds / per_update));
   const int64_t updates =
       given > 0 ? given
                 : std::max<int64_t>(kFewestUpdates,

@@ -8,23 +8,32 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/machine.h"
 #include "fairtrain/checkpoint/low_rank.h"
+#include "fairtrain/checkpoint/peft.h"
 
 namespace fairtrain::run {
 namespace {
 
 void restore_factors(const checkpoint::LowRankFactors& stored, Parameters& parameters,
-                     const std::filesystem::path& file) {
-  for (const auto& [name, values] : stored.tensors) {
-    const Parameters::Entry* entry = parameters.find(name);
-    if (entry == nullptr || values.sizes() != at::IntArrayRef(entry->shape) ||
-        stored.alpha != parameters.plan().lora_alpha) {
-      throw UserError(
-          {"a run cannot resume with another LoRA", file.string(),
-           "give optimization.lora_* and the frozen weights as before; or start a new run from "
-           "this checkpoint, with checkpoint.finetune_from_model and another checkpoint.save_dir"});
-    }
-    parameters.assign(*entry, values);
+                     const StartingPoint& start) {
+  const WeightPlan& plan = parameters.plan();
+  if (stored.tensors.empty() && plan.lora_rank == 0) return;
+  const auto is_stored = [&](const Parameters::Entry& entry) {
+    const auto found = stored.tensors.find(entry.name);
+    return found != stored.tensors.end() && found->second.sizes() == at::IntArrayRef(entry.shape);
+  };
+  const int64_t count = std::ranges::count_if(
+      parameters.entries(), checkpoint::LowRankFactors::is_factor, &Parameters::Entry::name);
+  if (count != std::ssize(stored.tensors) ||
+      std::ranges::count_if(parameters.entries(), is_stored) != count ||
+      stored.alpha != plan.lora_alpha ||
+      checkpoint::trained_parts(start.content) != plan.only_trained.patterns) {
+    throw UserError({"a run cannot resume with another LoRA", start.file.string(),
+                     "give optimization.lora_*, train_only and the frozen weights as before; or "
+                     "start a new run from this checkpoint, with checkpoint.finetune_from_model "
+                     "and another checkpoint.save_dir"});
   }
+  for (const auto& [name, values] : stored.tensors)
+    parameters.assign(*parameters.find(name), values);
 }
 
 void require_known_metric(const RunOptions& options, const train::Scoring& scoring) {
@@ -67,7 +76,8 @@ RunInputs RunInputs::read(const Recipe& recipe, const Runtime& runtime,
                                {runtime.device, runtime.dtype, &options.weights},
                                RandomKey(options.common.seed).child("weights"),
                                point});
-  if (point != nullptr) restore_factors(factors, inputs.model->parameters(), point->file);
+  if (point != nullptr && point->continues)
+    restore_factors(factors, inputs.model->parameters(), *point);
   inputs.model->describe(inputs.config);
   inputs.criterion = recipe.criterion(*inputs.model, *inputs.task);
   inputs.scoring = std::make_unique<train::Scoring>(*inputs.criterion, *inputs.task, *inputs.model);

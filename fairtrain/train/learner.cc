@@ -8,6 +8,17 @@
 
 namespace fairtrain::train {
 
+namespace {
+
+/// A zero whose backward pass reaches a weight if any trains, so that ranks exchange as usual.
+at::Tensor zero_with_gradient(const Parameters& parameters) {
+  if (parameters.training().empty()) return parameters.master().new_zeros({}).requires_grad_();
+  return parameters.leaves()[parameters.training().front()].tensor.flatten()[0].mul(0).to(
+      at::kFloat);
+}
+
+}  // namespace
+
 std::optional<Outcome> Learner::learn(const Update& update, int64_t updates_done, double rate) {
   update_in_epoch_ = update.plan.number_in_epoch - 1;
   full_size_ = update.plan.full_size;
@@ -127,6 +138,8 @@ bool Learner::run_pass(const Pass& pass, bool last, Tally& tally, Effort& effort
       parts_.group.advance("exchanging gradients", step.update);
       loss = step.derived.with_collected_gradients(loss);
     }
+    // Freezing and layer drop may leave a pass no weight that trains.
+    if (!loss.requires_grad()) loss = loss.add(zero_with_gradient(parts_.model.parameters()));
     parts_.replicas.backward(loss, last);
   });
 }

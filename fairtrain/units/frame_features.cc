@@ -55,16 +55,19 @@ FrameFeatures FrameFeatures::layer_of(const FoundModel& model, int64_t layer, Ru
 FrameFeatures FrameFeatures::logits_of(const FoundModel& model, Runtime runtime) {
   LoadedModel whole = model.load({.runtime = runtime});
   const std::shared_ptr<const Model> loaded = std::move(whole.model);
-  const auto& classifier = require_capability<FrameClassifier>(*loaded, "--layer logits");
+  const auto* classifier = dynamic_cast<const FrameClassifier*>(loaded.get());
+  if (classifier == nullptr)
+    throw UserError({"this model has no logits for each frame", model.files.source,
+                     "name a CTC model, or give --layer a number"});
   const at::Tensor order =
       whole.file_order.empty() ? at::Tensor() : upload(whole.file_order, runtime.device);
   return with_input_of(
       *loaded,
       {.name = "logits",
        .width = order.defined() ? order.numel() : whole.dictionaries.find(kTarget)->second.size(),
-       .compute = [loaded, &classifier, order](const Batch& batch) {
+       .compute = [loaded, classifier, order](const Batch& batch) {
          const at::Tensor logits =
-             classifier.classify_frames(Pass::over(batch), {std::string(kTarget)})
+             classifier->classify_frames(Pass::over(batch), {std::string(kTarget)})
                  .front()
                  .values.to(at::kFloat);
          return order.defined() ? logits.index_select(1, order) : logits;

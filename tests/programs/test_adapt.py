@@ -36,6 +36,14 @@ def test_the_choices_follow_the_hours(rows, hours, expected, corpus, tmp_path):
     assert found == hours and list(chosen.values()) == expected
 
 
+def test_a_number_of_epochs_sets_the_length(corpus, tmp_path):
+    soundfile.write(corpus / "ten.wav", noise(10), 16000)
+    write(corpus / "train.tsv", ".\n" + "ten.wav\t160000\n" * 250)
+    command = (*ADAPT, MODEL, f"task.data={corpus}", "optimization.max_epoch=2")
+    _, chosen = choices(run("train", *command, cwd=tmp_path, status=2).text)
+    assert chosen["optimization.max_update"] == "209"
+
+
 def test_what_the_user_sets_wins_and_the_run_resumes(tmp_path):
     command = (*ADAPT, MODEL, f"task.data={CORPUS}", "dataset.batch_size=2")
     command += ("optimization.max_update=60", "model.freeze_finetune_updates=1")

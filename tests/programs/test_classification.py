@@ -1,13 +1,14 @@
 """A class for each utterance."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
 import transformers
 from preparing import record, write
-from running import ClassifierRun, run
+from running import CORPUS, MODELS, ClassifierRun, run
 from tiny_transformers import SIZES, VALID, inputs_for
 
 PITCHES = {"low voice": 200, "h\u00e9ros": 900, "=high": 3000}
@@ -91,3 +92,26 @@ def test_labels_as_editors_save_them_and_one_that_is_missing(corpus, tmp_path):
     assert "2 classes" in on(corpus, tmp_path / "a").train("optimization.max_update=1").out
     write(corpus / "valid.label", "a\n\n" + "b\n" * (rows["valid"] - 2))
     assert "valid.label:2" in on(corpus, tmp_path / "b").train(status=2).err
+
+
+def test_a_cut_model_resumes_as_it_is_and_has_no_adapter_for_peft(tones, tmp_path):
+    training = on(tones, tmp_path / "run", "model.keep_layers=2", "optimization.lora_rank=2")
+    training.train("optimization.max_update=1")
+    assert "shape cannot change" in training.train("model.keep_layers=1", status=2).err
+    moved = shutil.copy(MODELS / "wav2vec_ctc_base.pt", tmp_path)
+    assert "@ 1 updates" in training.train(f"model.w2v_path={moved}").out
+    export = ("export", training.folder, "--format", "peft", "--out", tmp_path / "out")
+    assert "keep_layers" in run("checkpoint", *export, status=2).err
+    scored = ("--data", CORPUS, "--subset", "valid")
+    assert "--labels" in run("eval", training.folder, *scored, status=2).err
+
+
+def test_a_tables_column_keeps_its_classes_apart(tones, tmp_path):
+    classes = ["-1", "1", "A", "A-", "very sad"]
+    rows = "".join(f"{tones}/train{row}.wav,{classes[row % 5]}\n" for row in range(20))
+    table = write(tmp_path / "table.csv", "path,emotion\n" + rows)
+    verbatim = ("--text-column", "emotion", "--case", "keep", "--punctuation", "keep")
+    run("prepare", table, *verbatim, "--out", tmp_path / "data")
+    training = ClassifierRun(tmp_path / "run", f"task.data={tmp_path / 'data'}")
+    training.train("optimization.max_update=1")
+    assert training.checkpoint()["fairtrain"]["dictionaries"]["label"][4:] == classes

@@ -82,7 +82,14 @@ def variant(name):
         return Run(folder, f"model.w2v_path={model}", *more)
 
     constants = 3 if name.startswith("conformer") else 0
-    return Recipe(make_run, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface"], constants, no_layer_drop=["model.layerdrop=0"])
+    return Recipe(
+        make_run,
+        NO_DROPOUT,
+        ["dataset.batch_size=24"],
+        ["huggingface"],
+        constants,
+        no_layer_drop=["model.layerdrop=0"],
+    )
 
 
 RECIPES = {

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from clip_corpus import ClipRun
-from running import CORPUS, NO_DROPOUT, LoraRun, Run, mebibytes, run
+from running import CORPUS, NO_DROPOUT, WORLD, LoraRun, Run, mebibytes, run
 from text_reference import TextRun
 from tiny_transformers import (
     VARIANTS,
@@ -58,6 +58,7 @@ def test_just_the_chosen_weights_train_and_have_state(option, trains, new_run, s
         (["freeze=[q_proj]"], "are one tensor"),
         (["freeze_layers=4"], "the model has 3"),
         (["freeze=['*']"], "no weight is left"),
+        (["freeze_layers=1", "train_only=[pos_conv]"], "other options freeze all of it"),
         (["lora_rank=2", "lora_targets=[pos_conv]"], "no linear layer"),
     ],
 )
@@ -185,11 +186,32 @@ def test_every_family_takes_lora_and_resumes_it_exactly(make_run, tmp_path):
     assert json.loads(facts)["supported"]
 
 
-@pytest.mark.parametrize("option", ["lora_rank=3", "lora_rank=0", "lora_alpha=1"])
+@pytest.mark.parametrize(
+    "option", ["lora_rank=3", "lora_rank=0", "lora_alpha=1", "train_only=[bias]"]
+)
 def test_a_run_cannot_resume_with_another_lora(option, tmp_path):
     training = LoraRun(tmp_path)
     training.train("optimization.max_update=1")
     assert "another LoRA" in training.train(f"optimization.{option}", status=2).err
+
+
+def test_a_run_without_lora_cannot_resume_with_it(new_run):
+    training = new_run()
+    training.train("optimization.max_update=1")
+    assert "another LoRA" in training.train("optimization.lora_rank=2", status=2).err
+
+
+def test_a_pass_may_meet_no_weight_that_trains(new_run, starting_weights):
+    rare = (
+        "optimization.freeze=[proj]",
+        "optimization.train_only=[layers.1]",
+        "model.layerdrop=0.6",
+    )
+    one, two = new_run(*rare, "optimization.update_freq=2"), new_run(*rare, f"{WORLD}=2")
+    one.train()
+    two.train()
+    assert changed(one, starting_weights)
+    assert two.losses() == pytest.approx(one.losses(), rel=1e-4)
 
 
 def test_peft_is_refused_if_more_than_lora_trained(tmp_path):

@@ -182,6 +182,9 @@ def test_new_adapters_change_nothing_at_first(tmp_path):
     plain, adapted = (training.metrics("valid")[0]["loss"] for training in runs)
     assert adapted == pytest.approx(plain, rel=1e-6)
     assert len(runs[1].weights()) == len(runs[0].weights()) + 12
+    out = folder / "adapter.xyz.safetensors"
+    run("checkpoint", "export", runs[1].folder, "--format", "adapter", "--out", out)
+    assert our_features(f"{folder}:xyz", tmp_path).equal(our_features(runs[1].folder, tmp_path))
 
 
 def test_mms_in_fairseqs_layout(mms, tmp_path):

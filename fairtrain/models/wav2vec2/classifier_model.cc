@@ -106,6 +106,13 @@ std::unique_ptr<Model> build_classifier(const SourceOptions& from, const CtcOpti
   std::optional<Source> source = find_source(from, context.start);
   if (source && kept_layers) {
     const int64_t stored = Architecture::read(source->model.architecture).transformer.layers;
+    if (*kept_layers < stored && context.start != nullptr && context.start->continues) {
+      throw UserError({fmt::format("the model's shape cannot change: the stored run has {} layers, "
+                                   "and model.keep_layers is {}",
+                                   stored, *kept_layers),
+                       source->model.source,
+                       "leave the option out, or start a new run in another checkpoint.save_dir"});
+    }
     source->model.architecture.set("encoder_layers", config::Value(std::min(stored, *kept_layers)));
   }
   const auto classes =

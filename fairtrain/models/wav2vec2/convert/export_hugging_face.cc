@@ -115,6 +115,11 @@ void export_hugging_face(Pretrained model, const fs::path& folder) {
 
 void export_peft(const Pretrained& model, const checkpoint::ModelFiles& files,
                  const fs::path& folder) {
+  if (was_reshaped(files.content))
+    throw UserError(
+        {"the run had model.keep_layers or model.new_adapters, so its LoRA does not fit the model "
+         "that it started from",
+         model.source, "use --format huggingface, which merges the updates"});
   const bool has_extra_layers =
       !files.is_folder &&
       files.content.at("model").find(fmt::format("{}.0.fc1.weight", kExtraLayersName)) != nullptr;
@@ -147,7 +152,7 @@ void export_adapter(const Pretrained& model, const checkpoint::ModelFiles& files
                      "give a path that ends like adapter.fra.safetensors"});
   }
   if (files.content.find("fairtrain") != nullptr &&
-      (trained_parts(files) != std::vector<std::string>{"adapter_layer"} ||
+      (trained_parts(files.content) != std::vector<std::string>{"adapter_layer"} ||
        !files.low_rank.tensors.empty())) {
     log::notice(
         "the run may have trained more than the adapters, and the export leaves that out; see "

@@ -22,6 +22,16 @@ namespace {
 // is finite in fp16.
 constexpr double kNeverPredictedBias = -1e4;
 
+/// A language brings adapters of its own width, also to a model that had none.
+void fit_to_adapter(config::Value& architecture, const std::filesystem::path& file) {
+  const checkpoint::Node weights = checkpoint::read(file);
+  for (const auto& [name, value] : weights.as<checkpoint::Node::Dict>()) {
+    if (!name.ends_with("adapter_layer.linear_1.bias")) continue;
+    architecture.set("layer_type", config::Value(std::string("trf_adp"), file.string()));
+    architecture.set("adp_dim", config::Value(value.as<at::Tensor>().numel(), file.string()));
+  }
+}
+
 PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow>& rows) {
   PretrainedHead head = {
       .weight = stored.weight.new_zeros({std::ssize(rows), stored.weight.size(1)}),
@@ -42,6 +52,8 @@ PretrainedHead reorder(const PretrainedHead& stored, const std::vector<OutputRow
 Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
   const std::filesystem::path& folder = files.path;
   HuggingFaceConfig config = read_hugging_face_config(folder);
+  if (!files.language.empty())
+    fit_to_adapter(config.architecture, adapter_in_folder(folder, files.language));
   const Architecture architecture = Architecture::read(config.architecture);
   const bool conv_layer_norm = architecture.convolution_norm == FrontEnd::Norm::kEveryLayer;
   if (!config.normalize) {

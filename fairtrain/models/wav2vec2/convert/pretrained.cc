@@ -259,6 +259,12 @@ int64_t Pretrained::extra_layers() const {
   return count;
 }
 
+bool was_reshaped(const Node& content) {
+  const Node* adapters = content.find_path("fairtrain.config.model.new_adapters");
+  return content.find_path("fairtrain.config.model.keep_layers") != nullptr ||
+         (adapters != nullptr && adapters->number() > 0);
+}
+
 bool recognizes(const checkpoint::ModelFiles& files) {
   if (files.is_folder) return is_hugging_face_encoder(files.type.value_or(""));
   return std::ranges::count(kModelTypes, files.type.value_or(""), &ModelType::name) > 0 &&

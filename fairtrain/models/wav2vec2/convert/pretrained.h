@@ -93,6 +93,9 @@ struct Pretrained {
 
 inline constexpr std::string_view kFamilyName = "wav2vec 2.0 and HuBERT";
 
+/// Whether the run that wrote a checkpoint cut its model's layers, or gave it new adapters.
+bool was_reshaped(const checkpoint::Node& content);
+
 /// See Family::recognizes and Family::files_to_fetch.
 bool recognizes(const checkpoint::ModelFiles& files);
 std::vector<std::string> files_to_fetch(const checkpoint::ModelFiles& files);

@@ -149,8 +149,12 @@ std::optional<Source> find_source(const SourceOptions& options, const StartingPo
   if (start != nullptr) {
     source = read_start(*start, options);
     if (names_another_model(*start, options)) {
-      require_same_shape(*source, Architecture::read(read_pretrained(*options.path).architecture),
-                         nullptr, "model.w2v_path");
+      const Architecture named = Architecture::read(read_pretrained(*options.path).architecture);
+      std::vector<std::string> kept = leaf_paths(named.to_config());
+      std::erase_if(
+          kept, [](const std::string& key) { return key == "encoder_layers" || key == "adp_dim"; });
+      require_same_shape(*source, named, was_reshaped(start->content) ? &kept : nullptr,
+                         "model.w2v_path");
     }
   } else if (options.path) {
     source = {.model = read_pretrained(*options.path)};
