@@ -211,8 +211,10 @@ void Parameters::finish_plan() {
                      "check optimization.freeze and freeze_layers, and for the convolutions "
                      "model.feature_grad_mult"});
   }
-  if (plan_.chooses_weights() && leaves_.empty()) {
-    throw UserError({"no weight is left to train", "optimization", "freeze less"});
+  if (plan_.chooses_weights() && std::ranges::count(leaves_, 0, &Leaf::first_update) == 0) {
+    throw UserError(
+        {.what = "no weight is left to train in the first update",
+         .fix = leaves_.empty() ? "freeze less" : "set model.freeze_finetune_updates=0"});
   }
   std::ranges::move(std::exchange(low_rank_entries_, {}), std::back_inserter(entries_));
   for (Leaf& leaf : leaves_)

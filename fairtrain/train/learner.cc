@@ -10,11 +10,9 @@ namespace fairtrain::train {
 
 namespace {
 
-/// A zero whose backward pass reaches a weight if any trains, so that ranks exchange as usual.
+/// A zero whose backward pass reaches a weight, so that ranks exchange as usual.
 at::Tensor zero_with_gradient(const Parameters& parameters) {
-  if (parameters.training().empty()) return parameters.master().new_zeros({}).requires_grad_();
-  return parameters.leaves()[parameters.training().front()].tensor.flatten()[0].mul(0).to(
-      at::kFloat);
+  return parameters.leaves()[parameters.training().at(0)].tensor.flatten()[0].mul(0).to(at::kFloat);
 }
 
 }  // namespace

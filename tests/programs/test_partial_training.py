@@ -58,6 +58,7 @@ def test_just_the_chosen_weights_train_and_have_state(option, trains, new_run, s
         (["freeze=[q_proj]"], "are one tensor"),
         (["freeze_layers=4"], "the model has 3"),
         (["freeze=['*']"], "no weight is left"),
+        (["freeze=[proj]"], "freeze_finetune_updates=0"),
         (["freeze_layers=1", "train_only=[pos_conv]"], "other options freeze all of it"),
         (["lora_rank=2", "lora_targets=[pos_conv]"], "no linear layer"),
     ],
@@ -207,6 +208,7 @@ def test_a_pass_may_meet_no_weight_that_trains(new_run, starting_weights):
         "optimization.train_only=[layers.1]",
         "model.layerdrop=0.6",
     )
+    rare += ("model.freeze_finetune_updates=0",)
     one, two = new_run(*rare, "optimization.update_freq=2"), new_run(*rare, f"{WORLD}=2")
     one.train()
     two.train()
