@@ -4,38 +4,27 @@
 #include <utility>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/models/wav2vec2/architecture.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
 
 using config::Value;
 
-constexpr auto kShapeKeys = std::to_array<std::string_view>({"extractor_mode",
-                                                             "conv_feature_layers",
-                                                             "conv_bias",
-                                                             "encoder_layers",
-                                                             "encoder_embed_dim",
-                                                             "encoder_ffn_embed_dim",
-                                                             "encoder_attention_heads",
-                                                             "activation_fn",
-                                                             "layer_norm_first",
-                                                             "conv_pos",
-                                                             "conv_pos_groups",
-                                                             "pos_conv_depth",
-                                                             "conv_pos_batch_norm",
-                                                             "layer_type",
-                                                             "attn_type",
-                                                             "pos_enc_type",
-                                                             "adp_dim",
-                                                             "depthwise_conv_kernel_size",
-                                                             "conformer_activation_fn",
-                                                             "rotary_embedding_base",
-                                                             "left_max_position_embeddings",
-                                                             "right_max_position_embeddings",
-                                                             "num_buckets",
-                                                             "max_distance",
-                                                             "filter_bank_input",
-                                                             "feat_proj_layer_norm"});
+constexpr auto kShapeKeys = std::to_array<std::string_view>(
+    {"extractor_mode", "conv_feature_layers", "conv_bias", "encoder_layers", "encoder_embed_dim",
+     "encoder_ffn_embed_dim", "encoder_attention_heads", "activation_fn", "layer_norm_first",
+     "conv_pos", "conv_pos_groups"});
+
+/// The keys of the variants, with their defaults, at which they are left out.
+Value variant_defaults() {
+  const config::Reader reader = config::Reader::describing();
+  config::Section section = reader.section("model");
+  Architecture::declare(section);
+  Value defaults = *reader.effective().find("model");
+  for (const std::string_view key : kShapeKeys) defaults.erase(key);
+  return defaults;
+}
 
 /// An option that changes what the encoder computes, and its only value that we support.
 struct Restriction {
@@ -133,6 +122,12 @@ Value architecture_from_options(const Value& options, const std::string& source)
   for (const std::string_view key : kShapeKeys) {
     const Value* value = options.find(key);
     if (value != nullptr && !value->is_null()) architecture.set(key, Value(value->data(), source));
+  }
+  const Value defaults = variant_defaults();
+  for (const auto& [key, fallback] : *defaults.get<Value::Map>()) {
+    const Value* value = options.find(key);
+    if (value != nullptr && !value->is_null() && *value != fallback)
+      architecture.set(key, Value(value->data(), source));
   }
   return architecture;
 }

@@ -39,7 +39,7 @@ void add_weights(Pretrained& model, const checkpoint::Node& state_dict,
     if (tensor == nullptr) continue;
     const auto [ours, values] = from_fairseq_adapter(rename(name), *tensor, model.source);
     model.weights[ours] =
-        (values.is_floating_point() ? values.to(at::kFloat) : values).contiguous();
+        (ours.ends_with("num_batches_tracked") ? values : values.to(at::kFloat)).contiguous();
   }
 }
 
