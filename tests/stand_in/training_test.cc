@@ -106,6 +106,12 @@ const std::vector<TinyModel> kTinyModels = {
       "criterion._name=hubert", "criterion.loss_weights=[10]"}},
 };
 
+const TinyModel kClassifier{"wav2vec_classifier",
+                            true,
+                            1,
+                            {"task._name=audio_classification", "task.labels=label",
+                             "criterion._name=sentence_prediction"}};
+
 const std::vector<std::string> kClipModels = {"av_hubert", "av_hubert_seq2seq", "av_hubert_ctc"};
 
 /// Runs of tiny.yaml on a corpus of their own.
@@ -194,9 +200,43 @@ TEST(TinyModels, CoverTheCatalog) {
   for (const auto& component : catalog.models.components()) {
     // The text architectures are sizes of the models that TextModels runs.
     if (transformer::find_architecture(component.name) != nullptr) continue;
-    if (std::ranges::count(kClipModels, component.name) > 0 || component.name == "zipformer")
+    if (std::ranges::count(kClipModels, component.name) > 0 || component.name == "zipformer" ||
+        component.name == kClassifier.name)
       continue;
     EXPECT_THAT(kTinyModels, Contains(Field(&TinyModel::name, component.name)));
+  }
+}
+
+TEST(Variants, ClassifyWithNoUnplannedWait) {
+  const auto encoder = [](const Overrides& options) {
+    Overrides all;
+    for (const std::string& option : options) all.push_back(kClassifier.encoder(option));
+    return all;
+  };
+  const Overrides conformer =
+      encoder({"layer_type=conformer", "attn_type=espnet", "depthwise_conv_kernel_size=5"});
+  const std::map<std::string, Overrides> variants = {
+      {"relative", conformer + encoder({"pos_enc_type=rel_pos"})},
+      {"rotary", conformer + encoder({"pos_enc_type=rope"})},
+      {"w2v_bert", conformer + encoder({"layer_type=w2v_bert", "pos_enc_type=relative_key",
+                                        "filter_bank_input=true"})},
+      {"wavlm", encoder({"pos_enc_type=gated_buckets", "conv_pos_batch_norm=true"})},
+      {"lora", encoder({"layer_type=trf_adp", "pos_conv_depth=2"}) +
+                   Overrides{"optimization.lora_rank=2"}}};
+  for (const auto& [name, particulars] : variants) {
+    const TinyRuns runs(name == "w2v_bert" ? 320 : 20);
+    std::string labels;
+    for (int64_t row = 0; row < 2 * kMicrobatches * kUpdates; ++row)
+      labels += row % 2 == 0 ? "a\n" : "b\n";
+    write_file(runs.folder() / "train.label", labels);
+    write_file(runs.folder() / "valid.label", "a\nb\n");
+    const WatchedRun run =
+        runs.train(name, kClassifier.overrides() + particulars + Overrides{kTuned, kBf16});
+    for (int64_t update = 0; update < kUpdates; ++update) {
+      EXPECT_THAT(waits_in(run, [&](const Stage& stage) { return is_in_update(stage, update); }),
+                  ElementsAre("a copy to the host"))
+          << name;
+    }
   }
 }
 

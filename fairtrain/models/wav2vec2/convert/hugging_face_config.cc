@@ -136,8 +136,8 @@ void add_variant(const Settings& config, std::string_view type, config::Value& s
     set("layer_type", std::string("trf_adp"));
     set("adp_dim", config.get<int64_t>("adapter_attn_dim", 0));
   } else if (type == kHubertType.model_type) {
-    copy("feat_proj_layer_norm", true);
-    copy("conv_pos_batch_norm", false);
+    if (!config.get("feat_proj_layer_norm", true)) set("feat_proj_layer_norm", false);
+    if (config.get("conv_pos_batch_norm", false)) set("conv_pos_batch_norm", true);
   } else if (type == kWavLmType.model_type) {
     set("pos_enc_type", std::string("gated_buckets"));
     copy("num_buckets", int64_t{320});
