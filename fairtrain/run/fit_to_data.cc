@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -49,12 +50,14 @@ config::Value fitted_to_data(config::Value config, std::vector<std::string>& not
   config::Section dataset = reader.section("dataset"),
                   optimization = reader.section("optimization");
   const auto folder = reader.section("task").paths().option<std::string>("data", "", "");
-  if (folder.empty()) return config;
+  // Without the folder the task reports that, after any other problems of the recipe.
+  const bool has_data = std::filesystem::is_directory(folder);
   const auto subsets = dataset.comma_separated().option<std::string>("train_subset", "train", "");
   double seconds = 0;
   for (const std::string_view name : split_at(subsets, ','))
-    seconds += seconds_in(
-        data::Manifest::read(data::find_manifest(folder, trim(name), "dataset.train_subset")));
+    if (has_data)
+      seconds += seconds_in(
+          data::Manifest::read(data::find_manifest(folder, trim(name), "dataset.train_subset")));
   const double hours = seconds / 3600;
 
   // Padding and whole utterances leave a batch about four fifths full.
@@ -96,7 +99,7 @@ config::Value fitted_to_data(config::Value config, std::vector<std::string>& not
     choose("lr_scheduler.phase_ratio",
            Value::List{rising, share(0.5 - *rising.get<double>()), Value(0.5)});
   }
-  if (!chosen.empty())
+  if (has_data && !chosen.empty())
     notices.push_back(fmt::format("for {:.2f} hours of training audio, the recipe chose {}", hours,
                                   fmt::join(chosen, " ")));
   return config;

@@ -1,11 +1,13 @@
 """Which checkpoints are written, which one a run starts from, and what happens when they go bad."""
 
+import io
 import os
 import re
 import resource
 import shutil
 import signal
 import subprocess
+import zipfile
 
 import pytest
 import torch
@@ -279,7 +281,10 @@ def cut_short(content):
 
 
 def flip_a_bit(content):
-    middle = len(content) // 2
+    """In the largest record, since the padding between records means nothing."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        largest = max(archive.infolist(), key=lambda record: record.file_size)
+    middle = largest.header_offset + largest.file_size // 2
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 

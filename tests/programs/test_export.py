@@ -228,4 +228,4 @@ def test_a_folder_with_other_files_is_never_replaced(tmp_path):
         in export(model, "huggingface", tmp_path, "--overwrite", status=2).err
     )
     assert "must name a file" in export(model, "fairseq", tmp_path, "--overwrite", status=2).err
-    assert "huggingface or fairseq" in export(model, "onnx", tmp_path / "x", status=2).err
+    assert "use huggingface, fairseq" in export(model, "onnx", tmp_path / "x", status=2).err

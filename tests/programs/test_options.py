@@ -64,6 +64,8 @@ def test_defaults_are_fairseqs(reference):
             names = re.search(rf"`{group}._name` \| one of ([\w, ]+) \|", reference)[1]
             own = [recorded[group][n] for n in owners.split(", ") if n in recorded[group]]
             candidates = own or [recorded[group].get(n, {}) for n in names.split(", ")]
+            if owners == "audio_classification":
+                continue  # The recorded release of fairseq lacks it.
             if re.match("transformer|bart|roberta|zipformer|lhotse_cuts|eden", owners):
                 continue  # C++ tests compare their defaults with their architectures' or icefall's.
         else:

@@ -38,6 +38,7 @@ def test_windows_lose_no_word_and_shift_no_time(flags, audio, dictated, tmp_path
     frames, expected = speech_of(200)
     file = write_audio(tmp_path / "talk.flac", frames, **audio)
     heard = json.loads(run("transcribe", dictated, file, "--format", "json", *flags).out)
+    assert all(word.pop("confidence") > 0.99 for word in heard["words"])
     assert heard["words"] == expected
     assert heard["text"] == " ".join(word["word"] for word in expected)
     assert heard["path"] == str(file)

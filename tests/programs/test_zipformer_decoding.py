@@ -18,8 +18,24 @@ TOKENS = ICEFALL / "lang/tokens.txt"
 CLIP = CORPUS / "audio/valid_03.flac"
 
 
+class Confidence(float):
+    """It is printed to three places, so rounding in the model can move the last one."""
+
+    __hash__ = None
+
+    def __eq__(self, other):
+        return abs(self - other) < 0.0015
+
+
+def read_json(text):
+    def word(fields):
+        return {k: Confidence(v) if k == "confidence" else v for k, v in fields.items()}
+
+    return json.loads(text, object_hook=word)
+
+
 def transcript(model, file, *flags):
-    return json.loads(run("transcribe", model, file, "--format", "json", *flags).out)
+    return read_json(run("transcribe", model, file, "--format", "json", *flags).out)
 
 
 def piped(data, *flags, model=CAUSAL, status=0):
@@ -92,7 +108,7 @@ def test_a_stream_has_the_words_and_times_of_offline_decoding(talk, talkative, f
     assert len(offline["words"]) > 10
     assert transcript(talkative, file, *flags, "--window-seconds", 1) == offline
     assert [
-        json.loads(line)
+        read_json(line)
         for line in piped(
             file.read_bytes(), *flags, "--format", "json", model=talkative
         ).splitlines()
