@@ -201,3 +201,15 @@ def two_machines(folder):
             for link in ("lo", "wire"):
                 ip("-n", machine.namespace, "link", "set", link, "up")
         yield machines
+
+
+def slurm_step(nodes, tasks, task):
+    return {
+        "SLURM_JOB_ID": os.getpid(),
+        "SLURM_STEP_ID": nodes,
+        "SLURM_STEP_NUM_NODES": nodes,
+        "SLURM_STEP_NUM_TASKS": tasks,
+        "SLURM_STEP_NODELIST": "alpha,beta" if nodes == 2 else "alpha",
+        "SLURM_PROCID": task,
+        "SLURM_LOCALID": task % (tasks // nodes),
+    }

@@ -10,7 +10,7 @@ import soundfile
 import torch
 from clip_corpus import REAL_VIDEO, ClipRun, shared_corpus, speak, write_video
 from comparing import assert_same_to_rounding
-from launching import WORLD, free_port, starter, train, two_machines
+from launching import WORLD, free_port, slurm_step, starter, train, two_machines
 from running import MODELS, ROOT, Run, run
 
 RECIPES = ROOT / "configs/av_hubert"
@@ -63,7 +63,7 @@ def test_each_recipe_is_valid(file, tmp_path):
     assert "task.data is not a folder" in run("train", *arguments, cwd=tmp_path, status=2).err
 
 
-def test_two_machines_under_torchrun_equal_one_process(pretrained, tmp_path):
+def test_two_machines_under_torchrun_or_srun_equal_one_process(pretrained, tmp_path):
     settings = (f"model.w2v_path={pretrained}", "model.freeze_finetune_updates=2")
     alone = FineTuning(tmp_path / "alone", *settings, f"{WORLD}=1")
     start = FineTuning(tmp_path / "start", *settings, f"{WORLD}=1")
@@ -79,6 +79,14 @@ def test_two_machines_under_torchrun_equal_one_process(pretrained, tmp_path):
         ]
         outputs = [command.finish() for command in commands]
         assert "launcher: torchrun; 2 ranks" in outputs[0]
+        under_srun = FineTuning(tmp_path / "srun", *settings, f"{WORLD}=2")
+        commands = [
+            begin(machine(train(under_srun)), **slurm_step(2, 2, task))
+            for task, machine in enumerate(machines)
+        ]
+        outputs = [command.finish() for command in commands]
+        assert "launcher: srun; 2 ranks" in outputs[0]
+    assert_same_to_rounding(under_srun, alone, start.weights())
     assert_same_to_rounding(spread, alone, start.weights())
     for name, buffer in alone.weights().items():
         if "running_" in name or "num_batches" in name:

@@ -18,6 +18,7 @@ from launching import (
     mpirun,
     need,
     one_machine_of,
+    slurm_step,
     starter,
     train,
     two_machines,
@@ -52,18 +53,6 @@ def assert_introduced(text, launcher, size):
     assert re.findall(r"rank (\d+) on \S+: \S+.*, process", text) == list(map(str, range(size)))
     assert text.count("of audio per update") == 1
     assert text.count("done training") == 1
-
-
-def slurm_step(nodes, tasks, task):
-    return {
-        "SLURM_JOB_ID": os.getpid(),
-        "SLURM_STEP_ID": nodes,
-        "SLURM_STEP_NUM_NODES": nodes,
-        "SLURM_STEP_NUM_TASKS": tasks,
-        "SLURM_STEP_NODELIST": "alpha,beta" if nodes == 2 else "alpha",
-        "SLURM_PROCID": task,
-        "SLURM_LOCALID": task % (tasks // nodes),
-    }
 
 
 def test_a_localhost_address_starts_every_rank(start, new_run, losses):
