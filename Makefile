@@ -13,9 +13,11 @@ SETUP := APT="$(APT)" LIBTORCH="$(LIBTORCH)" KENLM="$(KENLM)" CUDNN_FRONTEND="$(
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
+# The wheel serves this Python's minor version.
+PYTHON ?= $(VENV)/bin/python
 
-.PHONY: programs everything configure checkers install package demo test test-gpu count-launches \
-  test-speech test-text bench lint format clean
+.PHONY: programs everything configure checkers install package wheel wheel-inputs demo test \
+  test-gpu count-launches test-speech test-text bench lint format clean
 
 programs: configure
 	cmake --build --preset programs -j $(JOBS)
@@ -27,6 +29,7 @@ everything: configure
 # What `test` and `lint` would install.
 checkers:
 	@$(SETUP) test
+	@$(SETUP) wheel
 	@$(SETUP) lint
 
 configure:
@@ -49,6 +52,19 @@ package: programs
 	  tar --create --use-compress-program 'gzip -1' --file "build/$$name.tar.gz" -C build/package "$$name" && \
 	  rm -rf build/package && echo "Wrote build/$$name.tar.gz"
 
+# LibTorch and its OpenMP come from the torch wheel; auditwheel copies every other library in.
+wheel:
+	@$(SETUP) wheel
+	rm -rf build/unrepaired build/fairtrain-*.whl
+	"$(PYTHON)" -m pip wheel --no-deps --wheel-dir build/unrepaired .
+	PATH="$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir build --exclude 'libtorch*' \
+	  --exclude 'libc10*' --exclude libgomp.so.1 build/unrepaired/*.whl
+	rm -rf build/unrepaired
+
+# What python/CMakeLists.txt packs. pip's build calls this.
+wheel-inputs: programs
+	@$(SETUP) wheel
+
 demo: programs
 	rm -rf outputs/demo
 	build/bin/fairtrain-train --config-dir configs/finetune --config-name demo hydra.run.dir=outputs/demo
@@ -58,6 +74,7 @@ demo: programs
 
 test: everything
 	@$(SETUP) test
+	$(MAKE) wheel
 	ctest --preset default -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest -m "not speech and not text" --numprocesses 2 --dist loadfile
 

@@ -11,7 +11,7 @@ install(TARGETS ${programs} RUNTIME DESTINATION bin)
 install(PROGRAMS tools/fairtrain-train.py DESTINATION bin)
 install(DIRECTORY configs sample DESTINATION share/fairtrain)
 install(FILES README.md LICENSE DESTINATION share/doc/fairtrain)
-install(DIRECTORY docs third_party DESTINATION share/doc/fairtrain FILES_MATCHING PATTERN *.md)
+install(DIRECTORY docs third_party DESTINATION share/doc/fairtrain FILES_MATCHING PATTERN *.md PATTERN *.svg)
 install(FILES tools/completion.bash
   DESTINATION share/bash-completion/completions RENAME fairtrain-train)
 
@@ -63,6 +63,9 @@ foreach(target ${programs} fairtrain fairtrain_shared)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 
+# The wheel leaves this component out.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME bundled)
+
 # LibTorch opens some libraries only while it runs, so its folders are copied whole, in the layout
 # that its own search paths expect.
 install(DIRECTORY "${LIBTORCH_LIB}/" DESTINATION lib/fairtrain/torch/lib
@@ -78,6 +81,9 @@ file(GLOB wheels "${LIBTORCH_LIB}/../../torch-*.dist-info" "${LIBTORCH_LIB}/../.
 install(DIRECTORY ${wheels} DESTINATION share/doc/fairtrain/third_party
   FILES_MATCHING REGEX "/(LICENSE|License|NOTICE)[^/]*$")
 
-install(CODE "set(programs \"$<TARGET_FILE:fairtrain-prepare>\")")
-install(CODE "set(shared \"$<TARGET_FILE:fairtrain_shared>\")")
-install(SCRIPT cmake/install_libraries.cmake)
+# libcurl and OpenSSL stay the machine's own, for its certificates and security updates.
+install(CODE "
+  include(\"${PROJECT_SOURCE_DIR}/cmake/system_libraries.cmake\")
+  find_system_libraries(\"${PROJECT_BINARY_DIR}\" libraries \"^lib(curl|crypto|ssl)[.]so\")
+  file(INSTALL \${libraries} DESTINATION \"\${CMAKE_INSTALL_PREFIX}/lib/fairtrain\" FOLLOW_SYMLINK_CHAIN)
+  install_licences(\"\${CMAKE_INSTALL_PREFIX}\" \${libraries})")

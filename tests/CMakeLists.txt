@@ -61,6 +61,7 @@ target_link_libraries(toy_family PUBLIC fairtrain_app fairtrain_test_support fai
 target_precompile_headers(toy_family REUSE_FROM torch_test_headers)
 add_library(toy MODULE $<TARGET_OBJECTS:toy_family>)
 target_link_libraries(toy PRIVATE fairtrain_shared)
+target_link_options(toy PRIVATE LINKER:-Bsymbolic-functions)  # As fairtrain_add_plugin links.
 set_target_properties(toy PROPERTIES
   LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/toy")
 

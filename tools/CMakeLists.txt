@@ -10,6 +10,7 @@ endfunction()
 fairtrain_program(config config)
 fairtrain_program(prepare prepare)
 fairtrain_program(preprocess preprocess)
+fairtrain_program(compare compare)
 fairtrain_program(train shared)
 fairtrain_program(generate shared)
 fairtrain_program(eval shared)
@@ -20,7 +21,7 @@ add_dependencies(fairtrain-align fairtrain-prepare)
 fairtrain_program(checkpoint shared)
 fairtrain_program(units shared)
 fairtrain_program(features shared)
-fairtrain_program(doctor tuning)
+fairtrain_program(doctor shared)
 # It has fairtrain-train try the tuned kernels.
 add_dependencies(fairtrain-doctor fairtrain-train)
 if(TARGET kenlm-build-binary)
@@ -36,7 +37,7 @@ configure_file(fairtrain-train.py "${PROJECT_BINARY_DIR}/bin/fairtrain-train.py"
 
 # The build folder is laid out like an installation, so that the programs find what ships with them.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/fairtrain")
-foreach(folder sample configs)
+foreach(folder sample configs examples)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}"
        "${PROJECT_BINARY_DIR}/share/fairtrain/${folder}" SYMBOLIC)
 endforeach()

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/command_line.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/config/hydra/compose.h"
 
@@ -26,7 +27,13 @@ int run_command(const std::vector<std::string>& argv) {
   compose.flag("--resolve", resolve, "Replace each ${...} by its value.");
   compose.flag("-m,--multirun", multirun, "Expand sweeps, such as KEY=1,2, into jobs.");
   compose.option("overrides", request.overrides, "KEY=VALUE, +KEY=VALUE, ++KEY=VALUE or ~KEY.");
+  const CommandLine folder = line.subcommand(
+      "folder", "Print the folder with the bundled configs/, sample/ and examples/.");
   if (!line.parse(argv)) return 0;
+  if (folder.chosen()) {
+    fmt::print("{}\n", (installation_folder() / "share/fairtrain").string());
+    return 0;
+  }
   request.config_dir = config_dir;
   log::set_console(log::Console::kStderr);
 

@@ -13,11 +13,14 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+import nanobind
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
@@ -109,12 +112,20 @@ def tidy_group(units: list[Unit]) -> None:
             print(complaints, flush=True)
 
 
+def binding_command() -> str:
+    """The binding is compiled only for the wheel, so the build's database lacks it."""
+    folders = [nanobind.include_dir(), sysconfig.get_path("include")]
+    includes = [word for folder in folders for word in ("-isystem", folder)]
+    return shlex.join(["c++", "-std=c++20", f"-I{ROOT}", *includes])
+
+
 def tidy_all(names: list[str], cache: Path, jobs: int) -> bool:
     cache.mkdir(parents=True, exist_ok=True)
     version = subprocess.run(["clang-tidy", "--version"], check=True, capture_output=True).stdout
     settings = version + (ROOT / ".clang-tidy").read_bytes()
     database = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    commands[ROOT / "python/binding.cc"] = binding_command()
     wanted = {ROOT / name for name in names}
     files = [file for file in commands if file.suffix != ".cu" and with_headers(file) & wanted]
     if unbuilt := wanted.difference(*map(with_headers, files)):
@@ -151,6 +162,7 @@ def main() -> int:
             passes("ruff", "format", "--check"),
             passes("ruff", "check"),
             passes("mypy", *project_files("tools/*.py")),
+            passes("mypy", "python/fairtrain"),
             tidy_all(project_files("*.cc"), args.cache, args.jobs),
         ]
     return 0 if all(results) else 1

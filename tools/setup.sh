@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what one purpose needs and this machine lacks. Quick when nothing is missing.
 #
-#   tools/setup.sh VENV build|test|lint
+#   tools/setup.sh VENV build|wheel|test|lint
 #
 # System packages come from apt, unless $APT is "no". Python packages go into VENV, LibTorch's wheel
 # among them unless $LIBTORCH names another LibTorch. The sources of KenLM and lilcom, cuDNN's
@@ -22,8 +22,13 @@ case $purpose in
       zlib1g-dev libmpg123-dev libarchive-dev libeigen3-dev)
     [[ ${FFMPEG:-} == no ]] || packages+=(libavformat-dev)
     ;;
-  test) packages=(espeak-ng openmpi-bin iproute2 nftables) ;;
-  lint) packages=(python3-venv git) ;;
+  test)
+    packages=(espeak-ng openmpi-bin iproute2 nftables)
+    # Ubuntu has Chromium only as a snap. The tests that need a browser skip without one.
+    if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-headless-shell); fi
+    ;;
+  wheel) packages=(python3-venv python3-dev) ;;
+  lint) packages=(python3-venv python3-dev git) ;;
 esac
 
 install_system_packages() {

@@ -1,7 +1,4 @@
 #include <cmath>
-#include <limits>
-
-#include <fmt/ranges.h>
 
 #include "fairtrain/app/commands.h"
 #include "fairtrain/app/plugins.h"
@@ -13,43 +10,35 @@
 #include "fairtrain/base/printable.h"
 #include "fairtrain/decode/align/cutting.h"
 #include "fairtrain/decode/subtitles.h"
-#include "fairtrain/inference/windows.h"
+#include "fairtrain/inference/aligner.h"
 #include "fairtrain/report/progress_bar.h"
-#include "fairtrain/text/normalization_flags.h"
 
 namespace fairtrain::app {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// As fairtrain-transcribe's default.
-constexpr int64_t kAlignWindowSeconds = 40;
-
 struct AlignFlags {
   enum class Format { kText, kJson, kSrt, kVtt };
 
-  std::string model, audio, text, format, out, subset = "train";
-  text::NormalizationFlags rules;
+  inference::AlignerFlags aligner;
+  std::string audio, text, format, out, subset = "train";
+
   decode::CuttingOptions cutting;
-  bool exact = false, overwrite = false, cpu = false;
+  bool overwrite = false;
 
   void declare(CommandLine& line) {
     constexpr auto kRequired = CommandLine::Need::kRequired;
-    line.option("model", model,
-                "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.",
-                kRequired);
+    aligner.declare(line);
     line.option("audio", audio, "A recording of any rate and length.", kRequired);
     line.option("text", text, "A file with what is said in it, as plain text.", kRequired);
     line.option("--format", format, "text (the default), json, srt or vtt.");
-    line.flag("--exact", exact, "The text lacks nothing that is said: plain CTC alignment.");
-    rules.declare(line);
     line.option("--out", out, "Cut the recording into this data folder, and print its summary.");
     line.option("--subset", subset, "The subset to write there; default train.");
     line.flag("--overwrite", overwrite, "Replace that subset if it exists.");
     line.option("--max-seconds", cutting.max_seconds, "The longest piece; default 15.");
     line.option("--min-score", cutting.min_score,
                 "Leave out a piece in which three words in a row score less; default 0.5.");
-    line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
   }
 
   fs::path in_out(std::string_view ending) const {
@@ -76,42 +65,6 @@ struct AlignFlags {
     make_folders(out);
   }
 };
-
-std::vector<std::string> read_words(const fs::path& file, const text::Normalization& rules) {
-  std::vector<std::string> words;
-  for_each_line(file, [&](std::string_view line, int64_t number) {
-    const std::string where = fmt::format("{}:{}", file.string(), number);
-    if (!text::is_utf8(line)) {
-      throw UserError(
-          {"the text is not in UTF-8", where, "save it as UTF-8, or convert it with iconv"});
-    }
-    if (line.find(" --> ") != line.npos) {
-      throw UserError({"this is a subtitle file, not plain text", where,
-                       "fairtrain-prepare cuts a recording at its subtitles' own times"});
-    }
-    const std::string normalized = text::normalize(line, rules).words;
-    for (const std::string_view word : text::split_words(normalized)) words.emplace_back(word);
-  });
-  if (words.empty()) {
-    throw UserError(
-        {"the text has no words", file.string(), "write what is said in the recording"});
-  }
-  return words;
-}
-
-void report_unknown_characters(const decode::SpelledText& spelled, const std::string& file) {
-  if (spelled.unknown().empty()) return;
-  std::vector<std::string> listed;
-  for (const auto& [character, count] : spelled.unknown()) {
-    if (listed.size() < 20) listed.push_back(fmt::format("{} ({})", character, count));
-  }
-  const std::string lacked = fmt::format("{}", fmt::join(listed, ", "));
-  if (spelled.is_mostly_unknown()) {
-    throw UserError({"the model cannot spell most of the text; it lacks " + lacked, file,
-                     "use a model for this language and script"});
-  }
-  log::notice("the model lacks these characters, so words with them score less: {}", lacked);
-}
 
 /// Lists the pieces that are fit for training, and has fairtrain-prepare cut them out.
 int write_data_folder(const std::vector<decode::AlignedPiece>& pieces, const AlignFlags& flags) {
@@ -179,41 +132,23 @@ int align_command(const std::vector<std::string>& argv, const Catalog& catalog) 
   log::set_console(log::Console::kStderr);
   const auto format =
       flag_choice<AlignFlags::Format>("--format", flags.format, {"text", "json", "srt", "vtt"});
-  std::vector<std::string> words = read_words(flags.text, flags.rules.rules());
+  inference::TextToAlign text(flags.text, flags.aligner.rules.rules());
+  for_each_line(flags.text,
+                [&](std::string_view one, int64_t number) { text.add_line(one, number); });
+  text.require_words();
   audio::probe(flags.audio);
   flags.validate();
 
-  const inference::Recognizer recognizer(
-      inference::load_for_inference(with_plugins(catalog, user_dir), flags.model, flags.cpu),
-      flags.model, inference::Recognizer::Heads::kFirst);
-  const decode::Pieces pieces(recognizer.dictionaries().front(), recognizer.post_process());
-  const decode::SpelledText spelled(std::move(words), pieces);
-  report_unknown_characters(spelled, flags.text);
-
-  const AudioInput& input = recognizer.audio_input();
-  decode::SparseEmissions emissions;
+  const inference::Aligner aligner(flags.aligner, with_plugins(catalog, user_dir));
   report::ProgressBar bar;
-  const int64_t samples =
-      inference::run_in_windows(recognizer, flags.audio, kAlignWindowSeconds * input.sample_rate,
-                                [&](const decode::Emissions& some, double done) {
-                                  emissions.append(some);
-                                  bar.show("listening", done);
-                                });
+  const inference::Alignment found =
+      aligner.align(flags.audio, text, [&](double done) { bar.show("listening", done); });
   log::set_status_line("");
-  decode::TrellisOptions search;
-  if (flags.exact) search.other_speech_cost = std::numeric_limits<float>::infinity();
-  const std::vector<decode::AlignedWord> aligned = spelled.align(emissions, search);
-
-  const double rate = input.sample_rate, frame_seconds = input.hop / rate;
   if (!flags.out.empty()) {
-    return write_data_folder(decode::cut_into_pieces(aligned, frame_seconds, flags.cutting), flags);
+    return write_data_folder(
+        decode::cut_into_pieces(found.words, found.frame_seconds, flags.cutting), flags);
   }
-  decode::Transcript transcript{.seconds = samples / rate};
-  for (const decode::AlignedWord& word : aligned) {
-    transcript.words.push_back(
-        {word.text, word.begin * frame_seconds, word.end * frame_seconds, word.score});
-  }
-  fmt::print("{}", render_alignment(format, flags.audio, transcript));
+  fmt::print("{}", render_alignment(format, flags.audio, found.transcript()));
   return 0;
 }
 

@@ -25,7 +25,7 @@ Catalog make_catalog() {
   for (const schedule::Kind& kind : schedule::builtin_schedules()) catalog.schedules.add(kind);
   tasks::register_audio_tasks(catalog);
   criteria::register_ctc(catalog);
-  criteria::register_hubert(catalog);
+  criteria::register_unit_prediction(catalog);
 
   wav2vec2::register_family(catalog);
   tasks::register_text_tasks(catalog);

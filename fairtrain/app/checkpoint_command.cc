@@ -4,6 +4,7 @@
 
 #include "fairtrain/app/checkpoint_info.h"
 #include "fairtrain/app/commands.h"
+#include "fairtrain/app/model_card.h"
 #include "fairtrain/app/model_output.h"
 #include "fairtrain/app/plugins.h"
 #include "fairtrain/base/command_line.h"
@@ -16,6 +17,8 @@
 #include "fairtrain/checkpoint/file.h"
 #include "fairtrain/checkpoint/summary.h"
 #include "fairtrain/core/catalog.h"
+#include "fairtrain/inference/device.h"
+#include "fairtrain/inference/transcriber.h"
 
 namespace fairtrain::app {
 namespace {
@@ -33,6 +36,9 @@ struct CheckpointArguments {
   std::optional<int64_t> update;
   std::optional<int64_t> span;
   std::string use_running_average;
+  std::string language_model;
+  std::optional<double> lm_weight;
+  std::optional<double> word_score;
   bool json = false;
   bool overwrite = false;
 };
@@ -59,6 +65,12 @@ std::vector<fs::path> distinct_models(const std::vector<std::string>& names) {
   return paths;
 }
 
+/// The folder with the checkpoints, given either that or the run's folder.
+fs::path save_folder(const fs::path& given) {
+  std::error_code absent;
+  return fs::is_directory(given / "checkpoints", absent) ? given / "checkpoints" : given;
+}
+
 std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
   const bool last = given.last.has_value(), best = given.best.has_value();
   if (!last && !best) return distinct_models(given.models);
@@ -69,7 +81,8 @@ std::vector<fs::path> models_to_average(const CheckpointArguments& given) {
                      .fix = "for example: average checkpoints --best 5 --out average.pt"});
   }
   return checkpoint::choose_checkpoints(
-      given.models.front(), last ? checkpoint::Choice::kLast : checkpoint::Choice::kBest, count);
+      save_folder(given.models.front()),
+      last ? checkpoint::Choice::kLast : checkpoint::Choice::kBest, count);
 }
 
 std::vector<fs::path> files_of_span(const CheckpointArguments& given, bool ends_only) {
@@ -80,7 +93,7 @@ std::vector<fs::path> files_of_span(const CheckpointArguments& given, bool ends_
                      .fix = "for example: average exp --epoch 30 --avg 9 --out average.pt"});
   }
   return checkpoint::AveragedSpan{given.epoch, given.update, given.span.value_or(1)}.files_in(
-      given.models.front(), ends_only);
+      save_folder(given.models.front()), ends_only);
 }
 
 void write_average(const CheckpointArguments& given, const Catalog& catalog) {
@@ -138,7 +151,19 @@ void prepare_export(const CheckpointArguments& given, const Catalog& catalog) {
   }
 }
 
+/// The search whose language model goes into the export, if any.
+std::optional<decode::SearchOptions> exported_search(const CheckpointArguments& given) {
+  const auto text = [](std::optional<double> number) {
+    return number ? fmt::to_string(*number) : "";
+  };
+  return inference::TranscriberFlags{.language_model = given.language_model,
+                                     .lm_weights = text(given.lm_weight),
+                                     .word_scores = text(given.word_score)}
+      .search();
+}
+
 void write_export(const CheckpointArguments& given, const Catalog& catalog) {
+  const std::optional<decode::SearchOptions> search = exported_search(given);
   prepare_export(given, catalog);
   const FoundModel model = catalog.find_model(given.model);
   const std::vector<Exporter> exporters = model.family.exporters();
@@ -149,17 +174,28 @@ void write_export(const CheckpointArguments& given, const Catalog& catalog) {
                      .where = given.model,
                      .fix = fmt::format("their formats are: {}", list_formats(exporters))});
   }
+  if (search && !exporter->add_language_model) {
+    throw UserError({"this export has no place for a language model", given.model,
+                     "--lm is for a CTC model of speech, with --format huggingface"});
+  }
   if (!exporter->writes_folder) return exporter->write(model.files, given.out);
-  write_folder_atomically(given.out,
-                          [&](const fs::path& partial) { exporter->write(model.files, partial); });
+  write_folder_atomically(given.out, [&](const fs::path& partial) {
+    exporter->write(model.files, partial);
+    std::string flags;
+    if (search) {
+      flags = fmt::format("--lm {} --lm-weight={} --word-score={}",
+                          exporter->add_language_model(*search, partial), search->weights.lm_weight,
+                          search->weights.word_score);
+    }
+    write_model_card(model.files, partial, flags);
+  });
 }
 
 }  // namespace
 
 int checkpoint_command(const std::vector<std::string>& argv, const Catalog& builtin) {
   constexpr auto kRequired = CommandLine::Need::kRequired;
-  const std::string any_model =
-      "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.";
+
   CheckpointArguments given;
   CommandLine line("fairtrain-checkpoint", "Describes, averages and exports models.",
                    "fairtrain-checkpoint info hf://facebook/wav2vec2-base-960h\n"
@@ -167,12 +203,12 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& buil
                    "  fairtrain-checkpoint export average.pt --format huggingface --out my-model");
 
   CommandLine info = line.subcommand("info", "Checks that a model is whole, and describes it.");
-  info.option("model", given.model, any_model, kRequired);
+  info.option("model", given.model, inference::kModelHelp, kRequired);
   info.flag("--json", given.json, "Print one JSON object.");
 
   CommandLine average = line.subcommand("average", "Writes the mean of several models' weights.");
-  average.option("models", given.models, "Several models, or a run's checkpoint.save_dir.",
-                 kRequired);
+  average.option("models", given.models,
+                 "Several models, a run's folder, or its checkpoint.save_dir.", kRequired);
   average.option("--last", given.last, "Take so many of the folder's latest checkpoints.");
   average.option("--best", given.best, "Take so many with the best validation scores.");
 
@@ -187,12 +223,16 @@ int checkpoint_command(const std::vector<std::string>& argv, const Catalog& buil
 
   CommandLine exporting =
       line.subcommand("export", "Writes a model for transformers, fairseq or icefall.");
-  exporting.option("model", given.model, any_model, kRequired);
+  exporting.option("model", given.model, inference::kModelHelp, kRequired);
   exporting.option("--format", given.format,
                    "A folder: huggingface, or peft for LoRA alone. Or a file: fairseq, adapter for "
                    "one of MMS's languages, icefall, or tokens for icefall's tokens.txt.",
                    kRequired);
 
+  exporting.option("--lm", given.language_model,
+                   "With huggingface: add this n-gram model, for transformers' pipeline.");
+  exporting.option("--lm-weight", given.lm_weight, "Its weight, as for fairtrain-eval.");
+  exporting.option("--word-score", given.word_score, "The score of a word, as for fairtrain-eval.");
   for (CommandLine* writer : {&average, &exporting}) {
     writer->option("--out", given.out, "Where to write it.", kRequired);
     writer->flag("--overwrite", given.overwrite, "Replace --out if it exists.");

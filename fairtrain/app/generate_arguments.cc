@@ -9,6 +9,8 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/scalar.h"
+#include "fairtrain/inference/device.h"
+#include "fairtrain/tasks/text/text_task.h"
 
 namespace fairtrain::app {
 namespace {
@@ -28,18 +30,20 @@ constexpr auto kSearchFlags = std::to_array<std::pair<const char*, const char*>>
      {"temperature", "Logits are divided by this."},
      {"no_repeat_ngram_size", "No run of so many tokens comes twice."}});
 
-/// Flags of fairseq-generate that would change the result.
+/// Flags of fairseq-generate that would change the result, besides --iter-decode-* and --retain-*.
 constexpr auto kLackingFlags = std::to_array<std::string_view>(
     {"--sampling", "--sampling-topk", "--sampling-topp", "--diverse-beam-groups",
      "--diversity-rate", "--constraints", "--match-source-len", "--replace-unk",
-     "--score-reference", "--print-alignment", "--lm-path", "--retain-dropout",
-     "--model-overrides"});
+     "--score-reference", "--print-alignment", "--lm-path", "--model-overrides",
+     "--diverse-beam-strength", "--print-step", "--lm-weight", "--decoding-format", "--eos-token",
+     "--sacrebleu-char-level"});
 
 /// Refuses the flags above, and gives a bare --remove-bpe its value.
 void prepare_words(std::vector<std::string>& words) {
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string flag = words[i].substr(0, words[i].find('='));
-    if (std::ranges::count(kLackingFlags, flag) > 0) {
+    if (std::ranges::count(kLackingFlags, flag) > 0 || flag.starts_with("--iter-decode-") ||
+        flag.starts_with("--retain-")) {
       throw UserError(
           {.what = fmt::format("fairtrain lacks fairseq's {}, which would change the result", flag),
            .fix = "remove it"});
@@ -115,6 +119,12 @@ void check_generate_arguments(const GenerateArguments& given) {
 
 }  // namespace
 
+LoadRequest GenerateArguments::load_request() const {
+  const at::Device device = inference::choose_device(force_cpu);
+  return {.runtime = {device, device.is_cpu() ? at::kFloat : precision},
+          .data_folder = data.empty() ? "" : tasks::TextTaskOptions{data}.folders().front()};
+}
+
 std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::string> argv) {
   using config::Value;
   prepare_words(argv);
@@ -167,7 +177,7 @@ std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::strin
               "The most sentences in a batch.");
   line.option("--required-batch-size-multiple", translation.limits.multiple,
               "Batches above this size hold a multiple of it.");
-  line.flag("--cpu", given.force_cpu, "Use the CPU even if there is a GPU.");
+  line.flag("--cpu", given.force_cpu, inference::kCpuHelp);
   line.flag("--fp16,--memory-efficient-fp16", fp16, "On a GPU, compute in fp16.");
   line.flag("--bf16", bf16, "On a GPU, compute in bf16.");
   declare_user_dir(line, given.user_dir);
@@ -177,8 +187,8 @@ std::optional<GenerateArguments> GenerateArguments::parse(std::vector<std::strin
                            "--arch", "--criterion"})
     line.option(flag, unused, "Accepted for fairseq's sake, and changes nothing.");
   line.flag(
-      "--no-progress-bar,--left-pad-source,--left-pad-target,--no-beamable-mm,--distributed-no-"
-      "spawn",
+      "--no-progress-bar,--left-pad-source,--left-pad-target,--no-beamable-mm,"
+      "--distributed-no-spawn,--no-early-stop,--no-seed-provided",
       unused_flag, "Accepted for fairseq's sake, and change nothing.");
   line.flag("--sacrebleu", old_sacrebleu, "As in fairseq 0.12, it changes nothing; see --scoring.");
   if (!line.parse(argv)) return std::nullopt;

@@ -32,6 +32,9 @@ struct GenerateArguments {
   bool json = false;
   std::optional<bool> begins_with_bos;  ///< Nothing to do as suits the model.
 
+  /// The device, the precision and the folder of dictionaries.
+  LoadRequest load_request() const;
+
   /// Nothing if it printed the help or the version. Throws UserError.
   static std::optional<GenerateArguments> parse(std::vector<std::string> argv);
 };

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "fairtrain/app/model_card.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 
@@ -15,11 +16,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kModelFiles = std::to_array<std::string_view>(
-    {"config.json", "model.safetensors", "pytorch_model.bin", "preprocessor_config.json",
-     "processor_config.json", "vocab.json", "tokenizer_config.json", "special_tokens_map.json",
-     "added_tokens.json", "merges.txt", "generation_config.json", "vocab-src.json",
-     "vocab-tgt.json", "adapter_config.json", "adapter_model.safetensors"});
+constexpr auto kModelFiles = std::to_array<std::string_view>({"config.json",
+                                                              "model.safetensors",
+                                                              "pytorch_model.bin",
+                                                              "preprocessor_config.json",
+                                                              "processor_config.json",
+                                                              "vocab.json",
+                                                              "tokenizer_config.json",
+                                                              "special_tokens_map.json",
+                                                              "added_tokens.json",
+                                                              "merges.txt",
+                                                              "generation_config.json",
+                                                              "vocab-src.json",
+                                                              "vocab-tgt.json",
+                                                              "adapter_config.json",
+                                                              "adapter_model.safetensors",
+                                                              "alphabet.json",
+                                                              "language_model/attrs.json",
+                                                              "language_model/unigrams.txt",
+                                                              "language_model/words.arpa",
+                                                              "language_model/words.bin"});
+
+/// Whether an export writes this entry of a folder, so that replacing it loses nothing of the
+/// user's.
+bool is_exported(const fs::directory_entry& entry, const std::string& name) {
+  if (!entry.is_regular_file()) return name == "language_model" && !entry.is_symlink();
+  return name == kModelCard ? is_unedited_card(entry.path())
+                            : std::ranges::count(kModelFiles, name) > 0;
+}
 
 [[noreturn]] void refuse(const fs::path& out, std::string what, std::string fix) {
   throw UserError({.what = std::move(what), .where = out.string(), .fix = std::move(fix)});
@@ -53,9 +77,9 @@ void prepare_output_file(const fs::path& out, bool overwrite) {
 void prepare_output_folder(const fs::path& out, bool overwrite) {
   if (!fs::exists(out)) return prepare_place(out, false);
   if (!fs::is_directory(out)) refuse(out, "--out is a file", "give the path of a new folder");
-  for (const fs::directory_entry& entry : fs::directory_iterator(out)) {
-    const std::string name = entry.path().filename();
-    if (!entry.is_regular_file() || std::ranges::find(kModelFiles, name) == kModelFiles.end()) {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(out)) {
+    const std::string name = entry.path().lexically_relative(out);
+    if (!is_exported(entry, name)) {
       refuse(out, fmt::format("--out exists already, and replacing it would lose '{}'", name),
              "export to a new folder, and copy its files where you want them");
     }

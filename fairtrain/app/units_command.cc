@@ -213,7 +213,7 @@ int units_command(const std::vector<std::string>& argv, const Catalog& catalog) 
   line.option("--subset", given.subsets, "The subsets to label; by default every manifest.");
   line.flag("--del-silence", given.drop_silence, "Cut silence first, as task.del_silence does.");
   line.flag("--skip-unreadable", given.skip_unreadable, "Give unreadable audio an empty line.");
-  line.flag("--cpu", given.cpu, "Use the CPU even if there is a GPU.");
+  line.flag("--cpu", given.cpu, inference::kCpuHelp);
   std::string user_dir;
   declare_user_dir(line, user_dir);
   if (!line.parse(argv)) return 0;

@@ -13,7 +13,7 @@
 namespace fairtrain::audio {
 namespace {
 
-/// A speed is a ratio of two sample rates, of which this is the second.
+/// A speed is applied by resampling from `speed * kSpeedSteps` Hz to kSpeedSteps Hz.
 constexpr int64_t kSpeedSteps = 1000;
 
 double energy_of(std::span<const float> samples) {
@@ -23,7 +23,7 @@ double energy_of(std::span<const float> samples) {
 
 /// The whole convolution, by overlapping and adding blocks.
 std::vector<float> convolve(std::span<const float> samples, std::span<const float> response) {
-  // It keeps its tables for each size.
+  // The transform caches its tables for each size, so it is kept between calls.
   thread_local Eigen::FFT<float> fft({}, Eigen::FFT<float>::HalfSpectrum);
   // With smaller blocks, most of each transform would go to the overlap.
   const size_t size = std::max<size_t>(std::bit_ceil(4 * response.size()), 1024);

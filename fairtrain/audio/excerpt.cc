@@ -53,7 +53,7 @@ std::vector<float> ExcerptReader::read(int64_t first, int64_t count) {
       damaged_ = true;
     }
   }
-  // A seek may get past the damage, and otherwise it names it.
+  // A fresh seek can go backwards, and may get past damage. If it cannot, it throws the error.
   return load_excerpt(file_, first, count, channel_);
 }
 

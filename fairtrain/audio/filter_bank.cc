@@ -1,6 +1,5 @@
 #include "fairtrain/audio/filter_bank.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <complex>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -62,7 +63,7 @@ struct LiveFormat {
   size_t sample_bytes() const { return is_float ? sizeof(float) : sizeof(int16_t); }
 };
 
-/// Reads a WAV's chunks up to its samples. libsndfile would wait for a whole buffer of those.
+/// Reads a WAV's chunks up to its samples. libsndfile would wait for a full buffer of samples.
 LiveFormat read_wav_header(LiveBytes& input) {
   constexpr size_t kChunkHeader = 8, kLargestChunk = size_t{1} << 24U;
   constexpr uint16_t kIntegers = 1, kFloats = 3, kExtensible = 0xFFFE;
@@ -122,6 +123,9 @@ void read_live_input(int64_t sample_rate, const std::function<void(std::span<con
       mono[i / format.channels] += (format.is_float ? input.number<float>(offset)
                                                     : input.number<int16_t>(offset) / 32768.0F) /
                                    format.channels;
+    }
+    if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); })) {
+      refuse_live("the WAV has samples that are infinite or not a number");
     }
     input.drop(mono.size() * frame_bytes);
     format.bytes -= mono.size() * frame_bytes;

@@ -1,7 +1,6 @@
 #include "fairtrain/audio/pauses.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <span>
 
@@ -14,7 +13,7 @@ namespace {
 
 // Loudness is measured in steps of 10 ms.
 constexpr int64_t kStepsPerSecond = 100;
-/// It is averaged over this many steps to either side, so that a stop consonant is no pause.
+/// Loudness is averaged over this many steps to either side, so that a stop consonant is no pause.
 constexpr int64_t kSmoothingSteps = 12;
 constexpr int64_t kLongSilenceSteps = 200;
 constexpr int64_t kMarginSteps = 25;

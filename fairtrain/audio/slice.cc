@@ -1,7 +1,8 @@
 #include "fairtrain/audio/slice.h"
 
-#include <charconv>
 #include <string_view>
+
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::audio {
 namespace {
@@ -10,11 +11,8 @@ namespace {
 std::optional<int64_t> take_last_number(std::string_view& text) {
   const size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
-  int64_t number = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data() + colon + 1, last, number);
-  if (error != std::errc() || end != last || number < 0) return std::nullopt;
-  text = text.substr(0, colon);
+  const std::optional<int64_t> number = parse_non_negative(text.substr(colon + 1));
+  if (number) text = text.substr(0, colon);
   return number;
 }
 

@@ -17,7 +17,7 @@ struct Slice {
 /// What `FILE:OFFSET:LENGTH` means. Nothing for another form, or if a file has that very name.
 std::optional<Slice> parse_slice(const std::filesystem::path& name);
 
-/// Whether the file exists that `name` is, or is a slice of.
+/// Whether `name` is an existing file, or a slice of an existing file.
 bool file_or_slice_exists(const std::filesystem::path& name);
 
 }  // namespace fairtrain::audio

@@ -1,7 +1,5 @@
 #include "fairtrain/audio/stream.h"
 
-#include <algorithm>
-
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/audio/resampler.h"
 #include "fairtrain/audio/sound_file.h"

@@ -1,7 +1,6 @@
 #include "fairtrain/audio/video.h"
 
 #include <algorithm>
-#include <span>
 
 #include <fmt/format.h>
 
@@ -36,26 +35,20 @@ class VideoReader {
  public:
   explicit VideoReader(const std::filesystem::path& file)
       : bytes_(file, "video"), container_(FfmpegContainer::open(bytes_)) {}
-  VideoReader(const VideoReader&) = delete;
-  VideoReader& operator=(const VideoReader&) = delete;
-  ~VideoReader() {
-    av_.av_frame_free(&picture_);
-    av_.av_packet_free(&packet_);
-    av_.avcodec_free_context(&codec_);
-  }
 
   /// Without `decode` it only counts the frames.
   GreyVideo read(bool decode) {
     FT_CHECK(packet_ != nullptr && picture_ != nullptr, "cannot start FFmpeg");
     choose_stream();
-    if (decode) open_codec();
+    if (decode) start_decoding();
     int64_t packets = 0;
-    for (; av_.av_read_frame(container_->context(), packet_) >= 0; av_.av_packet_unref(packet_)) {
+    for (; av_.av_read_frame(container_->context(), packet_.get()) >= 0;
+         av_.av_packet_unref(packet_.get())) {
       if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
       if (has_flag(AV_PKT_FLAG_CORRUPT)) fail_damaged();
       ++packets;
       if (decode) {
-        decode_packet(packet_);
+        decode_packet(packet_.get());
       } else if (!has_flag(AV_PKT_FLAG_DISCARD)) {
         ++video_.header.frames;
       }
@@ -66,7 +59,6 @@ class VideoReader {
   }
 
  private:
-  std::string_view format() const { return container_->context()->iformat->name; }
   bool has_flag(unsigned flag) const { return (static_cast<unsigned>(packet_->flags) & flag) != 0; }
 
   [[noreturn]] void fail_damaged() const {
@@ -77,15 +69,12 @@ class VideoReader {
   void choose_stream() {
     if (!container_)
       bytes_.fail("the file is not readable as video", "name a video, such as an MP4 file");
-    AVFormatContext* context = container_->context();
     // An MP4's header says all that is needed, and looking further would decode pictures twice.
-    if (!format().starts_with("mov")) av_.avformat_find_stream_info(context, nullptr);
-    const int best = av_.av_find_best_stream(context, AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-    if (best < 0) bytes_.fail("the file has no pictures", "name a video, such as an MP4 file");
-    stream_ = context->streams[best];
-    for (AVStream* other : std::span(context->streams, context->nb_streams)) {
-      if (other != stream_) other->discard = AVDISCARD_ALL;
-    }
+    if (!container_->is_mp4()) av_.avformat_find_stream_info(container_->context(), nullptr);
+    stream_ = container_->best_stream(AVMEDIA_TYPE_VIDEO);
+    if (stream_ == nullptr)
+      bytes_.fail("the file has no pictures", "name a video, such as an MP4 file");
+    container_->read_only(*stream_);
     const AVRational rate =
         stream_->avg_frame_rate.num > 0 ? stream_->avg_frame_rate : stream_->r_frame_rate;
     if (rate.num <= 0 || rate.den <= 0) bytes_.fail("the video states no frame rate");
@@ -94,22 +83,18 @@ class VideoReader {
                      .frames_per_second = av_q2d(rate)};
   }
 
-  void open_codec() {
-    const AVCodecID id = stream_->codecpar->codec_id;
-    const AVCodec* codec = av_.avcodec_find_decoder(id);
-    codec_ = av_.avcodec_alloc_context3(codec);
-    FT_CHECK(codec_ != nullptr, "cannot start FFmpeg");
-    if (codec == nullptr || av_.avcodec_parameters_to_context(codec_, stream_->codecpar) < 0 ||
-        av_.avcodec_open2(codec_, codec, nullptr) < 0) {
+  void start_decoding() {
+    codec_ = open_codec(*stream_);
+    if (!codec_) {
       bytes_.fail(fmt::format("FFmpeg cannot decode the pictures, which are in the format '{}'",
-                              av_.avcodec_get_name(id)));
+                              av_.avcodec_get_name(stream_->codecpar->codec_id)));
     }
   }
 
   /// Null tells the codec to give the pictures that it has held back.
   void decode_packet(const AVPacket* packet) {
-    int status = av_.avcodec_send_packet(codec_, packet);
-    while (status >= 0 && (status = av_.avcodec_receive_frame(codec_, picture_)) == 0)
+    int status = av_.avcodec_send_packet(codec_.get(), packet);
+    while (status >= 0 && (status = av_.avcodec_receive_frame(codec_.get(), picture_.get())) == 0)
       keep_picture();
     if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) fail_damaged();
   }
@@ -136,16 +121,15 @@ class VideoReader {
   void check_complete(int64_t packets) const {
     const AVFormatContext& context = *container_->context();
     int64_t stated = stream_->nb_frames;
-    if (format().starts_with("matroska") && context.nb_streams == 1 && context.duration > 0) {
+    if (container_->is_matroska() && context.nb_streams == 1 && context.duration > 0) {
       stated = static_cast<int64_t>(video_.header.frames_per_second *
                                     static_cast<double>(context.duration) / AV_TIME_BASE) -
                1;
     }
     // An edit list may leave frames of an MP4 out on purpose, and then its duration tells.
     const double seconds = static_cast<double>(stream_->duration) * av_q2d(stream_->time_base);
-    const bool edited =
-        format().starts_with("mov") &&
-        static_cast<double>(packets) + 0.5 >= seconds * video_.header.frames_per_second;
+    const bool edited = container_->is_mp4() && static_cast<double>(packets) + 0.5 >=
+                                                    seconds * video_.header.frames_per_second;
     if (packets < stated && !edited) {
       bytes_.fail(fmt::format("the video is cut short or damaged: it has {} of {} frames", packets,
                               stated));
@@ -157,9 +141,9 @@ class VideoReader {
   Bytes bytes_;
   std::unique_ptr<FfmpegContainer> container_;
   AVStream* stream_ = nullptr;
-  AVCodecContext* codec_ = nullptr;
-  AVPacket* packet_ = av_.av_packet_alloc();
-  AVFrame* picture_ = av_.av_frame_alloc();
+  FfmpegPointer<AVCodecContext> codec_;
+  FfmpegPointer<AVPacket> packet_{av_.av_packet_alloc()};
+  FfmpegPointer<AVFrame> picture_{av_.av_frame_alloc()};
   GreyVideo video_;
 };
 

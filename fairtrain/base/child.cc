@@ -52,6 +52,28 @@ std::pair<Descriptor, Descriptor> connected_sockets() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+/// Copies a child's stderr from `pipe` to ours until the child has ended, and returns the last of
+/// it.
+std::string pass_on_errors(const Descriptor& pipe, pid_t child) {
+  std::string kept;
+  std::array<char, 4096> block{};
+  // The pipe may outlast the child, since a rank that is stuck in a driver holds it open.
+  for (bool ended = false;;) {
+    if (pipe.ready(POLLIN, Seconds(ended ? 0 : 0.2))) {
+      const ssize_t size = read(pipe.get(), block.data(), block.size());
+      if (size <= 0) return kept;
+      std::fwrite(block.data(), 1, size, stderr);
+      kept.append(block.data(), size);
+      kept.erase(0, kept.size() - std::min(kept.size(), kLongestMessage));
+    } else if (ended) {
+      return kept;
+    } else {
+      siginfo_t state{};
+      ended = waitid(P_PID, child, &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0;
+    }
+  }
+}
+
 /// Pointers into `argv`, as exec takes them.
 std::vector<char*> words_of(std::vector<std::string>& argv) {
   std::vector<char*> words;
@@ -146,14 +168,17 @@ void Child::kill() {
   if (!exit()) ::kill(pid_, SIGKILL);
 }
 
-int run_program(std::vector<std::string> argv) {
+int run_program(std::vector<std::string> argv, std::string* last_errors) {
   const auto failure = [&](std::string_view action) {
     return RunError({.what = fmt::format("cannot {} a program: {}", action, std::strerror(errno)),
                      .where = argv.front()});
   };
   if (access(argv.front().c_str(), X_OK) != 0) throw failure("run");
   const std::vector<char*> words = words_of(argv);
-
+  std::array<int, 2> ends{-1, -1};
+  if (last_errors != nullptr && pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start();
+  const Descriptor reading(ends[0]);
+  Descriptor writing(ends[1]);
   std::fflush(nullptr);
   const pid_t parent = getpid();
   const pid_t pid = fork();
@@ -164,9 +189,12 @@ int run_program(std::vector<std::string> argv) {
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (writing) dup2(writing.get(), STDERR_FILENO);
     if (getppid() == parent) execv(words.front(), words.data());
     _exit(kExitRunFailed);
   }
+  writing.reset();
+  if (last_errors != nullptr) *last_errors = pass_on_errors(reading, pid);
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) {
     if (errno != EINTR) throw failure("wait for");

@@ -69,7 +69,8 @@ class Child {
 
 /// Runs another program to its end, and returns its exit status as a shell would. It gets SIGTERM
 /// if this process dies. Any thread may call. Throws RunError if it cannot start.
-int run_program(std::vector<std::string> argv);
+/// With `last_errors`, the end of what it writes to stderr is also kept there.
+int run_program(std::vector<std::string> argv, std::string* last_errors = nullptr);
 
 /// Ends this process at once, without waiting for its other threads or running destructors.
 [[noreturn]] void exit_now(int status);

@@ -1,6 +1,5 @@
 #include "fairtrain/base/console_stream.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>

@@ -37,8 +37,8 @@ std::string_view without_stack(std::string_view message) {
   return message.substr(0, message.find("\nframe #0"));
 }
 
-/// Otherwise the next file or socket would become stdin, stdout or stderr. Writing to a stream that
-/// was closed still fails, so a lost result is still an error.
+/// Opens /dev/null in place of a closed stdin, stdout or stderr, whose number the next file or
+/// socket would otherwise take. It is opened read-only, so a lost result is still an error.
 void occupy_closed_standard_streams() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);

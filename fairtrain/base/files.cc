@@ -17,9 +17,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "fairtrain/base/descriptor.h"
 #include "fairtrain/base/error.h"
-#include "fairtrain/base/lines.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/base/random.h"
 
@@ -32,35 +30,6 @@ namespace fs = std::filesystem;
   throw RunError({.what = fmt::format("cannot write a file: {}", reason),
                   .where = file.string(),
                   .fix = "check that its folder is writable and that the disk has room"});
-}
-
-/// Makes a file's contents, or a folder's names, survive a power cut.
-void sync(const fs::path& path) {
-  const pulse::LongCall syncing;
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail_to_write(path, std::strerror(errno));
-  // Some network file systems cannot sync a folder, and say so with EINVAL.
-  const int failure = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
-  close(descriptor);
-  if (failure != 0) fail_to_write(path, std::strerror(failure));
-}
-
-/// Calls `visit` with one block of the file after another.
-void read_blocks(const fs::path& file, const std::function<void(std::string_view)>& visit) {
-  const auto fail = [&] {
-    return UserError({.what = fmt::format("cannot read a file: {}", std::strerror(errno)),
-                      .where = file.string(),
-                      .fix = "check the path, which is relative to where the command was typed"});
-  };
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
-                                                               std::fclose);
-  if (!stream) throw fail();
-  std::array<char, 65536> block;
-  while (const size_t count = std::fread(block.data(), 1, block.size(), stream.get())) {
-    visit({block.data(), count});
-    pulse::beat();
-  }
-  if (std::ferror(stream.get()) != 0) throw fail();
 }
 
 /// Whether the file system could make `to` a reflink, which shares blocks only until one is
@@ -81,24 +50,6 @@ void copy_bytes(const fs::path& from, const fs::path& to) {
   } catch (const UserError& error) {
     fail_to_write(to, error.problems().front().what);
   }
-}
-
-/// The length of the byte-order mark with which a file begins, if any.
-size_t mark_bytes(std::string_view start, const fs::path& file) {
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    throw UserError(
-        {.what = "this text file is in UTF-16", .where = file.string(), .fix = "save it as UTF-8"});
-  }
-  return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
-}
-
-/// Keeps a file that is not text, or has lost its line ends, from filling memory.
-void refuse_huge_line(size_t bytes, const fs::path& file, int64_t number) {
-  constexpr size_t kMostMegabytes = 16;
-  if (bytes <= kMostMegabytes << 20U) return;
-  throw UserError({.what = fmt::format("a line is longer than the limit of {} MB", kMostMegabytes),
-                   .where = fmt::format("{}:{}", file.string(), number),
-                   .fix = "check that this is the right file, with one entry on each line"});
 }
 
 void collect_files(const fs::path& folder, std::set<fs::path>& entered,
@@ -138,6 +89,23 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
+void read_blocks(const fs::path& file, const std::function<void(std::string_view)>& visit) {
+  const auto fail = [&] {
+    return UserError({.what = fmt::format("cannot read a file: {}", std::strerror(errno)),
+                      .where = file.string(),
+                      .fix = "check the path, which is relative to where the command was typed"});
+  };
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
+                                                               std::fclose);
+  if (!stream) throw fail();
+  std::array<char, 65536> block;
+  while (const size_t count = std::fread(block.data(), 1, block.size(), stream.get())) {
+    visit({block.data(), count});
+    pulse::beat();
+  }
+  if (std::ferror(stream.get()) != 0) throw fail();
+}
+
 std::string read_file(const fs::path& file) {
   std::string content;
   read_blocks(file, [&](std::string_view block) { content += block; });
@@ -157,55 +125,6 @@ bool same_bytes(const fs::path& one, const fs::path& other) {
   std::ifstream first(one, std::ios::binary), second(other, std::ios::binary);
   using Bytes = std::istreambuf_iterator<char>;
   return first && second && std::equal(Bytes(first), Bytes(), Bytes(second), Bytes());
-}
-
-/// `read_all` hands its argument one block of `file` after another.
-template <class ReadAll>
-static void split_lines(const fs::path& file, const ReadAll& read_all,
-                        const std::function<void(const Line&)>& visit) {
-  std::string begun;  // The part of a line that earlier blocks held.
-  int64_t number = 0, start = 0, read = 0;
-  bool after_return = false;
-  read_all([&](std::string_view rest) {
-    const size_t skipped = read == 0 ? mark_bytes(rest, file) : 0;
-    read += std::ssize(rest);
-    rest.remove_prefix(skipped);
-    while (!rest.empty()) {
-      if (std::exchange(after_return, false) && rest.front() == '\n') rest.remove_prefix(1);
-      if (begun.empty()) start = read - std::ssize(rest);
-      std::string_view text = rest.substr(0, rest.find('\n'));
-      text = text.substr(0, text.find('\r'));
-      refuse_huge_line(begun.size() + text.size(), file, number + 1);
-      if (text.size() == rest.size()) return static_cast<void>(begun += text);
-      after_return = rest[text.size()] == '\r';
-      rest.remove_prefix(text.size() + 1);
-      visit({begun.empty() ? text : std::string_view(begun += text), ++number, start});
-      begun.clear();
-    }
-  });
-  if (!begun.empty()) visit({begun, ++number, start});
-}
-
-void scan_lines(const fs::path& file, const std::function<void(const Line&)>& visit) {
-  split_lines(file, [&](const auto& take) { read_blocks(file, take); }, visit);
-}
-
-void for_each_input_line(const std::function<void(std::string_view, int64_t)>& visit) {
-  const auto read_all = [](const auto& take) {
-    std::array<char, 65536> block;
-    while (const ssize_t count = read(STDIN_FILENO, block.data(), block.size())) {
-      if (count < 0 && errno != EINTR)
-        throw UserError(
-            {.what = fmt::format("cannot read standard input: {}", std::strerror(errno))});
-      if (count > 0) take({block.data(), static_cast<size_t>(count)});
-    }
-  };
-  split_lines("standard input", read_all, [&](const Line& line) { visit(line.text, line.number); });
-}
-
-void for_each_line(const fs::path& file,
-                   const std::function<void(std::string_view, int64_t)>& visit) {
-  scan_lines(file, [&](const Line& line) { visit(line.text, line.number); });
 }
 
 fs::path installation_folder() {
@@ -234,13 +153,21 @@ void make_folders(const fs::path& folder) {
   }
 }
 
+void sync_to_disk(const fs::path& path) {
+  const pulse::LongCall syncing;
+  const Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!descriptor) fail_to_write(path, std::strerror(errno));
+  // Some network file systems cannot sync a folder, and say so with EINVAL.
+  if (fsync(descriptor.get()) != 0 && errno != EINVAL) fail_to_write(path, std::strerror(errno));
+}
+
 void write_atomically(const fs::path& file, const std::function<void(const fs::path&)>& write) {
   const fs::path partial = file.string() + ".partial";
   std::error_code error;
   fs::remove(partial, error);
   try {
     write(partial);
-    sync(partial);
+    sync_to_disk(partial);
     fs::rename(partial, file, error);
     if (error) fail_to_write(file, error.message());
   } catch (...) {
@@ -249,7 +176,7 @@ void write_atomically(const fs::path& file, const std::function<void(const fs::p
   }
   // Renaming one hard link over another to the same file does nothing, and leaves both.
   fs::remove(partial, error);
-  sync(file.has_parent_path() ? file.parent_path() : ".");
+  sync_to_disk(file.has_parent_path() ? file.parent_path() : ".");
 }
 
 void write_file(const fs::path& file, std::string_view content) {
@@ -271,24 +198,22 @@ void link_or_copy(const fs::path& from, const fs::path& to) {
 AppendFile::AppendFile(fs::path file)
     : file_(std::move(file)),
       descriptor_(open(file_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail_to_write(file_, std::strerror(errno));
+  if (!descriptor_) fail_to_write(file_, std::strerror(errno));
 }
-
-AppendFile::AppendFile(AppendFile&& other) noexcept
-    : file_(std::move(other.file_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
 AppendFile::~AppendFile() {
   const pulse::LongCall closing;
-  if (descriptor_ >= 0) close(descriptor_);
+  descriptor_.reset();
 }
 
 void AppendFile::append(std::string_view text) {
   constexpr size_t kMostAtOnce = 1U << 20U;
   while (!text.empty()) {
-    const ssize_t written = write(descriptor_, text.data(), std::min(text.size(), kMostAtOnce));
+    const ssize_t written =
+        write(descriptor_.get(), text.data(), std::min(text.size(), kMostAtOnce));
     if (written < 0 && errno != EINTR) fail_to_write(file_, std::strerror(errno));
     if (written > 0) text.remove_prefix(written);
-    // A line of the log is no progress, but each block of a long write is.
+    // Each block of a long write counts as progress for the watchdog. A short write does not.
     if (!text.empty()) pulse::beat();
   }
 }

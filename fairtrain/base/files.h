@@ -7,6 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "fairtrain/base/descriptor.h"
+#include "fairtrain/base/lines.h"
+
 namespace fairtrain {
 
 /// Whether `path` is, or links to, a regular file. False also where that cannot be told.
@@ -14,6 +17,11 @@ bool is_file(const std::filesystem::path& path);
 
 /// Every file under `folder` that is not hidden, sorted. Follows links. Throws UserError.
 std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
+
+/// Calls `visit` with one block of the file after another, and reports progress to pulse::beat().
+/// Throws UserError if the file cannot be read.
+void read_blocks(const std::filesystem::path& file,
+                 const std::function<void(std::string_view)>& visit);
 
 /// The file's bytes. Throws UserError if it cannot be read.
 std::string read_file(const std::filesystem::path& file);
@@ -25,15 +33,6 @@ uint64_t digest_of_file(const std::filesystem::path& file);
 /// Whether both are regular files, and have the same bytes.
 bool same_bytes(const std::filesystem::path& one, const std::filesystem::path& other);
 
-/// Calls `visit(line, number)` for each line of a text file, numbered from 1, without its line
-/// end (LF, CRLF or CR) or a UTF-8 byte-order mark. Throws UserError for an unreadable or UTF-16
-/// file.
-void for_each_line(const std::filesystem::path& file,
-                   const std::function<void(std::string_view, int64_t)>& visit);
-
-/// As for_each_line, on standard input. Each line is visited as soon as it has come.
-void for_each_input_line(const std::function<void(std::string_view, int64_t)>& visit);
-
 /// The folder with bin, lib and share, in which this code's program or library lies.
 std::filesystem::path installation_folder();
 
@@ -42,6 +41,9 @@ std::filesystem::path bundled_path(std::string_view name);
 
 /// Creates `folder` and its parents. Throws UserError if that is not possible.
 void make_folders(const std::filesystem::path& folder);
+
+/// Makes a file's contents, or a folder's names, survive a power cut. Throws RunError.
+void sync_to_disk(const std::filesystem::path& path);
 
 /// Calls `write` with a temporary path beside `file`, then syncs what it wrote and renames it.
 /// Whenever the process dies, `file` is the old one or the new one, whole. If `write` throws,
@@ -63,7 +65,7 @@ void link_or_copy(const std::filesystem::path& from, const std::filesystem::path
 class AppendFile {
  public:
   explicit AppendFile(std::filesystem::path file);
-  AppendFile(AppendFile&& other) noexcept;
+  AppendFile(AppendFile&&) noexcept = default;
   AppendFile& operator=(AppendFile&&) = delete;
   ~AppendFile();
 
@@ -72,7 +74,7 @@ class AppendFile {
 
  private:
   std::filesystem::path file_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace fairtrain

@@ -17,7 +17,7 @@
 namespace fairtrain::log {
 namespace {
 
-/// How long a run waits for the console's reader: with a line, and before it ends or forks.
+/// How long a run waits for the console's reader: for each line, and before it exits or forks.
 constexpr Seconds kLinePatience{1};
 constexpr Seconds kFlushPatience{5};
 /// A program that logs to stderr has no log file and no work to lose, so it waits like any filter.

@@ -73,7 +73,8 @@ int64_t free_host_bytes(const fs::path& root) {
 
 std::string describe_bytes(int64_t bytes) {
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
-  if (mebibytes >= 1000) return fmt::format("{:.2f} GiB", mebibytes / 1024);
+  // From 999.5 on, three digits would round to "1e+03".
+  if (mebibytes >= 999.5) return fmt::format("{:.2f} GiB", mebibytes / 1024);
   return fmt::format("{:.3g} MiB", mebibytes);
 }
 

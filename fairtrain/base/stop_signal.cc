@@ -2,10 +2,10 @@
 
 #include <atomic>
 
+#include "fairtrain/base/deadline.h"
+
 namespace fairtrain {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 std::atomic<int> requested{0};
 std::atomic<Clock::time_point> first_interrupt{};

@@ -37,6 +37,13 @@ std::vector<std::string_view> split_at(std::string_view text, char separator) {
   return parts;
 }
 
+std::optional<int64_t> parse_non_negative(std::string_view text) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool whole = error == std::errc() && end == text.data() + text.size();
+  return whole && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
 std::optional<double> parse_finite(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

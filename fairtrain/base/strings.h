@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 
 /// The parts between separators, empty ones included.
 std::vector<std::string_view> split_at(std::string_view text, char separator);
+
+/// The value of a text that holds nothing but a whole number, zero or more.
+std::optional<int64_t> parse_non_negative(std::string_view text);
 
 /// The value of a text that holds nothing but a finite number.
 std::optional<double> parse_finite(std::string_view text);

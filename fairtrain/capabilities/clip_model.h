@@ -26,7 +26,8 @@ class ClipModel {
 
   virtual ~ClipModel() = default;
 
-  /// Its modalities are those of training. A batch may have others.
+  /// The format of the clips, with the modalities that the model was trained on. A batch may have
+  /// other modalities.
   virtual const data::ClipFormat& clip_format() const = 0;
 };
 

@@ -21,7 +21,7 @@ struct TextFormat {
   std::optional<int64_t> separator;    ///< Goes before the second sentence of a pair.
   /// Options of decode::BeamOptions that the model's publisher chose. It may be null.
   config::Value generation;
-  bool forces_first_token = false;  ///< What it generates from raw text begins with `first_token`.
+  bool forces_first_token = false;  ///< Output for raw text must begin with `first_token`.
 };
 
 /// The capability of reading the stream kSourceText.

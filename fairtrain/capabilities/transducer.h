@@ -41,15 +41,15 @@ class Transducer {
   virtual int64_t output_frames(int64_t filter_banks) const = 0;
 
   virtual Packed encode(const Batch& batch) const = 0;
-  /// Null if a frame may depend on the whole recording.
+  /// Starts streaming one recording. Null if the encoder is not causal.
   virtual std::unique_ptr<EncoderStream> begin_stream() const = 0;
 
-  /// What join() takes of output frames, [frames, width].
+  /// Turns the encoder's output frames, [frames, width], into the input of join().
   virtual at::Tensor prepare_frames(const at::Tensor& frames) const = 0;
   /// The next symbol's logits for each row of prepared frames. `histories` is [rows, context], with
   /// -1 before the start.
   virtual at::Tensor join(const at::Tensor& prepared, const at::Tensor& histories) const = 0;
-  /// [frames, symbols]
+  /// The CTC head's logits for the encoder's output frames: [frames, symbols].
   virtual at::Tensor ctc_logits(const at::Tensor& frames) const = 0;
 };
 

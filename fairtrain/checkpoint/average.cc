@@ -92,7 +92,8 @@ Node average_models(const std::vector<std::filesystem::path>& paths,
       mean = std::move(next);
       continue;
     }
-    // icefall's files have no dictionary, and a run that carries one on has.
+    // icefall's checkpoints have no dictionary, while those of a fairtrain run that continues them
+    // do.
     if (mean.dictionaries.empty()) mean.dictionaries = next.dictionaries;
     if (next.dictionaries.empty()) next.dictionaries = mean.dictionaries;
     require_alike(mean, next, fmt::format("{} and {}", paths.front().string(), path.string()));

@@ -29,8 +29,9 @@ struct BareModel {
   static BareModel of_own_checkpoint(const ModelFiles& files);
 };
 
-/// A checkpoint whose weights are the mean of the models', which are read one at a time. A tensor
-/// of integers is the first model's. Throws UserError, naming what differs, unless all are alike.
+/// A checkpoint whose weights are the mean of the models', which are read one at a time. Integer
+/// tensors are copied from the first model. Throws UserError, naming what differs, unless all are
+/// alike.
 Node average_models(const std::vector<std::filesystem::path>& paths,
                     const std::function<BareModel(const std::filesystem::path&)>& read);
 

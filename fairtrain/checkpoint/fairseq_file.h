@@ -19,7 +19,7 @@ struct FairseqFile {
   std::vector<Symbols> unit_symbols;  ///< HuBERT's dictionaries.
   std::string piece_model;            ///< The bytes of AV-HuBERT's tokenizer.
 
-  /// Writes it atomically. Throws RunError.
+  /// Writes the checkpoint atomically. Throws RunError.
   void write(const std::filesystem::path& file) const;
 };
 

@@ -14,8 +14,7 @@ struct LowRankFactors {
   static constexpr std::string_view kDown = "lora_A";
   static constexpr std::string_view kUp = "lora_B";
 
-  std::map<std::string, at::Tensor>
-      tensors;  ///< By their whole names. Empty for a model without LoRA.
+  std::map<std::string, at::Tensor> tensors;  ///< By full name. Empty for a model without LoRA.
   double alpha = 1;
 
   static bool is_factor(std::string_view name);

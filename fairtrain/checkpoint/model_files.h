@@ -20,8 +20,8 @@ struct ModelFiles {
   Node content;  ///< What a checkpoint holds; none for a folder.
   /// A checkpoint's `model._name` or `arch`, or a folder's `model_type`.
   std::optional<std::string> type;
-  LowRankFactors low_rank;  ///< They are merged into the weights of `content` already.
-  std::string language;     ///< Of a source like MODEL:LANGUAGE; else empty.
+  LowRankFactors low_rank;  ///< LoRA's factors, already merged into `content`.
+  std::string language;     ///< The LANGUAGE of a source like MODEL:LANGUAGE; else empty.
 
   /// Given a download that has only its config.json so far, returns the files to fetch beside the
   /// weights.

@@ -9,6 +9,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/checkpoint/outline.h"
 
 namespace fairtrain::checkpoint {
@@ -110,7 +111,7 @@ RunSummary RunSummary::of(const Node& content) {
       .best_score =
           first_of<double>(content, {"fairtrain.progress.best_saved", "extra_state.best"}),
       .score = first_of<double>(content, {"extra_state.val_loss"}),
-      .valid_subset = subsets.substr(0, subsets.find(','))};
+      .valid_subset = std::string(trim(split_at(subsets, ',').front()))};
   run.score_meaning = meaning_of_scores(run, content);
   if (!run.model_name) run.model_name = option<std::string>(content, "model", "arch");
   const Node* history = content.find("optimizer_history");
@@ -159,7 +160,9 @@ std::vector<fs::path> choose_checkpoints(const fs::path& folder, Choice choice, 
          .where = folder.string(),
          .fix = fmt::format("give the run's checkpoint.save_dir and ask for fewer, or train with "
                             "checkpoint.{}={}",
-                            best ? "keep_best_checkpoints" : "keep_last_epochs", count)});
+                            best ? "keep_best_checkpoints"
+                                 : "no_epoch_checkpoints=false checkpoint.keep_last_epochs",
+                            count)});
   }
   files.resize(count);
   return files;

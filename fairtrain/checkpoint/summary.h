@@ -22,7 +22,7 @@ struct RunSummary {
   std::optional<double> best_score;  ///< The run's best validation score so far.
   std::optional<double> score;       ///< This checkpoint's score. Only fairseq stores it.
   std::string valid_subset;          ///< The validation subset that is scored.
-  /// What a score measures, in words. Scores compare only where this is the same.
+  /// What a score measures, in words. Two scores are comparable only if their meanings are equal.
   std::string score_meaning;
 
   /// Reads the summary from a checkpoint. An entry that is absent, or of an unexpected type, is

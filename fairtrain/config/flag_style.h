@@ -18,7 +18,7 @@ struct Setting {
   std::string typed;
 };
 
-/// A switch's value, as icefall's programs read it.
+/// Parses the value in a flag such as `--causal 1`, as icefall does. Nothing for another word.
 std::optional<bool> switch_value(std::string_view text);
 
 /// The command line of a trainer other than fairseq. It applies when --arch names its model. The
@@ -30,7 +30,8 @@ struct FlagStyle {
   bool switches_take_values = false;
   /// Where checkpoints go if a command has no config and names no folder.
   std::string save_folder = "checkpoints";
-  /// Replaces the settings whose `keys` name no option. May be null. Throws UserError.
+  /// Rewrites the settings whose entry in `keys` is no declared option into settings of real
+  /// options. May be null. Throws UserError.
   std::function<void(std::vector<Setting>&)> translate;
 };
 

@@ -51,6 +51,17 @@ bool is_inside(std::string_view key, std::string_view group) {
   return key.starts_with(std::string(group) + '.');
 }
 
+/// kGroups, and then any that a plug-in has added.
+std::vector<Group> groups_of(const Declarations& declarations) {
+  std::vector<Group> groups(kGroups.begin(), kGroups.end());
+  for (const Option& option : declarations.options) {
+    const std::string_view name = split_at(option.key, '.').front();
+    if (std::ranges::find(groups, name, &Group::name) == groups.end())
+      groups.push_back({name, "A plug-in's options."});
+  }
+  return groups;
+}
+
 std::string accepted(const Option& option) {
   if (!option.choices.empty()) return fmt::format("one of {}", fmt::join(option.choices, ", "));
   const auto [lowest, highest] = option.range;
@@ -121,7 +132,7 @@ std::string explain_lacking(std::string_view topic) {
 
 std::string list_groups(const Declarations& declarations) {
   std::string lines;
-  for (const Group& group : kGroups) {
+  for (const Group& group : groups_of(declarations)) {
     lines += fmt::format("  {:<22}{}\n", group.name, group.help);
     if (const Option* choice = declarations.find(join_path(group.name, "_name"))) {
       lines += fmt::format("  {:<24}{}\n", "", fmt::join(choice->choices, ", "));
@@ -133,7 +144,7 @@ std::string list_groups(const Declarations& declarations) {
 std::string explain(const Declarations& declarations, std::string_view topic) {
   std::string text;
   std::vector<std::string> topics;
-  for (const Group& group : kGroups) {
+  for (const Group& group : groups_of(declarations)) {
     topics.emplace_back(group.name);
     if (group.name == topic) text += fmt::format("{}: {}\n\n", group.name, group.help);
   }
@@ -161,8 +172,7 @@ std::string explain(const Declarations& declarations, std::string_view topic) {
 
 std::string option_reference(const Declarations& declarations) {
   std::string text(kPreface);
-  size_t listed = 0;
-  for (const Group& group : kGroups) {
+  for (const Group& group : groups_of(declarations)) {
     text += fmt::format("\n## {}\n\n{}\n\n", group.name, group.help);
     for (const ComponentInfo& component : declarations.components) {
       if (component.group != group.name) continue;
@@ -171,14 +181,12 @@ std::string option_reference(const Declarations& declarations) {
     if (!text.ends_with("\n\n")) text += '\n';
     text += "| Key | Takes | Default | Meaning |\n| --- | --- | --- | --- |\n";
     for (const Option& option : declarations.options) {
-      if (!is_inside(option.key, group.name)) continue;
-      ++listed;
+      if (split_at(option.key, '.').front() != group.name) continue;
       text += fmt::format("| `{}` | {} | `{}` | {} |\n", option.key, accepted(option),
                           replace_all(default_of(option), "|", "\\|"),
                           replace_all(meaning(option, declarations), "|", "\\|"));
     }
   }
-  FT_CHECK(listed == declarations.options.size(), "a group of options is missing from kGroups");
   return text;
 }
 

@@ -5,7 +5,7 @@
 
 #include "fairtrain/config/declarations.h"
 
-/// The declared options, in words.
+/// The text of --help and of the option reference.
 namespace fairtrain::config {
 
 /// A line for each group.

@@ -1,6 +1,6 @@
 #include "fairtrain/config/value.h"
 
-#include <charconv>
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::config {
 
@@ -24,12 +24,8 @@ const Value* Value::child(std::string_view key) const {
       if (name == key) return &value;
     }
   } else if (const auto* list = get<List>()) {
-    size_t index = 0;
-    const char* end = key.data() + key.size();
-    const auto parsed = std::from_chars(key.data(), key.data() + key.size(), index);
-    if (parsed.ec == std::errc() && parsed.ptr == end && index < list->size()) {
-      return &(*list)[index];
-    }
+    const std::optional<int64_t> index = parse_non_negative(key);
+    if (index && *index < std::ssize(*list)) return &(*list)[*index];
   }
   return nullptr;
 }
@@ -79,17 +75,9 @@ void Value::set(std::string_view path, Value value) {
 bool Value::operator==(const Value& other) const { return data_ == other.data_; }
 
 std::vector<std::string> split_path(std::string_view path) {
-  std::vector<std::string> keys;
-  if (path.empty()) return keys;
-  keys.emplace_back();
-  for (const char c : path) {
-    if (c == '.') {
-      keys.emplace_back();
-    } else {
-      keys.back() += c;
-    }
-  }
-  return keys;
+  if (path.empty()) return {};
+  const std::vector<std::string_view> keys = split_at(path, '.');
+  return {keys.begin(), keys.end()};
 }
 
 std::string join_path(std::string_view group, std::string_view key) {

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/functions/utils.h>
 
 namespace fairtrain {
 
@@ -18,6 +19,15 @@ auto make_autograd_node() {
   } else {
     return std::make_shared<Node>();
   }
+}
+
+/// A copy of the first of `inputs`, whose backward pass goes through `node` to all of them.
+inline at::Tensor with_backward_node(const AutogradNodePointer& node,
+                                     const torch::autograd::variable_list& inputs) {
+  node->set_next_edges(torch::autograd::collect_next_edges(inputs));
+  at::Tensor result = inputs.front().detach().clone();
+  torch::autograd::set_history(result, node);
+  return result;
 }
 
 }  // namespace fairtrain

@@ -7,6 +7,23 @@
 
 namespace fairtrain {
 
+Padded Padded::join(std::span<const Padded> pieces) {
+  std::vector<int64_t> sizes = pieces.front().values.sizes().vec();
+  sizes[0] = 0;
+  for (const Padded& piece : pieces) {
+    sizes[0] += piece.values.size(0);
+    sizes[1] = std::max(sizes[1], piece.values.size(1));
+  }
+  Padded all{.values = pieces.front().values.new_zeros(sizes)};
+  int64_t row = 0;
+  for (const auto& [values, lengths] : pieces) {
+    all.values.narrow(0, row, values.size(0)).narrow(1, 0, values.size(1)).copy_(values);
+    all.lengths.insert(all.lengths.end(), lengths.begin(), lengths.end());
+    row += values.size(0);
+  }
+  return all;
+}
+
 Lengths Lengths::of(std::vector<int64_t> rows) {
   const int64_t longest = std::ranges::max(rows);
   return {std::move(rows), longest};
@@ -67,25 +84,12 @@ Batch Batch::piece(int64_t first, int64_t count) const {
 
 Batch Batch::join(std::span<const Batch> batches) {
   Batch all;
-  BatchShape shape;
+  std::map<std::string, std::vector<Padded>> pieces;
   for (const Batch& batch : batches) {
     all.ids.insert(all.ids.end(), batch.ids.begin(), batch.ids.end());
-    shape.append(batch.shape());
+    for (const auto& [name, stream] : batch.streams) pieces[name].push_back(stream);
   }
-  for (const auto& [name, lengths] : shape.streams) {
-    const at::Tensor& like = batches.front().stream(name).values;
-    std::vector<int64_t> sizes = like.sizes().vec();
-    sizes[0] = all.size();
-    sizes[1] = lengths.padded;
-    const at::Tensor values = like.new_zeros(sizes);
-    int64_t row = 0;
-    for (const Batch& batch : batches) {
-      const at::Tensor& own = batch.stream(name).values;
-      values.narrow(0, row, batch.size()).narrow(1, 0, own.size(1)).copy_(own);
-      row += batch.size();
-    }
-    all.streams[name] = {values, lengths.rows};
-  }
+  for (const auto& [name, of_stream] : pieces) all.streams[name] = Padded::join(of_stream);
   return all;
 }
 

@@ -18,6 +18,10 @@ namespace fairtrain {
 struct Padded {
   at::Tensor values;
   std::vector<int64_t> lengths;
+
+  /// The rows of all `pieces` in turn, padded with zeros to the widest. Any further dimensions,
+  /// such as channels, must agree.
+  static Padded join(std::span<const Padded> pieces);
 };
 
 /// Sequences end to end, [sum of lengths, channels], with no padding.

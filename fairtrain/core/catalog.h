@@ -37,7 +37,7 @@ struct ModelContext {
   RandomKey key;               ///< Seeds the weights that are not loaded from a file.
   const StartingPoint* start;  ///< Null for a new run.
 
-  /// Gives a model the weights of the `start`, or without one random weights. Throws UserError.
+  /// Gives a model the weights of the `start`, or random weights in a new run. Throws UserError.
   void allocate(Model& model) const;
 };
 
@@ -95,7 +95,7 @@ struct Catalog {
   Registry<Component<OptimizerBuilder>> optimizers;  ///< The first is the default.
   Registry<schedule::Kind> schedules;                ///< The first is the default.
   std::vector<std::shared_ptr<const Family>> families;
-  std::vector<std::filesystem::path> plugins;  ///< The libraries that have added to it.
+  std::vector<std::filesystem::path> plugins;  ///< The plug-ins that have added to the catalog.
 
   /// Throws UserError if no family recognises the files.
   const Family& family_of(const ModelFiles& files) const;

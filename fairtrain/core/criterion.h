@@ -30,7 +30,7 @@ class Criterion {
   virtual OpUses tuned_ops() const { return {}; }
 
   /// Whether an utterance's loss depends on the others of its microbatch, which then cannot be
-  /// split. It never depends on the other parts of a pass.
+  /// split. A loss must never depend on the other microbatches of a merged pass.
   virtual bool couples_utterances() const { return false; }
 
   /// Adds fairseq's logged keys, from the statistics of `steps` updates or validation batches.

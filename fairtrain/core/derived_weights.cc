@@ -4,7 +4,6 @@
 #include <map>
 
 #include <torch/csrc/autograd/function.h>
-#include <torch/csrc/autograd/functions/utils.h>
 
 #include "fairtrain/core/autograd_node.h"
 
@@ -86,12 +85,7 @@ at::Tensor DerivedWeights::with_collected_gradients(const at::Tensor& loss) cons
     inputs.push_back(derived.with_history);
     node->collected.push_back(derived.collector.grad());
   }
-  if (node->collected.empty()) return loss;
-
-  node->set_next_edges(torch::autograd::collect_next_edges(inputs));
-  at::Tensor result = loss.detach().clone();
-  torch::autograd::set_history(result, node);
-  return result;
+  return node->collected.empty() ? loss : with_backward_node(node, inputs);
 }
 
 }  // namespace fairtrain

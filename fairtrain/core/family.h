@@ -13,6 +13,10 @@
 
 namespace fairtrain {
 
+namespace decode {
+struct SearchOptions;
+}
+
 using checkpoint::ModelFiles;
 
 struct LoadRequest {
@@ -48,10 +52,14 @@ struct Exporter {
   std::string format;  ///< The value of --format.
   bool writes_folder;  ///< If so, `write` fills a folder that exists. Otherwise it writes a file.
   std::function<void(const ModelFiles&, const std::filesystem::path& out)> write;
+  /// Adds a search's language model to the folder that `write` filled, and returns its path within
+  /// that. Null if the format has no place for one.
+  std::function<std::string(const decode::SearchOptions&, const std::filesystem::path& folder)>
+      add_language_model;
 };
 
-/// Reads the stored models of one family for the programs that do not train. Every function but the
-/// first two may throw UserError.
+/// Reads the stored models of one family for the programs that do not train. All functions but
+/// name() and recognizes() may throw UserError.
 class Family {
  public:
   virtual ~Family() = default;
@@ -61,7 +69,7 @@ class Family {
   /// Whether the files hold a model of this family. A folder may have only its config.json so far.
   virtual bool recognizes(const ModelFiles& files) const = 0;
 
-  /// Whether it heeds ModelFiles::language.
+  /// Whether load() uses ModelFiles::language.
   virtual bool has_languages() const { return false; }
   /// The files of a Hugging Face model that are needed beside config.json and the weights. Throwing
   /// here saves the download of a model that cannot be run.

@@ -69,11 +69,7 @@ class CountingAllocator final : public c10::Allocator {
 
 class HostMemory final : public Memory {
  public:
-  HostMemory() {
-    // Never destroyed: tensors may outlive any object of ours.
-    static auto* const allocator = new CountingAllocator();
-    c10::SetCPUAllocator(allocator, /*priority=*/1);
-  }
+  HostMemory() { install_host_allocator(); }
 
   int64_t free_bytes() const override { return free_host_bytes(); }
   int64_t peak_bytes() const override { return most_bytes_held; }
@@ -89,8 +85,8 @@ class HostMemory final : public Memory {
     try {
       pass();
     } catch (const std::exception& error) {
-      // That is all that oneDNN says when it has no memory for the code that it generates. It never
-      // recovers, so LibTorch's own kernels take over.
+      // This message is all that oneDNN says when it has no memory for the code that it generates.
+      // It never recovers, so LibTorch's own kernels take over.
       if (std::string_view(error.what()) != "could not create a primitive") throw;
       at::globalContext().setUserEnabledMkldnn(false);
       throw std::bad_alloc();
@@ -102,6 +98,12 @@ class HostMemory final : public Memory {
 };
 
 }  // namespace
+
+void install_host_allocator() {
+  // Never destroyed: tensors may outlive any object of ours.
+  static auto* const allocator = new CountingAllocator();
+  c10::SetCPUAllocator(allocator, /*priority=*/1);
+}
 
 std::unique_ptr<Memory> make_host_memory() { return std::make_unique<HostMemory>(); }
 

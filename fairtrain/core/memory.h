@@ -30,6 +30,9 @@ class Memory {
   virtual void release_cache() = 0;
 };
 
+/// From now on the host's tensors are counted, and large ones get huge pages.
+void install_host_allocator();
+
 /// For the CPU this starts counting tensors, so call it before making them.
 std::unique_ptr<Memory> make_host_memory();
 std::unique_ptr<Memory> make_gpu_memory(c10::Device device);

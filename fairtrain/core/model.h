@@ -32,7 +32,8 @@ class Model {
   virtual ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const = 0;
 
   /// Whether an utterance's outputs depend on the others of its microbatch, as under a batch norm.
-  /// Such a microbatch is never split. They must not depend on the other parts of a pass.
+  /// Such a microbatch is never split. Outputs must never depend on the other microbatches of a
+  /// merged pass.
   virtual bool couples_utterances() const { return false; }
 
   /// Whether several microbatches in one pass are faster than a pass for each.

@@ -37,7 +37,7 @@ class Optimizer {
     std::string name;
     Layout layout;
     at::Tensor values;
-    bool optional = false;  ///< If a checkpoint lacks it, it keeps its first values.
+    bool optional = false;  ///< If a checkpoint lacks the slot, its initial values stay.
   };
 
   /// A hyperparameter that a fairseq checkpoint overrides, as it does in fairseq.
@@ -60,7 +60,7 @@ class Optimizer {
   virtual std::vector<Slot> slots() = 0;
   virtual std::vector<Setting> settings() { return {}; }
 
-  /// For each leaf, how often it was stepped. A checkpoint has no state for one that never was.
+  /// For each leaf, how often it was stepped. A checkpoint has no state for a leaf with no steps.
   virtual std::vector<int64_t>& steps() { return steps_; }
 
  private:

@@ -97,10 +97,10 @@ class Parameters {
     Scope child(std::string_view name) const { return child_like(name, name); }
     /// A child whose random weights start as copies of those of the child `twin`.
     Scope child_like(std::string_view name, std::string_view twin) const;
-    /// Weights stay frozen until `update` at least; kNever for good.
+    /// A scope whose weights stay frozen for at least `update` updates; with kNever, for good.
     Scope frozen_until(int64_t update) const;
     Scope in_group(ParameterGroup group) const;
-    /// Weights are the model's head, which trains even where a WeightPlan freezes the rest.
+    /// A scope for the model's head, which trains even where a WeightPlan freezes the rest.
     Scope as_head() const;
 
     /// Add weights in the order that a forward pass uses them: their gradients are then ready,
@@ -201,13 +201,13 @@ class Parameters {
   at::Tensor given_values(const Entry& entry, const NamedTensors& given) const;
   /// The depth of the weight that is being added.
   WeightDepth descend_to(std::string_view name, WeightRole role);
-  /// Does what the plan needs the whole model for.
+  /// Checks the WeightPlan against the finished model, and applies its rates and weight decay.
   void finish_plan();
 
   Runtime runtime_;
   WeightPlan plan_;
   std::set<std::string, std::less<>> layers_;  ///< The names of the layers so far, less the head's.
-  std::vector<Entry> low_rank_entries_;        ///< Until allocate().
+  std::vector<Entry> low_rank_entries_;        ///< LoRA's factors, until allocate().
 
   std::vector<Leaf> leaves_;
   std::vector<Leaf> frozen_leaves_;

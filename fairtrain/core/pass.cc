@@ -1,6 +1,5 @@
 #include "fairtrain/core/pass.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include <ATen/ops/cat.h>
@@ -24,20 +23,10 @@ int64_t Pass::utterances() const {
 }
 
 Padded Pass::joined(std::string_view name) const {
-  const Padded& first = parts.front().batch.stream(name);
-  if (parts.size() == 1) return first;
-
-  int64_t widest = 0;
-  for (const Part& part : parts) widest = std::max(widest, part.batch.stream(name).values.size(1));
-  Padded all{.values = first.values.new_zeros({utterances(), widest})};
-  for (const Part& part : parts) {
-    const auto& [values, lengths] = part.batch.stream(name);
-    all.values.narrow(0, std::ssize(all.lengths), values.size(0))
-        .narrow(1, 0, values.size(1))
-        .copy_(values);
-    all.lengths.insert(all.lengths.end(), lengths.begin(), lengths.end());
-  }
-  return all;
+  std::vector<Padded> pieces;
+  pieces.reserve(parts.size());
+  for (const Part& part : parts) pieces.push_back(part.batch.stream(name));
+  return pieces.size() == 1 ? pieces.front() : Padded::join(pieces);
 }
 
 std::vector<Packed> Pass::split(const Packed& all) const {

@@ -16,8 +16,8 @@ namespace fairtrain {
 struct Step {
   bool training = false;
   int64_t update = 0;           ///< The updates made before this one.
-  int64_t update_in_epoch = 0;  ///< Those of them in this epoch. Set in training only.
-  int64_t microbatches = 1;     ///< Those of a full update, over all ranks. Set in training only.
+  int64_t update_in_epoch = 0;  ///< The earlier updates of this epoch. Set in training only.
+  int64_t microbatches = 1;  ///< The microbatches of a full update, over all ranks. Training only.
   Kernels kernels;
   /// Activation checkpointing: the backward pass recomputes activations, to save memory.
   bool recompute = false;

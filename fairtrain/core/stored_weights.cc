@@ -27,8 +27,7 @@ const at::Tensor& stored_weight(const NamedTensors& stored, const std::string& n
     throw UserError(
         {fmt::format("the tensor '{}' has the shape {}, but the model's config needs {}", name,
                      found->second.sizes().vec(), shape),
-         source,
-         "give the model's options, such as final_dim, the values that it was trained with"});
+         source, "give the model's options the values that it was trained with"});
   }
   return found->second;
 }

@@ -28,6 +28,9 @@ struct WorkUnit {
   std::function<std::string(double units)> describe_total;
   std::string rows = "utterances";  ///< What the log calls the dataset's rows.
 
+  /// The singular of `rows`.
+  std::string row() const { return rows.substr(0, rows.size() - 1); }
+
   static WorkUnit tokens(std::string stream);
 };
 
@@ -66,12 +69,12 @@ class Dataset {
   /// default every epoch has the same ones, sorted by size and then shuffled.
   virtual std::vector<data::Microbatch> plan_epoch(const EpochRequest& request) const;
 
-  /// Whether plan_epoch() gives fairseq's own batches in its own order, so that a run of fairseq's
-  /// can go on within its epoch.
+  /// Whether plan_epoch() gives fairseq's own batches in its own order, so that a fairseq run can
+  /// be resumed in the middle of an epoch.
   virtual bool plans_as_fairseq() const { return false; }
 
-  /// Microbatches for what a resumed run has left of an epoch, if its old ones no longer suit.
-  /// `rest.ids` may have repeats. They are not shuffled.
+  /// Microbatches for what a resumed run has left of an epoch, if the limits on a batch have
+  /// changed. `rest.ids` may have repeats. They are not shuffled.
   virtual std::vector<data::Microbatch> batch_anew(const EpochRequest& rest, RandomKey key) const {
     return data::plan_microbatches(rest.ids, sizes(), rest.limits, key);
   }
@@ -88,7 +91,7 @@ class Dataset {
     return "the manifest " + subset + ".tsv with its labels and audio lengths";
   }
 
-  /// A hash of an utterance's labels. If those of validation change, its best score starts again.
+  /// A hash of an utterance's labels. If the validation labels change, the best score is reset.
   virtual uint64_t label_digest(int64_t /*id*/) const { return 0; }
 
   /// A hash of the dataset's content, independent of where it is stored.

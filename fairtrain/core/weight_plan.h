@@ -9,7 +9,7 @@
 
 namespace fairtrain {
 
-/// What a weight is to its model.
+/// A weight's role in its model.
 enum class WeightRole {
   kBody,
   kHead,     ///< What fine-tuning adds after the pre-trained part, such as an output layer.
@@ -18,12 +18,12 @@ enum class WeightRole {
 
 /// Where a weight lies in a forward pass. A layer is whatever has a name like `layers.7`.
 struct WeightDepth {
-  int64_t layers = 0;  ///< The layers up to this weight, with its own.
+  int64_t layers = 0;  ///< The number of layers up to this weight, its own included.
   bool in_layer = false;
 };
 
-/// Patterns for weights' names. One matches whole parts between dots, anywhere in a name, and may
-/// have the shell's wildcards.
+/// Patterns for weights' names. A pattern matches whole parts between dots, anywhere in a name, and
+/// may have the shell's wildcards.
 struct NamePatterns {
   std::string option;  ///< For messages.
   std::vector<std::string> patterns;
@@ -46,7 +46,7 @@ struct WeightPlan {
 
   static WeightPlan declare(config::Section& optimization);
 
-  /// Whether it freezes anything.
+  /// Whether the plan freezes any weight.
   bool chooses_weights() const;
   bool trains(std::string_view name, WeightRole role, WeightDepth depth) const;
   /// What multiplies a weight's learning rate, in a model of so many `layers`.

@@ -7,6 +7,7 @@
 
 #include "fairtrain/capabilities/text_model.h"
 #include "fairtrain/capabilities/token_predictor.h"
+#include "fairtrain/criteria/sentence_average.h"
 #include "fairtrain/ops/cross_entropy.h"
 #include "fairtrain/ops/packing.h"
 
@@ -74,11 +75,6 @@ class TokenCrossEntropy : public Criterion {
   TokenLossOptions options_;
   const TokenPredictor& model_;
 };
-
-bool declare_sentence_average(const config::Reader& reader) {
-  return reader.section("optimization")
-      .option("sentence_avg", false, "Divide the loss by the utterances, not by their symbols.");
-}
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include "fairtrain/criteria/ctc_generator.h"
 #include "fairtrain/criteria/error_rates.h"
 #include "fairtrain/criteria/search_options.h"
+#include "fairtrain/criteria/sentence_average.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/text/words.h"
 
@@ -25,9 +26,7 @@ struct CtcOptions {
         .zero_infinity = section.option(
             "zero_infinity", false,
             "Count no loss, not an infinite one, where a transcript is too long for its audio."),
-        .sentence_avg = reader.section("optimization")
-                            .option("sentence_avg", false,
-                                    "Divide the loss by the utterances, not by their symbols."),
+        .sentence_avg = declare_sentence_average(reader),
         .post_process = section.choice("post_process", "letter", text::post_process_names(),
                                        "How symbols join into words, for the word error rate."),
         .search = declare_search(section),

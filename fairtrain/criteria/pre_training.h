@@ -10,7 +10,7 @@
 namespace fairtrain::criteria {
 
 /// Adds the criterion `hubert`, for any UnitPredictor.
-void register_hubert(Catalog& catalog);
+void register_unit_prediction(Catalog& catalog);
 
 /// Before this many updates, a model that is at chance may only be slow to start.
 inline constexpr int64_t kUpdatesToLeaveChance = 2000;
@@ -22,7 +22,7 @@ std::vector<double> declare_loss_weights(config::Section& criterion);
 /// empty list turns them off. Throws UserError for any other count.
 std::vector<double> weights_for(std::vector<double> weights, const std::vector<std::string>& terms);
 
-/// The sum of `loss_of` each part's result.
+/// The sum of `loss_of(result)` over `results`, which has one for each part of a pass.
 template <class Result, class LossOf>
 at::Tensor sum_over_parts(const std::vector<Result>& results, const LossOf& loss_of) {
   at::Tensor sum = loss_of(results.front());

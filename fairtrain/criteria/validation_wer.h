@@ -22,7 +22,8 @@ struct ValidationWer {
   /// How the symbols of `dictionary` join: by `post_process`, unless that finds no word boundary.
   std::string joining(const text::Dictionary& dictionary) const;
 
-  /// None unless it is wanted. The arguments must outlive the result.
+  /// The beam search with its error rates; empty unless `wanted`. The arguments must outlive the
+  /// result.
   std::vector<Evaluation> evaluations(const SequenceGenerator& model,
                                       const Dictionaries& dictionaries) const;
 };

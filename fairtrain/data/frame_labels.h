@@ -13,7 +13,7 @@ namespace fairtrain::data {
 /// task.label_rate, in labels per second; not positive if unset.
 double declare_label_rate(config::Section& task);
 
-/// The same for a model, whose own `label_rate` must agree with it.
+/// task.label_rate as a model declares it, together with model.label_rate, which must agree.
 double declare_label_rate(const config::Reader& reader);
 
 /// A label file whose symbols follow the audio at a steady rate, such as HuBERT's units.

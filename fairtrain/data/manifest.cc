@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
+
+#include <fmt/ranges.h>
 
 #include "fairtrain/audio/slice.h"
 #include "fairtrain/audio/video.h"
@@ -220,6 +223,21 @@ fs::path Manifest::video_path(int64_t row) const { return root_ / name(row); }
 
 std::string Manifest::where(int64_t row) const {
   return fmt::format("{}:{}", file_.string(), first_row_line_ + row);
+}
+
+fs::path find_manifest(const fs::path& folder, std::string_view subset, std::string_view option) {
+  fs::path file = folder / fmt::format("{}.tsv", subset);
+  if (fs::exists(file)) return file;
+  std::set<std::string> present;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    if (entry.path().extension() == ".tsv") present.insert(entry.path().stem().string());
+  }
+  throw UserError({.what = fmt::format("there is no manifest for the subset '{}'", subset),
+                   .where = file.string(),
+                   .fix = present.empty() ? "name the folder that holds the .tsv manifests"
+                                          : fmt::format("set {} to one that exists: {}", option,
+                                                        fmt::join(present, ", "))});
 }
 
 LineFile open_labels(const fs::path& file, const Manifest& manifest) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fairtrain/base/error.h"
 #include "fairtrain/data/line_file.h"
 
 namespace fairtrain::data {
@@ -90,9 +91,22 @@ class Manifest {
   uint64_t names_digest_ = 0;
 };
 
+/// FOLDER/SUBSET.tsv. If there is none, throws a UserError that lists the subsets that exist and
+/// names `option` as the way to choose one.
+std::filesystem::path find_manifest(const std::filesystem::path& folder, std::string_view subset,
+                                    std::string_view option);
+
 /// The rows that an audit checks: all, or of more than `full_limit` a sample that is the same on
 /// every rank and in every run.
 std::vector<int64_t> rows_to_audit(int64_t rows, int64_t full_limit);
+
+/// An audit names at most this many faulty rows.
+inline constexpr size_t kMostFaultsNamed = 100;
+
+/// The closing problem of an audit that failed, which reads "FAULTY of CHECKED WHAT". `what` is
+/// like "clips cannot be used". `sampled` says that further rows were not checked.
+Problem sum_up_audit(const Manifest& manifest, const AuditRules& rules, size_t faulty,
+                     size_t checked, bool sampled, std::string_view what);
 
 /// A label file, with a line for each row of `manifest`. Throws UserError if the counts differ.
 /// Blank lines beyond the last row are ignored.

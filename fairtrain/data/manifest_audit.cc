@@ -17,7 +17,6 @@ namespace {
 
 /// Enough rows to find a fault that one file in 400 has, 99 times in 100.
 constexpr int64_t kSampleRows = 2000;
-constexpr size_t kMostListed = 100;
 
 /// What the headers of some rows say.
 struct Survey {
@@ -52,7 +51,7 @@ Survey probe(const Manifest& manifest, int64_t full_limit) {
       auto& problems = survey.first_problems;
       problems[row] = {.what = error.problems().front().what,
                        .where = fmt::format("{} ({})", manifest.where(row), file.string())};
-      if (problems.size() > kMostListed) problems.erase(std::prev(problems.end()));
+      if (problems.size() > kMostFaultsNamed) problems.erase(std::prev(problems.end()));
     }
   });
   return survey;
@@ -65,16 +64,8 @@ void refuse_unreadable(const Survey& survey, const Manifest& manifest, const Aud
   problems.reserve(survey.first_problems.size() + 1);
   for (const auto& [row, problem] : survey.first_problems) problems.push_back(problem);
   const bool sampled = std::ssize(survey.rows) < manifest.size();
-  problems.push_back(
-      {.what = fmt::format("{} of {} {}audio files cannot be read{}", count, survey.rows.size(),
-                           sampled ? "sampled " : "",
-                           sampled || count > kMostListed
-                               ? "; fairtrain-prepare --check lists all that there are"
-                               : ""),
-       .where = manifest.file().string(),
-       .fix = fmt::format(
-           "repair them, or remove their lines from the manifest and from its label files{}{}",
-           rules.skip_option.empty() ? "" : ", or set ", rules.skip_option)});
+  problems.push_back(sum_up_audit(manifest, rules, count, survey.rows.size(), sampled,
+                                  "audio files cannot be read"));
   throw UserError::all(std::move(problems));
 }
 
@@ -144,6 +135,18 @@ void report_conversions(const Survey& survey, const Manifest& manifest, int64_t 
 
 std::vector<int64_t> rows_to_audit(int64_t rows, int64_t full_limit) {
   return spread_rows(rows > full_limit ? std::min(kSampleRows, full_limit) : rows, rows);
+}
+
+Problem sum_up_audit(const Manifest& manifest, const AuditRules& rules, size_t faulty,
+                     size_t checked, bool sampled, std::string_view what) {
+  return {.what = fmt::format("{} of {} {}{}{}", faulty, checked, sampled ? "sampled " : "", what,
+                              sampled || faulty > kMostFaultsNamed
+                                  ? "; fairtrain-prepare --check lists all that there are"
+                                  : ""),
+          .where = manifest.file().string(),
+          .fix = fmt::format(
+              "repair them, or remove their lines from the manifest and from its label files{}{}",
+              rules.skip_option.empty() ? "" : ", or set ", rules.skip_option)};
 }
 
 Audit Manifest::audit(int64_t sample_rate, const AuditRules& rules) {

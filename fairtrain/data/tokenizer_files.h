@@ -9,10 +9,9 @@
 #include "fairtrain/config/section.h"
 #include "fairtrain/text/tokenizer.h"
 
-namespace fairtrain::data {
-
 /// Finds tokenizers: by fairseq's --bpe options, in folders, and on the Hugging Face Hub.
 /// Everything here may throw UserError.
+namespace fairtrain::data {
 
 /// The subfolder in which binarized data keeps the tokenizer that made it.
 inline constexpr const char* kTokenizerFolder = "tokenizer";

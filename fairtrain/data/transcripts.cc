@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 #include <unordered_map>
 
 #include <fmt/ranges.h>
@@ -54,7 +53,8 @@ std::unordered_map<std::string, Occurrences> count_fields(const fs::path& file) 
   return fields;
 }
 
-/// `where` is the first line that has one of them.
+/// Logs the symbols that the dictionary lacks, or throws if they are over 1% of the `total`.
+/// `where` is the first line with such a symbol.
 void report_unknown(const Counts& unknown, int64_t total, const std::string& where,
                     const text::Dictionary& dictionary) {
   std::vector<std::pair<std::string, int64_t>> ranked(unknown.begin(), unknown.end());
@@ -154,21 +154,6 @@ int64_t frames_needed(std::span<const int32_t> transcript) {
   int64_t frames = std::ssize(transcript);
   for (size_t i = 1; i < transcript.size(); ++i) frames += transcript[i] == transcript[i - 1];
   return frames;
-}
-
-fs::path find_manifest(const fs::path& folder, std::string_view subset, std::string_view option) {
-  fs::path file = folder / fmt::format("{}.tsv", subset);
-  if (fs::exists(file)) return file;
-  std::set<std::string> present;
-  std::error_code unreadable;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().extension() == ".tsv") present.insert(entry.path().stem().string());
-  }
-  throw UserError({.what = fmt::format("there is no manifest for the subset '{}'", subset),
-                   .where = file.string(),
-                   .fix = present.empty() ? "name the folder that holds the .tsv manifests"
-                                          : fmt::format("set {} to one that exists: {}", option,
-                                                        fmt::join(present, ", "))});
 }
 
 }  // namespace fairtrain::data

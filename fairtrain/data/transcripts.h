@@ -54,9 +54,4 @@ class Transcripts {
 /// The fewest frames in which CTC can spell `transcript`: a blank must separate repeated symbols.
 int64_t frames_needed(std::span<const int32_t> transcript);
 
-/// FOLDER/SUBSET.tsv. If there is none, throws a UserError that lists the subsets that exist and
-/// names `option` as the way to choose one.
-std::filesystem::path find_manifest(const std::filesystem::path& folder, std::string_view subset,
-                                    std::string_view option);
-
 }  // namespace fairtrain::data

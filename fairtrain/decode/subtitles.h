@@ -18,8 +18,8 @@ struct TimedWord {
 struct Transcript {
   std::vector<TimedWord> words;
   double seconds = 0;
-  std::vector<std::string>
-      other_texts;  ///< By each further setting of the search, if there are several.
+  /// If the search has several settings, the text that each after the first gives.
+  std::vector<std::string> other_texts;
 
   std::string text() const;
 };

@@ -16,6 +16,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "fairtrain/base/deadline.h"
+#include "fairtrain/base/descriptor.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
@@ -53,7 +55,7 @@ uintmax_t bytes_in(const fs::path& folder) {
   return total;
 }
 
-/// How the names of this machine's unfinished files go on after the finished file's name.
+/// ".fairtrain-HOST-", which marks the names of this machine's unfinished files.
 std::string tag_of_host() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);
@@ -108,8 +110,7 @@ void download_blob(const fs::path& blob, const std::function<void(const fs::path
     throw;
   }
   if (!is_file(blob)) {
-    // This only syncs it.
-    write_atomically(own, [&](const fs::path& partial) { fs::rename(own, partial); });
+    sync_to_disk(own);
     move_into_place(own, blob);
   }
   fs::remove(own, error);
@@ -123,12 +124,12 @@ class FileLock {
   /// Waits for as long as the holder keeps writing into `watched`.
   FileLock(const fs::path& file, const fs::path& watched) {
     make_parent(file);
-    auto last_change = std::chrono::steady_clock::now();
+    auto last_change = Clock::now();
     uintmax_t bytes = 0;
     for (int waits = 1; !try_lock(file); ++waits) {
       if (waits == 20)
         log::info("waiting for another process's download into {}", watched.string());
-      const auto now = std::chrono::steady_clock::now();
+      const auto now = Clock::now();
       if (const uintmax_t seen = bytes_in(watched); seen != bytes) {
         bytes = seen;
         last_change = now;
@@ -143,20 +144,18 @@ class FileLock {
       std::this_thread::sleep_for(100ms);
     }
   }
-  FileLock(FileLock&&) = delete;
-  ~FileLock() { close(descriptor_); }
 
  private:
   bool try_lock(const fs::path& file) {
-    descriptor_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664);
-    if (descriptor_ < 0) fail_to_write(file, std::strerror(errno));
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
-    if (errno != EWOULDBLOCK && errno != EINTR) return true;
-    close(descriptor_);
-    return false;
+    descriptor_.reset();
+    descriptor_ = Descriptor(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664));
+    if (!descriptor_) fail_to_write(file, std::strerror(errno));
+    if (flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+    // Any other error means that the file system has no locks.
+    return errno != EWOULDBLOCK && errno != EINTR;
   }
 
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 }  // namespace
@@ -204,7 +203,7 @@ bool RepositoryCache::known_absent(const std::string& commit, const std::string&
 }
 
 void RepositoryCache::record_absent(const std::string& commit, const std::string& file) const {
-  // This only saves a request, so a read-only cache may refuse it.
+  // The marker only saves a request, so a failure to write it is ignored.
   std::error_code error;
   fs::create_directories(folder_ / ".no_exist" / commit, error);
   const std::ofstream marker(folder_ / ".no_exist" / commit / file);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstdlib>
 #include <initializer_list>
+#include <utility>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -41,7 +41,7 @@ std::string read_token(const fs::path& home) {
   std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
   std::string origin = "HF_TOKEN";
   const fs::path file = path_variable({"HF_TOKEN_PATH"}, home / "token");
-  if (std::error_code error; token.empty() && fs::is_regular_file(file, error)) {
+  if (token.empty() && is_file(file)) {
     for_each_line(file, [&](std::string_view line, int64_t) { token += fmt::format("{} ", line); });
     token = std::string(trim(token));
     origin = file.string();
@@ -58,9 +58,8 @@ std::string read_token(const fs::path& home) {
 int64_t read_timeout() {
   const std::string text = variable({"HF_HUB_DOWNLOAD_TIMEOUT"});
   if (text.empty()) return 30;
-  int32_t seconds = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
-  if (seconds < 1 || end != text.data() + text.size()) {
+  const int64_t seconds = parse_non_negative(text).value_or(0);
+  if (seconds < 1 || !std::in_range<int32_t>(seconds)) {
     throw UserError({.what = fmt::format("HF_HUB_DOWNLOAD_TIMEOUT is '{}'", text),
                      .fix = "give a whole number of seconds, at least 1"});
   }

@@ -10,6 +10,7 @@
 #include <curl/curl.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/pulse.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/base/version.h"
@@ -57,6 +58,12 @@ class Exchange {
     set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_XFERINFOFUNCTION, &Exchange::on_tick);
     set(CURLOPT_NOPROGRESS, 0L);
+    // The wheel's libcurl knows only Debian's place for certificates. These are Red Hat's and
+    // SUSE's.
+    for (const char* file : {"/etc/ssl/ca-bundle.pem", "/etc/pki/tls/certs/ca-bundle.crt"}) {
+      if (is_file(file) && !is_file("/etc/ssl/certs/ca-certificates.crt"))
+        set(CURLOPT_CAINFO, file);
+    }
     // libcurl reads the proxy variables itself, but not those that name a company's certificates.
     for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
       const char* file = std::getenv(name);
@@ -105,10 +112,9 @@ class Exchange {
     const std::string_view line(data, size);
     const size_t colon = line.find(':');
     if (colon == std::string_view::npos) return size;
-    const size_t begin = line.find_first_not_of(" \t\r\n", colon + 1);
-    if (begin == std::string_view::npos) return size;
-    static_cast<Exchange*>(self)->response_.headers[lower_case(line.substr(0, colon))] =
-        line.substr(begin, line.find_last_not_of(" \t\r\n") + 1 - begin);
+    if (const std::string_view value = trim(line.substr(colon + 1)); !value.empty()) {
+      static_cast<Exchange*>(self)->response_.headers[lower_case(line.substr(0, colon))] = value;
+    }
     return size;
   }
 

@@ -1,10 +1,14 @@
 #include "fairtrain/hub/hub.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/hub/cache.h"
 #include "fairtrain/hub/transfer.h"
 
@@ -18,12 +22,9 @@ constexpr std::string_view kScheme = "hf://";
 constexpr const char* kFirstFile = "config.json";
 
 /// How many plain names `path` joins with slashes; 0 if one of them is not plain.
-int plain_parts(std::string_view path) {
-  const size_t slash = path.find('/');
-  if (!is_plain_name(path.substr(0, slash))) return 0;
-  if (slash == std::string_view::npos) return 1;
-  const int rest = plain_parts(path.substr(slash + 1));
-  return rest == 0 ? 0 : rest + 1;
+size_t plain_parts(std::string_view path) {
+  const std::vector<std::string_view> parts = split_at(path, '/');
+  return std::ranges::all_of(parts, is_plain_name) ? parts.size() : 0;
 }
 
 struct Address {
@@ -47,8 +48,7 @@ struct Address {
   }
 
   std::string url_path(std::string_view at_revision, std::string_view file) const {
-    std::string escaped;
-    for (const char letter : at_revision) escaped += letter == '/' ? "%2F" : std::string(1, letter);
+    const std::string escaped = replace_all(at_revision, "/", "%2F");
     return fmt::format("/{}/resolve/{}/{}", repository, escaped, file);
   }
 };
@@ -68,8 +68,7 @@ class CachedSnapshot : public Snapshot {
                        .where = address_.text,
                        .fix = "use a model as transformers saved it"});
     }
-    std::error_code error;
-    return fs::is_regular_file(folder_ / file, error);
+    return is_file(folder_ / file);
   }
 
  protected:
@@ -137,7 +136,7 @@ fs::path from_hub(const Address& address, const Client& client, const Repository
                      .where = address.text,
                      .fix = "name a model that has model.safetensors or pytorch_model.bin"});
   }
-  // Last, so that an update that breaks off leaves the older snapshot in use.
+  // The commit is recorded last, so an interrupted update leaves the older snapshot in use.
   cache.record_commit(address.revision, first->commit);
   return snapshot.folder();
 }

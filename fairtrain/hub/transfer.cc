@@ -4,16 +4,15 @@
 #include <array>
 #include <charconv>
 #include <chrono>
-#include <fstream>
 #include <memory>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
 #include <unistd.h>
 
+#include "fairtrain/base/deadline.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/machine.h"
@@ -25,7 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kQuietBytes = 1 << 20;
 constexpr long kTooManyRequests = 429;
@@ -98,7 +96,7 @@ RemoteFile described_by(const Client& client, const Response& response) {
     file.size = count_in(response.header("content-length"));
   if (file.etag.starts_with("W/")) file.etag.erase(0, 2);
   std::erase(file.etag, '"');
-  // Both become names in the cache.
+  // The commit and the ETag become file names in the cache.
   if (!is_commit(file.commit) || !is_plain_name(file.etag)) {
     fail(client, "it does not answer as a Hugging Face hub does, with a valid commit and ETag");
   }
@@ -109,12 +107,9 @@ std::string sha256_of(const fs::path& file) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(),
                                                                    EVP_MD_CTX_free);
   FT_CHECK(EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1, "OpenSSL lacks SHA-256");
-  std::ifstream stream(file, std::ios::binary);
-  std::vector<char> block(1 << 20);
-  while (stream.read(block.data(), std::ssize(block)).gcount() > 0) {
-    EVP_DigestUpdate(context.get(), block.data(), stream.gcount());
-    pulse::beat();
-  }
+  read_blocks(file, [&](std::string_view block) {
+    EVP_DigestUpdate(context.get(), block.data(), block.size());
+  });
   std::array<unsigned char, 32> digest{};
   EVP_DigestFinal_ex(context.get(), digest.data(), nullptr);
   return fmt::format("{:02x}", fmt::join(digest, ""));

@@ -26,7 +26,8 @@ inline constexpr int kAttempts = 5;
 
 struct Lookup {
   std::optional<RemoteFile> file;
-  /// The hub itself says that the commit has no such file. Another 404 may be a proxy's, and pass.
+  /// The hub itself says that the commit has no such file. Any other 404 may be a proxy's, and
+  /// temporary.
   bool surely_absent = false;
 };
 

@@ -5,6 +5,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fairtrain/capabilities/frame_classifier.h"
+#include "fairtrain/core/memory.h"
 #include "fairtrain/inference/device.h"
 #include "fairtrain/ops/ctc.h"
 #include "fairtrain/tasks/audio/waveforms.h"
@@ -16,6 +17,7 @@ namespace fs = std::filesystem;
 LoadedModel load_for_inference(const Catalog& catalog, const std::string& model, bool force_cpu,
                                LoadRequest request, bool half) {
   configure_libtorch();
+  install_host_allocator();
   request.runtime = choose_runtime(force_cpu, half);
   return catalog.find_model(model).load(request);
 }

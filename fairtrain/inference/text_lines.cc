@@ -1,6 +1,7 @@
 #include "fairtrain/inference/text_lines.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <c10/core/GradMode.h>
 
@@ -9,32 +10,39 @@
 
 namespace fairtrain::inference {
 
-void TextLines::run(LineEncoder& encoder, const Answerer& answer,
-                    const std::function<void(std::string_view)>& print) const {
+std::vector<config::Value> answer_in_batches(std::vector<tasks::TokenRow> lines,
+                                             const Answerer& answer,
+                                             const data::BatchLimits& limits) {
   using config::Value;
   const c10::NoGradGuard no_gradients;
+  std::vector<int64_t> order, sizes;
+  for (const tasks::TokenRow& row : lines) {
+    if (!row.empty()) order.push_back(std::ssize(sizes));
+    sizes.push_back(std::ssize(row));
+  }
+  std::ranges::stable_sort(order, {}, [&](int64_t line) { return sizes[line]; });
+  std::vector<Value> answers(lines.size(), Value(Value::Map{{"text", Value(std::string())}}));
+  for (const data::Microbatch& batch : data::batch_by_size(order, sizes, limits)) {
+    std::vector<tasks::TokenRow> sources;
+    for (const int64_t line : batch) sources.push_back(std::move(lines[line]));
+    std::vector<Value> found = answer(sources);
+    for (size_t row = 0; row < batch.size(); ++row) answers[batch[row]] = std::move(found[row]);
+  }
+  return answers;
+}
+
+void TextLines::run(LineEncoder encoder, const Answerer& answer,
+                    const std::function<void(std::string_view)>& print) const {
+  using config::Value;
+
   std::vector<tasks::TokenRow> waiting;
   const auto flush = [&] {
-    std::vector<int64_t> order, sizes;
-    for (const tasks::TokenRow& row : waiting) {
-      if (!row.empty()) order.push_back(std::ssize(sizes));
-      sizes.push_back(std::ssize(row));
-    }
-    std::ranges::stable_sort(order, {}, [&](int64_t line) { return sizes[line]; });
-    std::vector<Value> answers(waiting.size(), Value(Value::Map{{"text", Value(std::string())}}));
-    for (const data::Microbatch& batch : data::batch_by_size(order, sizes, limits)) {
-      std::vector<tasks::TokenRow> sources;
-      for (const int64_t line : batch) sources.push_back(std::move(waiting[line]));
-      std::vector<Value> found = answer(sources);
-      for (size_t row = 0; row < batch.size(); ++row) answers[batch[row]] = std::move(found[row]);
-    }
     std::string lines;
-    for (const Value& one : answers)
+    for (const Value& one : answer_in_batches(std::exchange(waiting, {}), answer, limits))
       lines += (json ? printable_json(to_json(one))
                      : as_field(to_text(*one.child("text")), to_terminal)) +
                '\n';
     print(lines);
-    waiting.clear();
   };
   const auto take = [&](std::string_view line, int64_t number) {
     waiting.push_back(

@@ -29,9 +29,7 @@ void require_range(std::string_view flag, double value, double lowest, double hi
 }  // namespace
 
 void TranscriberFlags::declare(CommandLine& line) {
-  line.option("model", model,
-              "A fairtrain or fairseq checkpoint, a Hugging Face folder, or hf://ORG/NAME.",
-              CommandLine::Need::kRequired);
+  line.option("model", model, kModelHelp, CommandLine::Need::kRequired);
   line.option("--lm", language_model, "An n-gram model of words: ARPA, or a KenLM binary.");
   line.option("--lexicon", lexicon, "Allow only these words. A line is like: CAT C A T |");
   line.option("--beam", beam,
@@ -68,7 +66,7 @@ void TranscriberFlags::declare(CommandLine& line) {
       "For a file of icefall's with nothing but weights: the heads of each stack, such as 4,4,8.");
   line.option("--batch-seconds", batch_seconds,
               "Audio per batch. By default 30 on a CPU and 200 on a GPU.");
-  line.flag("--cpu", cpu, "Use the CPU even if there is a GPU.");
+  line.flag("--cpu", cpu, kCpuHelp);
   line.flag("--half", half, kHalfHelp);
 }
 

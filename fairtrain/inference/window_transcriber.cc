@@ -46,7 +46,8 @@ class WindowTranscriber : public Transcriber {
   WindowTranscriber(LoadedModel model, const TranscriberFlags& flags)
       : recognizer_(std::move(model), flags.model, flags.heads()),
         decoder_(make_decoder(recognizer_, flags, flags.search())),
-        window_samples_(std::llround(flags.window_seconds.value_or(40) * sample_rate())),
+        window_samples_(
+            std::llround(flags.window_seconds.value_or(kWindowSeconds) * sample_rate())),
         batch_samples_(flags.batch_seconds > 0 ? std::llround(flags.batch_seconds * sample_rate())
                                                : recognizer_.batch_samples()) {
     std::optional<decode::SearchOptions> search = flags.search();

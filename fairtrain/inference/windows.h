@@ -10,6 +10,9 @@
 
 namespace fairtrain::inference {
 
+/// The length of a window, unless the user gives another.
+inline constexpr int64_t kWindowSeconds = 40;
+
 /// A stretch of a recording, as the model takes it.
 struct Window {
   std::vector<float> samples;

@@ -13,19 +13,23 @@ using Floats4 = float __attribute__((vector_size(16)));
 using Floats8 = float __attribute__((vector_size(32)));
 using Floats16 = float __attribute__((vector_size(64)));
 
-/// Four rows and `Vectors` vectors of a product, summed in registers.
-template <class Vector, int Vectors>
+/// `Rows` rows and `Vectors` vectors of a product, summed in registers.
+template <class Vector, int Vectors, int Rows = 4>
 void multiply_tile(const Matrix& a, const Matrix& b, const Matrix& c, int64_t depth, bool adds) {
-  constexpr int kRows = 4, kWidth = sizeof(Vector) / sizeof(float);
-  Vector sums[kRows][Vectors] = {};
+  constexpr int kWidth = sizeof(Vector) / sizeof(float);
+  Vector sums[Rows][Vectors] = {};
+
+#pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t j = 0; j < Vectors; ++j) {
-      Vector right;
-      std::memcpy(&right, b.row(k) + j * kWidth, sizeof right);
-      for (int64_t i = 0; i < kRows; ++i) sums[i][j] += a.row(i)[k * a.step] * right;
+    Vector right[Vectors];
+    for (int64_t j = 0; j < Vectors; ++j)
+      std::memcpy(&right[j], b.row(k) + j * kWidth, sizeof(Vector));
+    for (int64_t i = 0; i < Rows; ++i) {
+      const float left = a.row(i)[k * a.step];
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += left * right[j];
     }
   }
-  for (int64_t i = 0; i < kRows; ++i) {
+  for (int64_t i = 0; i < Rows; ++i) {
     for (int64_t j = 0; j < Vectors; ++j) {
       Vector total = {};
       if (adds) std::memcpy(&total, c.row(i) + j * kWidth, sizeof total);

@@ -19,12 +19,12 @@ class BatchNorm {
   /// Pass::Part::place.
   at::Tensor in_training(const at::Tensor& x, int64_t place) const;
 
-  /// For packed [rows, channels], whose microbatches have these `rows` and `places`. A norm whose
-  /// weights are frozen for good keeps its running statistics too.
+  /// Normalises packed [rows, channels], whose microbatches have these `rows` and `places`. A norm
+  /// whose weights are frozen for good keeps its running statistics too.
   at::Tensor over_parts(const at::Tensor& x, const std::vector<int64_t>& rows,
                         const std::vector<int64_t>& places, bool training) const;
-  /// Outside training, a convolution with this result computes what one with `weight`, no bias and
-  /// then this norm would.
+  /// Folds the norm's running statistics into the `weight` of a preceding convolution without a
+  /// bias.
   ops::Affine folded_into(const at::Tensor& weight) const;
 
  private:

@@ -84,7 +84,7 @@ class Block {
   double output_scale = 1;  ///< Multiplies the output layer's result.
 };
 
-/// How the weights of a kind of block start.
+/// The initial values of a block's weight or bias in this style.
 Init weight_init(InitStyle style, const Init& plain);
 Init bias_init(InitStyle style, int64_t inputs);
 
@@ -93,7 +93,7 @@ struct FeedForwardNames {
   std::string expand = "fc1";
   std::string output = "fc2";
   std::string norm = "final_layer_norm";
-  std::string noise;  ///< Tells its dropouts from those of the layer's other such blocks.
+  std::string noise;  ///< Gives each feed-forward block of a layer its own dropout masks.
 };
 
 /// These build one block each, and add its weights under `layer`.

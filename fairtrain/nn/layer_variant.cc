@@ -9,7 +9,7 @@
 namespace fairtrain::nn {
 namespace {
 
-/// Both lists are in the order of their enums.
+/// This list and position_names() are in the order of their enums, which index them.
 std::vector<std::pair<std::string, LayerVariant::Kind>> layer_kind_names() {
   using enum LayerVariant::Kind;
   return {{"transformer", kTransformer},

@@ -15,7 +15,7 @@ namespace fairtrain::nn {
 struct Linear {
   at::Tensor weight;  ///< [outputs, inputs]
   at::Tensor bias;    ///< May be undefined.
-  /// LoRA's updates, each with the first of the outputs that it is for.
+  /// LoRA's updates, each with the index of the first output that it changes.
   std::vector<std::pair<int64_t, LowRankUpdate>> updates;
 
   /// Without `bias_init` the layer has no bias.
@@ -26,11 +26,12 @@ struct Linear {
   static Linear plain(const Scope& scope, int64_t inputs, int64_t outputs);
 
   at::Tensor operator()(const at::Tensor& x) const;
-  /// Lets `outputs` rows from `first` have an update, as the layer `scope`.
+  /// Adds LoRA's update of the `outputs` rows from `first`, if the run asks for one. `scope` is the
+  /// name that those rows have in a checkpoint.
   void allow_update(const Scope& scope, int64_t inputs, int64_t outputs, int64_t first = 0);
   /// The weights in effect. Every use of the layer takes them from here or from factored().
   ops::Affine affine() const;
-  /// The same with LoRA's updates apart, which is cheaper.
+  /// The weights with LoRA's factors kept apart, which is cheaper than affine().
   ops::LinearWeights factored() const;
 };
 

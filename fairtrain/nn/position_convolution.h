@@ -14,9 +14,9 @@ namespace fairtrain::nn {
 class PositionConvolution {
  public:
   struct Shape {
-    int64_t kernel;  ///< A stack shares it out.
+    int64_t kernel;  ///< With a `depth` above 1, each convolution has `kernel / depth` taps.
     int64_t groups;
-    int64_t depth = 1;  ///< With more it is data2vec's stack, in which a layer norm follows each.
+    int64_t depth = 1;        ///< Above 1 for data2vec's stack, with a layer norm after each.
     bool batch_norm = false;  ///< A batch norm of the input takes the place of the weight norm.
   };
 
@@ -34,7 +34,7 @@ class PositionConvolution {
 
   std::optional<BatchNorm> batch_norm_;
   std::vector<ops::Affine> convolutions_;
-  at::Tensor magnitude_;  ///< With a weight norm, the one weight is only a direction.
+  at::Tensor magnitude_;  ///< The weight norm's gain; undefined without a weight norm.
 };
 
 }  // namespace fairtrain::nn

@@ -19,8 +19,8 @@ at::Tensor falling_frequencies(int64_t width, double base, const at::Tensor& bes
       .exp();
 }
 
-/// From a score for each of n queries and each distance from 1 - n to n, [heads, n, 2n], the score
-/// for each query and key. Rows that are read one element shorter shift by one each.
+/// Turns scores by query and distance, [heads, n, 2n] for the distances 1 - n to n, into scores by
+/// query and key, [heads, n, n]. Reading the rows one element shorter shifts each by one more.
 at::Tensor distances_to_keys(const at::Tensor& scores) {
   const int64_t n = scores.size(1);
   return scores.flatten(1)
@@ -64,18 +64,20 @@ class PositionalAttention : public Block {
     keys_ = linear("k");
     values_ = linear("v");
     if (positions() == Positions::kRelative) {
-      extra_ = Linear::make(scope.child("linear_pos"), width, width, start, std::nullopt);
+      distance_projection_ =
+          Linear::make(scope.child("linear_pos"), width, width, start, std::nullopt);
       content_shift_ = scope.add("pos_bias_u", {shape.heads, head_width_},
                                  xavier_uniform(head_width_, shape.heads));
-      learned_ = scope.add("pos_bias_v", {shape.heads, head_width_},
-                           xavier_uniform(head_width_, shape.heads));
+      distance_shift_ = scope.add("pos_bias_v", {shape.heads, head_width_},
+                                  xavier_uniform(head_width_, shape.heads));
     } else if (positions() == Positions::kRelativeKey) {
-      learned_ = scope.add("distance_embedding.weight",
-                           {shape.variant.keys_before + shape.variant.keys_after + 1, head_width_},
-                           Init::normal(0.02));
+      distance_keys_ =
+          scope.add("distance_embedding.weight",
+                    {shape.variant.keys_before + shape.variant.keys_after + 1, head_width_},
+                    Init::normal(0.02));
     } else if (positions() == Positions::kGatedBuckets) {
-      extra_ = Linear::make(scope.child("grep_linear"), head_width_, 8, start);
-      learned_ = scope.add("grep_a", {1, shape.heads, 1, 1}, Init::constant(1));
+      gate_projection_ = Linear::make(scope.child("grep_linear"), head_width_, 8, start);
+      gate_gain_ = scope.add("grep_a", {1, shape.heads, 1, 1}, Init::constant(1));
     }
     output = linear("out");
     norm = LayerNorm::make(layer.child("self_attn_layer_norm"), width);
@@ -87,7 +89,7 @@ class PositionalAttention : public Block {
     const auto project = [&](const at::Tensor& rows, const Linear& linear) {
       return by_head(ops::linear(rows, linear.factored(), run.kernels));
     };
-    // These models rotate the input of the projections, and not their output.
+    // The Conformers rotate the input of the projections, and not their output.
     const at::Tensor placed = positions() == Positions::kRotary ? rotated(x, bounds.lengths) : x;
     const at::Tensor queries = project(placed, queries_);
     ops::AttentionOptions options{.dropout = run.dropout(dropout_, "attention")};
@@ -135,16 +137,16 @@ class PositionalAttention : public Block {
           distances.neg().to(at::kFloat).outer(falling_frequencies(shape_.width, 10'000, x));
       const at::Tensor waves =
           at::stack({angles.sin(), angles.cos()}, 2).flatten(1).to(x.scalar_type());
-      return {queries.add(learned_), by_head(extra_(waves)).mul(scale)};
+      return {queries.add(distance_shift_), by_head(distance_projection_(waves)).mul(scale)};
     }
     if (positions() == Positions::kRelativeKey) {
       const at::Tensor rows =
           distances.clamp(-variant.keys_before, variant.keys_after).add(variant.keys_before);
-      return {queries, learned_.index_select(0, rows).mul(scale).unsqueeze(1)};
+      return {queries, distance_keys_.index_select(0, rows).mul(scale).unsqueeze(1)};
     }
     const std::vector<at::Tensor> gates =
-        extra_(by_head(x)).unflatten(2, {2, 4}).sum(3).sigmoid().chunk(2, 2);
-    return {gates[0].mul(gates[1].mul(learned_.view({-1, 1})).sub(1)).add(2),
+        gate_projection_(by_head(x)).unflatten(2, {2, 4}).sum(3).sigmoid().chunk(2, 2);
+    return {gates[0].mul(gates[1].mul(gate_gain_.view({-1, 1})).sub(1)).add(2),
             shape_.bucket_scores.index_select(0, buckets_of(distances, variant)).unsqueeze(2)};
   }
 
@@ -167,10 +169,15 @@ class PositionalAttention : public Block {
   Linear queries_;
   Linear keys_;
   Linear values_;
-  Linear extra_;  ///< Projects the distances' sinusoids, or makes the gates.
-  at::Tensor
-      learned_;  ///< The queries' shift for distances, the distances' keys, or the gates' gain.
-  at::Tensor content_shift_;  ///< The queries' shift for keys. Only relative positions have one.
+  // For Positions::kRelative.
+  Linear distance_projection_;  ///< Projects the distances' sinusoids.
+  at::Tensor content_shift_;    ///< Added to the queries that meet keys.
+  at::Tensor distance_shift_;   ///< Added to the queries that meet distances.
+  // For Positions::kRelativeKey.
+  at::Tensor distance_keys_;
+  // For Positions::kGatedBuckets.
+  Linear gate_projection_;
+  at::Tensor gate_gain_;
 };
 
 }  // namespace

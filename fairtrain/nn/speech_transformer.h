@@ -24,7 +24,7 @@ struct SpeechTransformerShape {
   static SpeechTransformerShape declare(config::Section& section);
   /// Also declares the keys of the variants: MMS, Conformer, WavLM and the like.
   static SpeechTransformerShape declare_with_variants(config::Section& section);
-  /// Those keys, spelled one way, as a map. A variant's keys are there only if they apply.
+  /// The declared keys, spelled one way, as a map. A variant's keys are there only if they apply.
   config::Value to_config() const;
 
   LayerShape layer() const {

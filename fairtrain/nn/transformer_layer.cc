@@ -26,7 +26,7 @@ TransformerLayer::TransformerLayer(const Scope& scope, const LayerShape& shape,
       blocks_.push_back(make_adapter(scope, shape));
   }
   trained_weights_ = scope.trained_weights();
-  // The shared scores have a name in the first layer alone.
+  // The bucket scores that all layers share are named under the first layer only.
   const at::Tensor& shared = shape.bucket_scores;
   if (shared.defined() && std::ranges::none_of(trained_weights_, [&](const at::Tensor& own) {
         return own.is_same(shared);

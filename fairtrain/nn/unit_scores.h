@@ -21,7 +21,7 @@ struct UnitScorer {
   double temperature = 1;
   std::function<int64_t(int64_t frame)> label_of;  ///< The place of a frame's label in its row.
 
-  /// `rows` are some of the `encoded` frames of `batch`.
+  /// Scores these `rows` of the `encoded` frames of `batch`, against each set of units.
   std::vector<UnitScores> score(const Batch& batch, const Packed& encoded,
                                 const std::vector<int64_t>& rows) const;
 

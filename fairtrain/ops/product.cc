@@ -4,8 +4,8 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/mm.h>
 
+#include "fairtrain/kernels/avx2_product.h"
 #include "fairtrain/kernels/avx512_product.h"
 #include "fairtrain/ops/fused_parts.h"
 #include "fairtrain/ops/host_threads.h"
@@ -13,24 +13,26 @@
 namespace fairtrain::ops {
 namespace {
 
-bool has_amd_avx512() {
-#ifdef __x86_64__
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512dq");
-#else
-  return false;
-#endif
-}
+using HostProduct = decltype(&kernels::multiply_with_avx2);
 
-/// Whether Eigen takes the product of `a` with a matrix of so many columns.
-bool suits_eigen(const at::Tensor& a, int64_t columns) {
-  constexpr int64_t kFewestTerms = 1 << 20;
-  return a.is_cpu() && a.scalar_type() == at::kFloat && a.dim() == 2 &&
-         a.numel() * columns >= kFewestTerms && has_amd_avx512();
+/// The kernel that beats LibTorch's product of `a` with a matrix of so many columns; null if none
+/// does.
+HostProduct faster_product([[maybe_unused]] const at::Tensor& a, [[maybe_unused]] int64_t columns) {
+#ifdef __x86_64__
+  constexpr int64_t kFewestTerms = 1 << 20, kFewestRows = 96;
+  if (!a.is_cpu() || a.scalar_type() != at::kFloat || a.dim() != 2 ||
+      a.numel() * columns < kFewestTerms || !__builtin_cpu_is("amd"))
+    return nullptr;
+  if (__builtin_cpu_supports("avx512dq")) return kernels::multiply_with_avx512;
+  if (__builtin_cpu_supports("avx2") && a.stride(1) == 1 && a.size(0) >= kFewestRows)
+    return kernels::multiply_with_avx2;
+#endif
+  return nullptr;
 }
 
 /// Each thread takes one block of the result, and the blocks are as square as can be.
-void multiply_by_eigen(const at::Tensor& result, const at::Tensor& a, const at::Tensor& b,
-                       bool adds) {
+void multiply_on_threads(HostProduct multiply, const at::Tensor& result, const at::Tensor& a,
+                         const at::Tensor& b, bool adds) {
   const auto dense = [](const at::Tensor& x) {
     return x.stride(0) == 1 || x.stride(1) == 1 ? x : x.contiguous();
   };
@@ -52,14 +54,13 @@ void multiply_by_eigen(const at::Tensor& result, const at::Tensor& a, const at::
   share_among_threads(threads, [&](int64_t block) {
     const int64_t i = block % down * height, j = block / down * width;
     if (i >= rows || j >= columns) return;
-    kernels::multiply_with_avx512({x.row(i), x.stride, x.step},
-                                  {y.data + j * y.step, y.stride, y.step}, {z.row(i) + j, z.stride},
-                                  std::min(height, rows - i), std::min(width, columns - j),
-                                  a.size(1), adds);
+    multiply({x.row(i), x.stride, x.step}, {y.data + j * y.step, y.stride, y.step},
+             {z.row(i) + j, z.stride}, std::min(height, rows - i), std::min(width, columns - j),
+             a.size(1), adds);
   });
 }
 
-struct EigenLinear : torch::autograd::Function<EigenLinear> {
+struct HostLinear : torch::autograd::Function<HostLinear> {
   static at::Tensor forward(fused::AutogradContext* context, const at::Tensor& x,
                             const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
     context->save_for_backward({x, weight, bias.value_or(at::Tensor())});
@@ -85,19 +86,22 @@ struct EigenLinear : torch::autograd::Function<EigenLinear> {
 
 }  // namespace
 
-void multiply_into(at::Tensor result, const at::Tensor& a, const at::Tensor& b, bool adds) {
-  if (suits_eigen(a, b.size(1))) {
-    multiply_by_eigen(result, a, b, adds);
-  } else if (adds) {
-    result.addmm_(a, b);
+void multiply_into(const at::Tensor& result, const at::Tensor& a, const at::Tensor& b, bool adds) {
+  if (a.dim() == 3 && a.size(0) > 0 && a.is_cpu() && faster_product(a[0], b.size(2)) != nullptr) {
+    for (int64_t i = 0; i < a.size(0); ++i) multiply_into(result[i], a[i], b[i], adds);
+  } else if (a.dim() == 3) {
+    result.baddbmm_(a, b, adds ? 1 : 0);
+  } else if (const HostProduct multiply = faster_product(a, b.size(1))) {
+    multiply_on_threads(multiply, result, a, b, adds);
   } else {
-    at::mm_out(result, a, b);
+    result.addmm_(a, b, adds ? 1 : 0);
   }
 }
 
 at::Tensor plain_linear(const at::Tensor& x, const Affine& weights) {
-  if (!suits_eigen(x, weights.weight.size(0))) return at::linear(x, weights.weight, weights.bias);
-  return EigenLinear::apply(x, weights.weight, fused::if_defined(weights.bias));
+  if (faster_product(x, weights.weight.size(0)) == nullptr)
+    return at::linear(x, weights.weight, weights.bias);
+  return HostLinear::apply(x, weights.weight, fused::if_defined(weights.bias));
 }
 
 }  // namespace fairtrain::ops

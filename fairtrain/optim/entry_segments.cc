@@ -35,7 +35,7 @@ EntrySegments::EntrySegments(const Parameters& parameters, Extent share)
 }
 
 at::Tensor EntrySegments::sums(const at::Tensor& rows) const {
-  // It is called unsafe, since the check of the lengths would wait for the device.
+  // `unsafe` is set, since the check of the lengths would wait for the device.
   return at::segment_reduce(rows.sum(1).to(at::kDouble), "sum", lengths_, {}, {}, /*axis=*/0,
                             /*unsafe=*/true, /*initial=*/0)
       .index_select(0, segments_)

@@ -6,8 +6,8 @@
 
 namespace fairtrain::optim {
 
-/// Goes between the elements of a share of the flat weights and a number for each of
-/// Parameters::entries(), in a few kernels however many entries there are.
+/// Reduces a share of the flat weights to one number for each of Parameters::entries(), and
+/// broadcasts such numbers back. It takes a few kernels, however many entries there are.
 class EntrySegments {
  public:
   /// `share` is not empty.

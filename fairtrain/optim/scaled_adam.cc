@@ -43,10 +43,10 @@ OptimizerBuilder declare_scaled_adam(const config::Reader& reader) {
 /// Each tensor has a value for every entry. Entries that began to train at different updates are at
 /// different steps.
 struct ScaledAdam::Plan {
-  int64_t t = 0;  ///< The earlier steps of the entries that have made the most.
+  int64_t t = 0;  ///< The largest number of earlier steps of any entry.
   bool any_starts = false;
   bool any_resizes = false;
-  at::Tensor starts;      ///< Whether this is its first step.
+  at::Tensor starts;      ///< Whether this is the entry's first step.
   at::Tensor resizes;     ///< Whether its size changes in this step.
   at::Tensor phase;       ///< Its earlier steps, modulo kSizePeriod.
   at::Tensor correction;  ///< Undoes the bias of the root mean square of the gradient.
@@ -154,7 +154,7 @@ at::Tensor ScaledAdam::clipping(const at::Tensor& squares, int64_t t) {
     threshold_.copy_(median.mul(options_.clipping_scale * (early ? 2 : 1)));
   }
   if (t < kFirstThreshold) return {};
-  // There is none yet if clipping was off earlier in the run.
+  // The threshold is still 0 if clipping was off earlier in the run.
   return threshold_.div(norm.add(1e-20)).clamp_max(1).masked_fill(threshold_.eq(0), 1);
 }
 

@@ -44,7 +44,7 @@ class ScaledAdam : public Optimizer {
   ScaledAdamOptions options_;
   OptimizerContext context_;
   std::optional<EntrySegments> segments_;  ///< Nothing for an empty share.
-  at::Tensor elements_;                    ///< How many each entry has.
+  at::Tensor elements_;                    ///< The number of elements of each entry.
   at::Tensor is_scalar_;
   at::Tensor limits_;  ///< The largest magnitude of each entry's weights.
   at::Tensor momentum_;

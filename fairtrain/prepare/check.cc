@@ -14,6 +14,7 @@
 #include "fairtrain/data/frame_labels.h"
 #include "fairtrain/data/transcripts.h"
 #include "fairtrain/prepare/clips.h"
+#include "fairtrain/prepare/piece_training.h"
 #include "fairtrain/prepare/prepare.h"
 #include "fairtrain/prepare/recordings.h"
 #include "fairtrain/prepare/summary.h"
@@ -38,7 +39,7 @@ void print_and_clear(std::vector<Omission>& omissions) {
 struct DecodedSubset {
   data::Manifest manifest;
   std::vector<int64_t> usable_rows;
-  std::vector<audio::Header> headers;  ///< Of the usable rows.
+  std::vector<audio::Header> headers;  ///< One for each usable row.
 
   int64_t frames(size_t i) const {
     return manifest.lists_clips() ? manifest.all_frames()[usable_rows[i]]
@@ -53,6 +54,15 @@ struct DecodedSubset {
 bool has_numbered_units(const text::Dictionary& dictionary) {
   return std::ranges::all_of(std::span(dictionary.symbols()).subspan(text::Dictionary::kSpecials),
                              [](const auto& unit) { return text::parse_count(unit).has_value(); });
+}
+
+/// Whether no line has more than one label, as in a file of classes.
+bool has_single_labels(const fs::path& file) {
+  bool single = true;
+  for_each_line(file, [&](std::string_view line, int64_t /*number*/) {
+    single = single && text::split_fields(line).size() <= 1;
+  });
+  return single;
 }
 
 void check_frame_labels(const fs::path& file, text::Dictionary dictionary,
@@ -238,16 +248,26 @@ class FolderCheck {
     has_labels_ = true;
     const fs::path file = folder_ / name;
     const std::string dictionary_name = prefix + "dict" + name.extension().native() + ".txt";
-    // Words are scored, or cut into pieces, rather than looked up.
-    if (name.extension() == ".wrd") {
-      data::open_labels(file, subset.manifest);
-      return;
-    }
+    if (name.extension() == ".wrd") return check_words(file, subset);
     auto dictionary = text::Dictionary::read(folder_ / dictionary_name);
-    if (has_numbered_units(dictionary)) {
+    // Classes may be numbered too. They pass as transcripts of one symbol.
+    if (has_numbered_units(dictionary) && (name.extension() == ".km" || !has_single_labels(file))) {
       check_frame_labels(file, std::move(dictionary), subset);
     } else {
       check_transcripts(file, std::move(dictionary), subset);
+    }
+  }
+
+  /// Words are usually only scored. But a decoder of clips cuts them into pieces, in lower case,
+  /// and looks those up.
+  void check_words(const fs::path& file, const DecodedSubset& subset) const {
+    if (subset.manifest.lists_clips() && names_.contains(kPieceModelName) &&
+        names_.contains("dict.wrd.txt")) {
+      data::Transcripts(file, subset.manifest, text::Dictionary::read(folder_ / "dict.wrd.txt"),
+                        text::PieceModel::read(folder_ / kPieceModelName), text::LetterCase::kLower)
+          .audit({});
+    } else {
+      data::open_labels(file, subset.manifest);
     }
   }
 
@@ -289,11 +309,11 @@ class FolderCheck {
   fs::path folder_;
   int64_t frame_rate_;
   std::string_view unusable_noun_ = "audio files";
-  std::set<fs::path> names_;  ///< Of the files in it.
+  std::set<fs::path> names_;  ///< The names of the folder's files.
   Summary summary_;
   bool has_labels_ = false;
   size_t unusable_ = 0;
-  std::vector<Problem> problems_;  ///< With whole files.
+  std::vector<Problem> problems_;  ///< Faults of whole files. Those of rows are printed at once.
 };
 
 }  // namespace

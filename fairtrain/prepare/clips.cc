@@ -20,27 +20,20 @@ struct DecodedClip {
   std::optional<Omission> lack_of_sound;
 };
 
-Omission omission_of_clip(std::string reason, const Utterance& clip, std::string detail) {
-  return {std::move(reason),
-          clip.where.empty() ? clip.audio.string()
-                             : fmt::format("{} ({})", clip.audio.string(), clip.where),
-          std::move(detail)};
-}
-
 DecodedClip decode_clip(const Utterance& clip, int64_t frame_rate) {
   DecodedClip decoded;
   if (clip.segment)
-    return {.omission = omission_of_clip("a part of a longer video", clip,
+    return {.omission = omission_of_file("a part of a longer video", clip,
                                          "cut each utterance into a file of its own")};
   data::ClipFormat format{.modalities = {.audio = false},
                           .frame_rate = static_cast<double>(frame_rate)};
   try {
     decoded.headers = data::ClipHeaders::read({clip.audio, clip.sound}, format, /*decode=*/true);
   } catch (const UserError& error) {
-    return {.omission = omission_of_clip("unusable video", clip, error.problems().front().what)};
+    return {.omission = omission_of_file("unusable video", clip, error.problems().front().what)};
   }
   if (const std::string doubt = decoded.headers.doubt_framing(format); !doubt.empty()) {
-    return {.omission = omission_of_clip("a video of more than a mouth", clip,
+    return {.omission = omission_of_file("a video of more than a mouth", clip,
                                          fmt::format("{}; {}", doubt, data::kCropMouths))};
   }
   format.modalities = {.video = false};
@@ -49,12 +42,12 @@ DecodedClip decode_clip(const Utterance& clip, int64_t frame_rate) {
         data::ClipHeaders::read({clip.audio, clip.sound}, format, /*decode=*/true).sound;
   } catch (const UserError& error) {
     decoded.lack_of_sound =
-        omission_of_clip("unreadable audio", clip, error.problems().front().what);
+        omission_of_file("unreadable audio", clip, error.problems().front().what);
   }
   if (const std::string other =
           decoded.headers.compare_sound(decoded.headers.video.value().seconds());
       !other.empty()) {
-    decoded.omission = omission_of_clip("audio of another length", clip, other);
+    decoded.omission = omission_of_file("audio of another length", clip, other);
   }
   return decoded;
 }
@@ -95,7 +88,7 @@ void decode_clips(Corpus& corpus, Progress& progress, int64_t frame_rate) {
     const data::ClipHeaders& headers = decoded[i].headers;
     std::optional<Omission>& verdict = verdicts.emplace_back(decoded[i].omission);
     if (const std::string other = sizes.compare(headers); !other.empty())
-      verdict = omission_of_clip("a video of another size", all[i], other);
+      verdict = omission_of_file("a video of another size", all[i], other);
     if (!verdict && more_with_sound >= 0) verdict = decoded[i].lack_of_sound;
     if (verdict || !headers.video) continue;
     all[i].frames = headers.video->frames;

@@ -3,7 +3,16 @@
 #include <algorithm>
 #include <iterator>
 
+#include <fmt/format.h>
+
 namespace fairtrain::prepare {
+
+Omission omission_of_file(std::string reason, const Utterance& utterance, std::string detail) {
+  const std::string file = utterance.audio.string();
+  return {std::move(reason),
+          utterance.where.empty() ? file : fmt::format("{} ({})", file, utterance.where),
+          std::move(detail)};
+}
 
 void Corpus::omit(std::vector<std::optional<Omission>> verdicts) {
   std::vector<Utterance> kept;

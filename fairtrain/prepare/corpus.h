@@ -55,6 +55,9 @@ struct Omission {
   std::string detail;
 };
 
+/// An omission that is placed at the utterance's file, and at its transcript if it has one.
+Omission omission_of_file(std::string reason, const Utterance& utterance, std::string detail);
+
 struct Corpus {
   std::string layout;  ///< Such as "a Kaldi folder".
   std::vector<Utterance> utterances;

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include <fmt/ranges.h>
-#include <sentencepiece_trainer.h>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/log.h"
@@ -28,19 +27,6 @@ struct Sightings {
   void add(const Utterance& utterance) {
     if (count++ == 0) first = fmt::format("'{}' ({})", shortened(utterance.text), utterance.where);
   }
-};
-
-class Sentences : public sentencepiece::SentenceIterator {
- public:
-  explicit Sentences(std::span<const std::string* const> transcripts) : left_(transcripts) {}
-
-  bool done() const override { return left_.empty(); }
-  void Next() override { left_ = left_.subspan(1); }
-  const std::string& value() const override { return *left_.front(); }
-  sentencepiece::util::Status status() const override { return {}; }
-
- private:
-  std::span<const std::string* const> left_;
 };
 
 void require_utf8(const Utterance& utterance) {
@@ -173,27 +159,6 @@ void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
     utterance.text = fmt::format("{}", fmt::join(phones, " "));
   }
   corpus.omit(std::move(verdicts));
-}
-
-std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size,
-                              bool bpe) {
-  Sentences sentences(transcripts);
-  std::string bytes;
-  // The text is normalised already, and every character must stay writable.
-  const auto status = sentencepiece::SentencePieceTrainer::Train(
-      std::unordered_map<std::string, std::string>{{"vocab_size", std::to_string(size)},
-                                                   {"model_type", bpe ? "bpe" : "unigram"},
-                                                   {"hard_vocab_limit", "false"},
-                                                   {"character_coverage", "1"},
-                                                   {"normalization_rule_name", "identity"},
-                                                   {"minloglevel", "2"}},
-      &sentences, &bytes);
-  if (!status.ok()) {
-    throw UserError({.what = fmt::format("SentencePiece cannot make {} pieces: {}", size,
-                                         status.error_message()),
-                     .fix = "raise --vocab-size above the number of different characters"});
-  }
-  return bytes;
 }
 
 void notice_missing_symbols(const std::filesystem::path& file,

@@ -9,7 +9,6 @@
 #include "fairtrain/prepare/corpus.h"
 #include "fairtrain/prepare/split.h"
 #include "fairtrain/text/normalize.h"
-#include "fairtrain/text/pieces.h"
 
 /// From transcripts as people write them to the symbols that a model learns.
 namespace fairtrain::prepare {
@@ -18,7 +17,7 @@ namespace fairtrain::prepare {
 /// UserError for a transcript that is not UTF-8.
 void normalize_transcripts(Corpus& corpus, const text::Normalization& rules, bool skip_numerals);
 
-/// The same for transcripts that are phones already: only their spacing and Unicode form change.
+/// normalize_transcripts() for text that is phones already: only spacing and Unicode form change.
 void normalize_phone_transcripts(Corpus& corpus, text::UnicodeForm form);
 
 /// The two sides of KsponSpeech's `(spelling)/(pronunciation)`.
@@ -34,10 +33,6 @@ std::string spell_in_letters(std::string_view words);
 /// Omits an utterance with a word that the lexicon lacks.
 void spell_in_phones(Corpus& corpus, const std::filesystem::path& lexicon,
                      const text::Normalization& rules);
-
-/// The bytes of a unigram or BPE model with at most `size` pieces. Throws UserError.
-std::string train_piece_model(std::span<const std::string* const> transcripts, int64_t size,
-                              bool bpe);
 
 /// A dictionary file for these utterances: `symbols` in their order, or else all that occur, the
 /// commonest first.

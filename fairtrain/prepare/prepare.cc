@@ -14,11 +14,13 @@
 #include "fairtrain/prepare/clips.h"
 #include "fairtrain/prepare/labels.h"
 #include "fairtrain/prepare/output.h"
+#include "fairtrain/prepare/piece_training.h"
 #include "fairtrain/prepare/recordings.h"
 #include "fairtrain/prepare/sources/listings.h"
 #include "fairtrain/prepare/sources/split_names.h"
 #include "fairtrain/prepare/split.h"
 #include "fairtrain/prepare/summary.h"
+#include "fairtrain/text/pieces.h"
 
 namespace fairtrain::prepare {
 namespace {
@@ -26,7 +28,6 @@ namespace {
 namespace fs = std::filesystem;
 using Units = Options::Units;
 
-constexpr const char* kPieceModelName = "sentencepiece.model";
 constexpr size_t kOmissionsShown = 10;
 
 /// How training is told about a kind of unit.
@@ -35,7 +36,7 @@ struct LabelKind {
   const char* post_process;
 };
 
-/// In the order of Units, whose later ones are all letters.
+/// Indexed by Units. The Korean units, which come after these, are stored as letters.
 constexpr auto kLabelKinds =
     std::to_array<LabelKind>({{"ltr", "letter"}, {"phn", "none"}, {"spm", "sentencepiece"}});
 
@@ -219,16 +220,6 @@ Subsets make_subsets(std::vector<Utterance> all, const Options& options) {
   return subsets;
 }
 
-/// The transcripts to learn from.
-std::vector<const std::string*> training_text(const Subsets& subsets) {
-  std::vector<const std::string*> texts;
-  for (const Subset& subset : subsets) {
-    if (subsets.size() > 1 && !subset.name.starts_with("train")) continue;
-    for (const Utterance& one : subset.utterances) texts.push_back(&one.text);
-  }
-  return texts;
-}
-
 /// The model that was named, or the one that the folder keeps, or else a new one.
 text::PieceModel choose_piece_model(const Options& options, const Subsets& subsets,
                                     Output& output) {
@@ -241,15 +232,14 @@ text::PieceModel choose_piece_model(const Options& options, const Subsets& subse
                      .where = kept.string(),
                      .fix = "leave out --sentencepiece-model, or choose another --out"});
   }
-  const std::string bytes =
-      options.piece_model.empty()
-          ? train_piece_model(training_text(subsets), options.vocab_size, options.bpe)
-          : read_file(options.piece_model);
+  const std::string bytes = options.piece_model.empty()
+                                ? train_piece_model(subsets, options.vocab_size, options.bpe)
+                                : read_file(options.piece_model);
   output.add(kPieceModelName, bytes);
   return {bytes, options.piece_model.string()};
 }
 
-/// Returns the dictionary's symbols, if they are fixed.
+/// Fills in each utterance's symbols. Returns the SentencePiece model's pieces, if there is one.
 std::vector<std::string> spell_units(Subsets& subsets, const Options& options, Output& output) {
   std::optional<text::PieceModel> model;
   if (options.units == Units::kSentencePiece) model = choose_piece_model(options, subsets, output);
@@ -314,8 +304,10 @@ std::string subset_overrides(const Subsets& subsets, const Options& options) {
     for (const Subset& subset : subsets) {
       if (subset.name.starts_with(split)) names.push_back(subset.name);
     }
-    if (names.empty()) continue;
-    overrides += fmt::format(" 'dataset.{}_subset=[{}]'", split, fmt::join(names, ","));
+    // Every source has a training subset, so only validation can lack names.
+    overrides += names.empty()
+                     ? " dataset.disable_validation=true"
+                     : fmt::format(" 'dataset.{}_subset=[{}]'", split, fmt::join(names, ","));
   }
   return overrides;
 }

@@ -23,7 +23,7 @@ struct Options {
   bool overwrite = false;
   int64_t sample_rate = 0;  ///< If set, audio at any other rate is copied at this one.
 
-  int64_t frame_rate = 25;  ///< That which videos must have.
+  int64_t frame_rate = 25;  ///< The frames per second that videos must have.
   text::Normalization normalization;
   std::optional<KsponSide> kspon;  ///< If set, the text has KsponSpeech's marks.
   bool skip_numerals = false;

@@ -67,24 +67,20 @@ void write_copy(Utterance& utterance, std::vector<float> samples, const Copies& 
 
 std::optional<Omission> decode(Utterance& utterance, audio::ExcerptReader& excerpts,
                                const Copies& copies) {
-  const auto omission = [&](std::string reason, std::string detail) {
-    const std::string file = utterance.audio.string();
-    return Omission{std::move(reason),
-                    utterance.where.empty() ? file : fmt::format("{} ({})", file, utterance.where),
-                    std::move(detail)};
-  };
   std::vector<float> samples;
   try {
     samples = read_samples(utterance, excerpts);
   } catch (const UserError& error) {
-    return omission("unreadable audio", error.problems().front().what);
+    return omission_of_file("unreadable audio", utterance, error.problems().front().what);
   }
   if (samples.empty() || usual_frames(utterance.header) == 0) {
-    return omission("too short", fmt::format("its {} samples are shorter than one frame of 25 ms",
-                                             samples.size()));
+    return omission_of_file(
+        "too short", utterance,
+        fmt::format("its {} samples are shorter than one frame of 25 ms", samples.size()));
   }
   if (std::ranges::adjacent_find(samples, std::not_equal_to()) == samples.end()) {
-    return omission("silent audio", "it is pure silence: every sample is the same");
+    return omission_of_file("silent audio", utterance,
+                            "it is pure silence: every sample is the same");
   }
   const bool converts =
       copies.sample_rate > 0 && copies.sample_rate != utterance.header.sample_rate;

@@ -1,7 +1,5 @@
 #include "fairtrain/preprocess/binarizer.h"
 
-#include <algorithm>
-
 #include "fairtrain/base/error.h"
 #include "fairtrain/data/token_file.h"
 #include "fairtrain/preprocess/line_blocks.h"

@@ -105,7 +105,8 @@ EventFiles::Split& EventFiles::split_of(const Record& record) {
   // TensorBoard reads a folder's files in the order of their names.
   const std::string name =
       fmt::format("events.out.tfevents.{:.6f}.fairtrain", seconds_since_1970());
-  // A run that stopped before a validation that was due makes it when it resumes.
+  // A resumed run first makes any validation that was due, and logs it at the update it starts
+  // from.
   const int64_t first_new = std::min(first_update_ + 1, record.updates);
   Split split{ReportFile(folder_ / record.split / name),
               event(0, bytes_field(kEventVersion, "brain.Event:2")) + session_start(first_new)};

@@ -6,6 +6,7 @@
 #include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
+#include "fairtrain/base/counted.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
 #include "fairtrain/base/strings.h"
@@ -17,11 +18,12 @@ namespace {
 void announce_length(const train::AgendaOptions& limits, const Forecast& forecast) {
   std::string length = "no limit on updates or epochs";
   if (forecast.updates) {
-    length = fmt::format("{} updates, which is {:.1f} epochs", *forecast.updates, forecast.epochs);
+    length = fmt::format("{}, which is {:.1f} epochs", counted(*forecast.updates, "update"),
+                         forecast.epochs);
   }
   if (limits.max_seconds > 0)
     length += fmt::format(", in {:g} hours at most", limits.max_seconds / 3600);
-  log::info("plan: {}; an epoch has {} updates", length, forecast.updates_per_epoch);
+  log::info("plan: {}; an epoch has {}", length, counted(forecast.updates_per_epoch, "update"));
 
   constexpr double kManyEpochs = 1000;
   if (forecast.epochs < kManyEpochs) return;
@@ -54,8 +56,9 @@ std::map<int64_t, FrozenPart> frozen_parts(const Parameters& parameters) {
 
 void announce_frozen(const RunInputs& inputs, const Forecast& forecast) {
   for (const auto& [until, part] : frozen_parts(inputs.model->parameters())) {
-    const std::string weights = fmt::format("{} weights{}", fmt::group_digits(part.weights),
-                                            part.module.empty() ? "" : " in " + part.module + "*");
+    const std::string weights =
+        fmt::format("{} weights{}", fmt::group_digits(part.weights),
+                    part.module.empty() ? "" : " among " + part.module + "*");
     if (until == Parameters::kNever) {
       log::info("plan: {} are frozen throughout", weights);
       continue;
@@ -125,8 +128,9 @@ void announce_plan(const Recipe& recipe, const RunInputs& inputs, const data::Gr
   const train::Subset& training = inputs.training;
   const int64_t batches = std::ssize(training.microbatches);
   const int64_t per_update = std::min(grouping.microbatches_per_update(1), batches);
-  log::info("an update takes {} batches on {} ranks, about {:.1f} {} per update", per_update,
-            group.size(), training.work() / batches * per_update, training.dataset->unit().label);
+  log::info("an update takes {} on {}, about {:.1f} {} per update",
+            counted(per_update, "batch", "batches"), counted(group.size(), "rank"),
+            training.work() / batches * per_update, training.dataset->unit().label);
   const Forecast forecast = Forecast::of(recipe, grouping, batches);
   announce_length(recipe.options.agenda, forecast);
   announce_frozen(inputs, forecast);

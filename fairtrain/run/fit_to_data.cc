@@ -15,7 +15,8 @@
 namespace fairtrain::run {
 namespace {
 
-/// A manifest counts samples at each file's own rate, which some of the files tell.
+/// The length of a manifest's audio. It counts samples at each file's own rate, so the mean rate is
+/// estimated from the headers of about a hundred files.
 double seconds_in(const data::Manifest& manifest) {
   constexpr int64_t kProbed = 100;
   double samples = 0, probed_samples = 0, probed_seconds = 0;
@@ -31,6 +32,22 @@ double seconds_in(const data::Manifest& manifest) {
     }
   }
   return probed_samples > 0 ? samples * probed_seconds / probed_samples : 0;
+}
+
+/// The audio in an average batch, under the tightest of the limits that `dataset` sets.
+double seconds_per_batch(config::Section& dataset, double seconds_per_utterance) {
+  // Padding and whole utterances leave a batch about four fifths full.
+  constexpr double kFullness = 0.8, kSecondsPerToken = kFullness / 16000;
+  std::vector<double> limits;
+  if (const auto tokens = dataset.optional<int64_t>("max_tokens", ""))
+    limits.push_back(kSecondsPerToken * static_cast<double>(*tokens));
+  if (const auto duration = dataset.optional<double>("max_duration", ""))
+    limits.push_back(kFullness * *duration);
+  if (const auto utterances = dataset.optional<int64_t>("batch_size", ""))
+    limits.push_back(seconds_per_utterance * static_cast<double>(*utterances));
+  // The recipe reports a limit that is missing or out of range.
+  std::erase_if(limits, [](double limit) { return !(limit > 0); });
+  return limits.empty() ? seconds_per_utterance : std::ranges::min(limits);
 }
 
 }  // namespace
@@ -54,19 +71,20 @@ config::Value fitted_to_data(config::Value config, std::vector<std::string>& not
   const bool has_data = std::filesystem::is_directory(folder);
   const auto subsets = dataset.comma_separated().option<std::string>("train_subset", "train", "");
   double seconds = 0;
-  for (const std::string_view name : split_at(subsets, ','))
-    if (has_data)
-      seconds += seconds_in(
-          data::Manifest::read(data::find_manifest(folder, trim(name), "dataset.train_subset")));
+  int64_t utterances = 0;
+  for (const std::string_view name : split_at(subsets, ',')) {
+    if (!has_data) break;
+    const data::Manifest manifest =
+        data::Manifest::read(data::find_manifest(folder, trim(name), "dataset.train_subset"));
+    seconds += seconds_in(manifest);
+    utterances += manifest.size();
+  }
   const double hours = seconds / 3600;
 
-  // Padding and whole utterances leave a batch about four fifths full.
-  constexpr double kSecondsPerToken = 0.8 / 16000;
   const std::vector<int64_t> accumulated =
       optimization.option<std::vector<int64_t>>("update_freq", {1}, "");
   const double per_update =
-      kSecondsPerToken *
-      static_cast<double>(dataset.option<int64_t>("max_tokens", 1, "", config::at_least(1))) *
+      seconds_per_batch(dataset, seconds > 0 ? seconds / static_cast<double>(utterances) : 1) *
       static_cast<double>(accumulated.empty() ? 1 : std::max<int64_t>(accumulated.back(), 1));
   // Less data takes more epochs, and CTC needs many updates to get past blanks however little there
   // is.

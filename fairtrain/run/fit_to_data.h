@@ -7,7 +7,7 @@
 
 namespace fairtrain::run {
 
-/// optimization.fit_to_data
+/// Declares optimization.fit_to_data, and returns its value.
 bool declare_fit_to_data(const config::Reader& reader);
 
 /// If `config` asks for it, sets the run's length, warm-up, freezing and validation interval from

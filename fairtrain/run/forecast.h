@@ -16,7 +16,7 @@ struct Forecast {
 
   int64_t updates_per_epoch = 0;   ///< In the first epoch.
   std::optional<int64_t> updates;  ///< Nothing if neither updates nor epochs are limited.
-  double epochs = 0;               ///< How many those updates make.
+  double epochs = 0;               ///< The epochs that `updates` amount to.
   std::optional<int64_t> first_validation;
   std::optional<int64_t> first_save;
 

@@ -16,12 +16,10 @@ namespace {
 /// Reads the model and the data. Returns the least that a rank holds: weights, gradients and
 /// optimizer state.
 int64_t measure_rank(const Recipe& recipe, distributed::Group& group) {
-  const RunOptions& options = recipe.options;
-  configure_libtorch();
-  const train::CheckpointFolder folder(recipe.save_folder(), options.save, options.ranking);
-  const RunInputs inputs = RunInputs::read(recipe, Runtime(), folder, group);
+  const RunInputs inputs = check_inputs(recipe, group);
   const Parameters& parameters = inputs.model->parameters();
-  const int64_t slots = options.replicas.shard_optimizer ? 0 : recipe.optimizer.slots_per_element;
+  const int64_t slots =
+      recipe.options.replicas.shard_optimizer ? 0 : recipe.optimizer.slots_per_element;
   return parameters.bytes() + (1 + slots) * static_cast<int64_t>(parameters.weights().nbytes());
 }
 
@@ -30,8 +28,9 @@ struct Rehearsal {
   int64_t state_bytes = 0;
 };
 
-/// Reads the inputs in a forked process, since one that has used tensors cannot fork ranks. GPUs
-/// need no measure, so for them it opens only the task's folder and spares a large model's reading.
+/// Reads the inputs in a forked process, since one that has used tensors cannot fork ranks. The
+/// size of a rank matters only on a CPU, so for GPUs it opens just the task's folder and skips the
+/// model.
 Rehearsal rehearse(const Recipe& recipe, bool on_cpu) {
   Child reader([&](const Channel& parent) {
     log::set_console(log::Console::kSilent);
@@ -59,7 +58,8 @@ Rehearsal rehearse(const Recipe& recipe, bool on_cpu) {
   return {exit.status, std::stoll(reader.channel().receive(Seconds(0)).value_or("0"))};
 }
 
-/// Whether the user wants these very processes, and not only their updates.
+/// Whether the user wants this many processes, so that fewer ranks with more accumulation will not
+/// do.
 bool insists_on_ranks(const Recipe& recipe) {
   const auto sets_ranks = [](std::string_view typed) {
     const std::string_view key = typed.substr(0, typed.find('='));

@@ -29,7 +29,7 @@ struct CommonOptions {
   tuning::KernelOptions kernels;
   bool profile;
   std::optional<double> memory_limit_gb;
-  std::vector<std::string> notices;  ///< About options that run as another one.
+  std::vector<std::string> notices;  ///< Warnings about options such as common.amp, run as fp16.
 
   static CommonOptions declare(config::Section& common);
 };
@@ -69,12 +69,12 @@ struct Recipe {
   /// places.
   std::vector<std::string> shared_keys;
   std::string digest;                ///< A hash of the option values that decide the results.
-  std::vector<std::string> plugins;  ///< The file names of those that are loaded.
+  std::vector<std::string> plugins;  ///< The file names of the loaded plug-ins.
   std::vector<std::string> overrides;
   std::filesystem::path run_folder;
   std::vector<std::string> notices;
 
-  /// Where its checkpoints and metrics go.
+  /// Where the run's checkpoints and metrics go.
   std::filesystem::path save_folder() const { return run_folder / options.save.folder; }
 
   /// Throws one UserError with all that is wrong.
@@ -91,7 +91,7 @@ struct Recipe {
 config::Value with_run_folder(config::Value config, const std::string& config_name,
                               const Catalog& catalog);
 
-/// common.user_dir. A reader on which this is not called says that the option has no effect.
+/// Declares common.user_dir. Without this call, the reader warns that the option has no effect.
 std::optional<std::string> declare_user_dir(const config::Reader& reader);
 
 /// A run's default folder, such as "outputs/base-1a2b3c4d".

@@ -48,7 +48,8 @@ int64_t checkpoint_bytes(const Recipe& recipe, const Parameters& parameters,
          int64_t{sizeof(float)};
 }
 
-/// On a CPU the memory budget allows for this copy. A GPU's budget knows nothing of the host.
+/// Checks that the host can hold the copy that a save makes. Only a GPU run needs this, since a
+/// CPU's memory budget includes that copy.
 void require_host_memory_to_save(int64_t saved_bytes, int64_t free_bytes) {
   if (saved_bytes <= free_bytes) return;
   throw UserError({.what = fmt::format("saving takes {} of host memory, and {} are free",
@@ -91,11 +92,11 @@ int64_t microbatches_per_rank(const RunInputs& inputs, const data::Grouping& gro
 
 }  // namespace
 
-void check_inputs(const Recipe& recipe, Group& group) {
+RunInputs check_inputs(const Recipe& recipe, Group& group) {
   const RunOptions& options = recipe.options;
   configure_libtorch();
   const train::CheckpointFolder folder(recipe.save_folder(), options.save, options.ranking);
-  RunInputs::read(recipe, Runtime(), folder, group);
+  return RunInputs::read(recipe, Runtime(), folder, group);
 }
 
 int run_training(const Recipe& recipe, Group& group) {
@@ -118,10 +119,9 @@ int run_training(const Recipe& recipe, Group& group) {
     return exit_status_after(stop_signal);
   }
   const auto replicas = distributed::make_replicas(options.replicas, group, model.parameters());
-  const OptimizerContext optimizing{model.parameters(), replicas->share(), kernels,
-                                    [&](const at::Tensor& sums) {
-                                      if (options.replicas.shard_optimizer) group.all_reduce(sums);
-                                    }};
+  const OptimizerContext optimizing{
+      model.parameters(), replicas->share(), kernels,
+      [&](const at::Tensor& sums) { replicas->sum_over_shares(sums); }};
   const int64_t saved_bytes = checkpoint_bytes(recipe, model.parameters(), *replicas, group);
   if (group.leads()) folder.require_room(saved_bytes);
   if (group.leads() && options.save.enabled && !group.device().is_cpu()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fairtrain/distributed/group.h"
+#include "fairtrain/run/inputs.h"
 #include "fairtrain/run/recipe.h"
 
 namespace fairtrain::run {
@@ -11,6 +12,6 @@ int run_training(const Recipe& recipe, distributed::Group& group);
 
 /// Reads all that the run would before its first update, on the CPU, and writes to none of its
 /// folders. Collective. Throws the UserError that the run would.
-void check_inputs(const Recipe& recipe, distributed::Group& group);
+RunInputs check_inputs(const Recipe& recipe, distributed::Group& group);
 
 }  // namespace fairtrain::run

@@ -16,7 +16,7 @@ std::vector<std::vector<decode::ScoredSequence>> beam_search(
     const Ensemble& models, const Pass& pass, const decode::BeamOptions& options,
     std::vector<decode::OutputLimits> limits);
 
-/// The same with fairseq's limits, which follow from SequenceGenerator::source_length().
+/// beam_search() with fairseq's limits, which follow from SequenceGenerator::source_length().
 std::vector<std::vector<decode::ScoredSequence>> beam_search(const Ensemble& models,
                                                              const Pass& pass,
                                                              const decode::BeamOptions& options);

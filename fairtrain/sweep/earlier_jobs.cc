@@ -21,7 +21,7 @@ struct EarlierJob {
   std::string experiment;
 };
 
-/// Sorted, and empty if `folder` cannot be read.
+/// The folder's entries, sorted. Empty if it cannot be read.
 std::set<fs::path> entries_of(const fs::path& folder) {
   std::error_code absent;
   return {fs::directory_iterator(folder, absent), fs::directory_iterator()};
@@ -45,7 +45,8 @@ void add_jobs_in(const fs::path& sweep, std::vector<EarlierJob>& jobs) {
   }
 }
 
-/// The jobs in `sweep` come first.
+/// The jobs that ran in `sweep`, followed, if that is a default folder, by those of the same
+/// config's other sweeps.
 std::vector<EarlierJob> find_earlier_jobs(const fs::path& sweep, bool is_default) {
   std::vector<EarlierJob> jobs;
   add_jobs_in(sweep, jobs);
@@ -65,8 +66,8 @@ int64_t limit_in(const Value& config, std::string_view key) {
   return limit != nullptr && *limit > 0 ? *limit : std::numeric_limits<int64_t>::max();
 }
 
-/// Whether the job would continue `earlier`. That must have the same values of `keys`, and be as
-/// long or, if `may_extend`, shorter.
+/// Whether the job would continue `earlier`. The earlier job must have the same values of `keys`,
+/// and the same limits on updates and epochs or, if `may_extend`, lower ones.
 bool continues(const run::Recipe& recipe, const EarlierJob& earlier,
                const std::vector<std::string>& keys, bool may_extend) {
   if (earlier.experiment != recipe.digest) return false;
@@ -85,7 +86,7 @@ bool continues(const run::Recipe& recipe, const EarlierJob& earlier,
   });
 }
 
-/// Gives another number to each new job whose own now belongs to a job that ran before.
+/// Gives a free number to each new job whose planned number belongs to a job that ran before.
 void renumber_new_jobs(std::vector<JobPlace>& places, const std::vector<bool>& ran_before) {
   std::set<std::string> reused, taken;
   for (size_t job = 0; job < places.size(); ++job) {

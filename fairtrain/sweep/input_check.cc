@@ -10,7 +10,8 @@
 namespace fairtrain::sweep {
 namespace {
 
-/// The options that decide what a job reads. Its own folder is among them once it may resume.
+/// The options that decide what a job reads, as text. The job's save folder is included if it
+/// exists, since the job may resume from it.
 std::string inputs_of(const run::Recipe& recipe) {
   std::string inputs;
   for (const char* group : {"task", "dataset", "model", "criterion", "checkpoint"}) {
@@ -27,7 +28,8 @@ std::string inputs_of(const run::Recipe& recipe) {
 bool has_bad_inputs(const run::Recipe& recipe) {
   Child reader([&](const Channel& /*sweep*/) {
     log::set_console(log::Console::kSilent);
-    // As a rank of its own it has a watchdog, so a file system that hangs does not hang the sweep.
+    // The check runs as a single rank for that rank's watchdog, so a file system that hangs does
+    // not hang the sweep.
     const distributed::LaunchOptions alone{
         .world_size = 1,
         .heartbeat_timeout_seconds = recipe.options.launch.heartbeat_timeout_seconds};

@@ -1,15 +1,11 @@
 #include "fairtrain/sweep/results.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <set>
 
-#include "fairtrain/base/error.h"
-#include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
+#include "fairtrain/compare/columns.h"
 #include "fairtrain/config/hydra/override.h"
 #include "fairtrain/config/hydra/scanner.h"
-#include "fairtrain/config/scalar.h"
 
 namespace fairtrain::sweep {
 namespace {
@@ -17,39 +13,6 @@ namespace {
 using config::Value;
 
 constexpr size_t kScoreColumn = 3;
-
-std::optional<BestScore> score_in(std::string_view line, const std::string& metric) {
-  try {
-    const Value record = config::parse_yaml(line, "");
-    const Value* score = record.child(metric);
-    const Value* update = record.child("num_updates");
-    if (score == nullptr || !as_number(*score) || update == nullptr || !update->get<int64_t>()) {
-      return std::nullopt;
-    }
-    return BestScore{*as_number(*score), *update->get<int64_t>()};
-  } catch (const UserError&) {
-    return std::nullopt;  // A job that was killed may have left half a line.
-  }
-}
-
-/// The updates whose models the log calls collapsed. Release 0.1.0 recorded that nowhere else.
-std::set<int64_t> collapses_in_log(const std::filesystem::path& file) {
-  constexpr std::string_view kWarning = "[WARNING] - the model of update ";
-  std::set<int64_t> updates;
-  if (!is_file(file)) return updates;
-  for_each_line(file, [&](std::string_view line, int64_t /*number*/) {
-    const size_t at = line.find(kWarning);
-    if (at == std::string_view::npos || line.find(" is not ranked") == std::string_view::npos)
-      return;
-    updates.insert(
-        std::strtoll(std::string(line.substr(at + kWarning.size())).c_str(), nullptr, 10));
-  });
-  return updates;
-}
-
-bool is_better(const BestScore& a, const BestScore& b, bool maximize) {
-  return maximize ? a.value > b.value : a.value < b.value;
-}
 
 std::string plain_text(const Value& cell) {
   if (cell.is_null()) return "";
@@ -65,30 +28,14 @@ std::string csv_cell(const Value& cell) {
   return fmt::format(R"("{}{}")", guard, replace_all(text, "\"", "\"\""));
 }
 
-size_t width_of(std::string_view text) {
-  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
-  return std::ranges::count_if(text, starts_character);
-}
-
 }  // namespace
 
-Standing read_standing(const run::Recipe& job, const train::Ranking& ranking) {
-  const std::filesystem::path file = job.save_folder() / "metrics.jsonl";
+compare::Standing read_standing(const run::Recipe& job, const train::Ranking& ranking) {
   const std::vector<std::string>& subsets = job.options.dataset.valid_subsets;
-  Standing standing;
-  if (subsets.empty() || !is_file(file)) return standing;
-  const std::set<int64_t> logged = collapses_in_log(job.run_folder / "hydra_train.log");
-  const std::string start = fmt::format(R"({{"split": {},)", to_json(Value(subsets.front())));
-  for_each_line(file, [&](std::string_view line, int64_t /*number*/) {
-    if (!line.starts_with(start)) return;
-    const auto score = score_in(line, ranking.metric);
-    standing.collapsed = score_in(line, "collapsed") || (score && logged.contains(score->update));
-    if (!score || standing.collapsed) return;
-    if (!standing.best || is_better(*score, *standing.best, ranking.maximize))
-      standing.best = score;
-  });
-  if (standing.collapsed) standing.best.reset();
-  return standing;
+  if (subsets.empty()) return {};
+  return compare::standing_of(compare::History::read(job.save_folder()),
+                              compare::RunLog::read(job.run_folder),
+                              {ranking.metric, subsets.front(), ranking.maximize});
 }
 
 ResultTable::ResultTable(std::vector<JobResult> jobs, const std::vector<std::string>& keys,
@@ -98,8 +45,9 @@ ResultTable::ResultTable(std::vector<JobResult> jobs, const std::vector<std::str
   header.emplace_back("folder");
   rows_.emplace_back(header.begin(), header.end());
 
-  std::ranges::stable_sort(jobs, [maximize](const JobResult& a, const JobResult& b) {
-    return a.best && (!b.best || is_better(*a.best, *b.best, maximize));
+  const compare::Score score{.maximize = maximize};
+  std::ranges::stable_sort(jobs, [&score](const JobResult& a, const JobResult& b) {
+    return a.best && (!b.best || score.better(a.best->value, b.best->value));
   });
   for (const JobResult& job : jobs) {
     std::vector<Value> row{Value(), Value(job.number), Value(job.status), Value(), Value()};
@@ -117,22 +65,17 @@ ResultTable::ResultTable(std::vector<JobResult> jobs, const std::vector<std::str
 }
 
 std::string ResultTable::text() const {
-  std::vector<std::string> lines(rows_.size());
-  for (size_t column = 0; column < rows_.front().size(); ++column) {
-    size_t width = 0;
-    for (const std::string& line : lines) width = std::max(width, width_of(line));
-    for (size_t row = 0; row < rows_.size(); ++row) {
-      const Value& cell = rows_[row][column];
-      const double* score = column == kScoreColumn ? cell.get<double>() : nullptr;
-      if (column > 0) lines[row].append(width + 2 - width_of(lines[row]), ' ');
-      lines[row] += score != nullptr ? fmt::format("{:.3f}", *score)
-                    : cell.is_null() ? "-"
-                                     : plain_text(cell);
+  compare::Cells cells;
+  for (const std::vector<Value>& row : rows_) {
+    std::vector<std::string>& texts = cells.emplace_back();
+    for (const Value& cell : row) {
+      const double* score = texts.size() == kScoreColumn ? cell.get<double>() : nullptr;
+      texts.push_back(score != nullptr ? fmt::format("{:.3f}", *score)
+                      : cell.is_null() ? "-"
+                                       : plain_text(cell));
     }
   }
-  std::string text;
-  for (const std::string& line : lines) text += line + '\n';
-  return text;
+  return compare::in_columns(cells);
 }
 
 std::string ResultTable::csv() const {

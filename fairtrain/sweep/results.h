@@ -5,29 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "fairtrain/compare/standing.h"
 #include "fairtrain/run/recipe.h"
 
 /// The table with which a sweep ends.
 namespace fairtrain::sweep {
 
-struct BestScore {
-  double value;
-  int64_t update;
-};
-
-struct Standing {
-  /// The best score on the first validation subset. A collapsed job has none.
-  std::optional<BestScore> best;
-  bool collapsed = false;  ///< Whether its latest validation found the model collapsed.
-};
-
-/// Reads a job's metrics.jsonl, if it has one.
-Standing read_standing(const run::Recipe& job, const train::Ranking& ranking);
+/// A job's best score on its first validation subset.
+compare::Standing read_standing(const run::Recipe& job, const train::Ranking& ranking);
 
 struct JobResult {
   int64_t number;
   std::string status;
-  std::optional<BestScore> best;
+  std::optional<compare::Point> best;
   std::vector<config::Value> values;
   std::string folder;
 };

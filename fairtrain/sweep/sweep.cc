@@ -6,6 +6,7 @@
 #include <list>
 
 #include "fairtrain/base/child.h"
+#include "fairtrain/base/counted.h"
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/base/stop_signal.h"
@@ -82,7 +83,7 @@ class Sweep {
 
   int run() {
     make_folders(plan_.folder);
-    log::info("a sweep of {} jobs in {}; {} finished before", plan_.jobs.size(),
+    log::info("a sweep of {} in {}; {} finished before", counted(std::ssize(plan_.jobs), "job"),
               plan_.folder.string(), plan_.jobs.size() - waiting_.size());
     catch_stop_signals();
     drop_jobs_with_bad_inputs();
@@ -187,7 +188,7 @@ class Sweep {
     std::vector<JobResult> results;
     for (size_t number = 0; number < plan_.jobs.size(); ++number) {
       const SweepJob& job = plan_.jobs[number];
-      const Standing standing = read_standing(job.recipe, ranking);
+      const compare::Standing standing = read_standing(job.recipe, ranking);
       const bool marked = standing.collapsed && statuses_[number] == "finished";
       results.push_back({.number = static_cast<int64_t>(number),
                          .status = marked ? "collapsed" : statuses_[number],

@@ -1,6 +1,5 @@
 #include "fairtrain/text/bleu.h"
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 

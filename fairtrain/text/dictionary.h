@@ -10,8 +10,8 @@
 
 namespace fairtrain::text {
 
-/// Output symbols. Unless they are restored with other specials, they are numbered as fairseq does:
-/// the four below, then the file's rows.
+/// A model's symbols, numbered as in fairseq: <s>, <pad>, </s> and <unk>, then the file's rows.
+/// Only restore() can give another numbering.
 class Dictionary {
  public:
   static constexpr int64_t kBlank = 0;    ///< "<s>", which CTC uses as its blank.

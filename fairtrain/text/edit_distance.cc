@@ -80,7 +80,7 @@ class DistanceTable {
       }
       auto& [rises, falls] = row[block];
       const uint64_t same_as_diagonal = (((equal & rises) + rises) ^ rises) | equal | falls;
-      // These two compare each cell with the one above it.
+      // `grew` and `shrank` compare each cell with the cell above it.
       uint64_t grew = falls | ~(same_as_diagonal | rises), shrank = same_as_diagonal & rises;
       grew = grew << 1U | std::exchange(grew_before, grew >> 63U);
       shrank = shrank << 1U | std::exchange(shrank_before, shrank >> 63U);

@@ -1,7 +1,5 @@
 #include "fairtrain/text/fields.h"
 
-#include <charconv>
-
 #include "fairtrain/base/strings.h"
 
 namespace fairtrain::text {
@@ -29,12 +27,7 @@ std::vector<std::string_view> split_code_points(std::string_view text) {
   return points;
 }
 
-std::optional<int64_t> parse_count(std::string_view field) {
-  int64_t count = 0;
-  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), count);
-  if (error != std::errc() || stop != field.data() + field.size() || count < 0) return std::nullopt;
-  return count;
-}
+std::optional<int64_t> parse_count(std::string_view field) { return parse_non_negative(field); }
 
 std::optional<std::pair<std::string_view, int64_t>> split_off_count(std::string_view line) {
   size_t digits = line.size();

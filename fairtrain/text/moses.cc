@@ -33,7 +33,7 @@ bool opens_phrase(std::u32string_view token) {
   });
 }
 
-/// Whether the two are like the French l' and eau.
+/// Whether `token` is elided before `next`, like the French l' before eau.
 bool is_elided(std::u32string_view token, std::u32string_view next) {
   return token.size() > 1 && token.back() == '\'' && is_alphabetic(token[token.size() - 2]) &&
          is_alphabetic(next.front());

@@ -84,7 +84,7 @@ class MarkRemover {
  private:
   enum class Fate { kStays, kVanishes, kBecomesSpace };
 
-  /// A space beyond either end.
+  /// The character at `place`, or a space beyond either end.
   char32_t at(size_t place) const { return place < points_.size() ? points_[place] : U' '; }
 
   bool is_kept(char32_t point) const { return is_one_of(point, rules_.kept_marks); }
@@ -178,7 +178,7 @@ class MarkRemover {
       record(Kind::kInvisibleRemoved, point);
       return Fate::kVanishes;
     }
-    // Such as the variation selector of an emoji that was removed.
+    // A combining character goes with its removed base, such as an emoji's variation selector.
     if (is_in(point, kCombining) && !continues_word && is_in(at(place - 1), kMarks)) {
       record(Kind::kInvisibleRemoved, point);
       return Fate::kVanishes;

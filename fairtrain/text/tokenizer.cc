@@ -7,8 +7,8 @@
 namespace fairtrain::text {
 namespace {
 
-/// subword-nmt's encoding: each piece but a word's last ends in "@@". Since version 0.2 of its
-/// codes the mark of a word's end belongs to the last letter, and before it stood alone.
+/// subword-nmt's encoding: each piece but a word's last ends in "@@". In version 0.1 of its codes
+/// the end-of-word mark is a symbol of its own. In version 0.2 it is joined to the last letter.
 std::string split_subwords(const Merges& merges, bool mark_stands_alone, std::string_view text) {
   constexpr std::string_view kWordEnd = "</w>";
   std::string symbols;

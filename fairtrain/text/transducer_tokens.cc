@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <regex>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
@@ -52,8 +51,11 @@ Dictionary read_transducer_tokens(const std::filesystem::path& file) {
     symbols.push_back(symbol);
   }
   // icefall lists the symbols that its graphs need, #0 and so on, after those of the model.
-  const std::regex for_graphs(R"(#\d+)");
-  while (!symbols.empty() && std::regex_match(symbols.back(), for_graphs)) symbols.pop_back();
+  const auto is_for_graphs = [](std::string_view symbol) {
+    return symbol.size() > 1 && symbol.starts_with('#') &&
+           symbol.find_first_not_of("0123456789", 1) == symbol.npos;
+  };
+  while (!symbols.empty() && is_for_graphs(symbols.back())) symbols.pop_back();
   if (symbols.empty()) throw UserError({"the file lists no symbol", file.string(), fix});
   return transducer_tokens(symbols);
 }

@@ -68,6 +68,28 @@ icu::UnicodeString to_upper_case(const icu::UnicodeString& text, const icu::Loca
   return upper.findAndReplace(u"ß", u"ẞ");
 }
 
+/// Whether `language` pairs i with İ, and ı with I.
+bool has_dotless_i(std::string_view language) {
+  // Turkish, Azerbaijani, Crimean Tatar and Gagauz.
+  constexpr auto kCodes =
+      std::to_array<std::string_view>({"tr", "tur", "az", "aze", "azj", "crh", "gag"});
+  return std::ranges::count(kCodes, language) > 0;
+}
+
+std::vector<std::string_view> split_at_any(std::string_view text, const icu::UnicodeSet& spaces) {
+  const auto take = [&](USetSpanCondition condition) {
+    const std::string_view taken =
+        text.substr(0, spaces.spanUTF8(text.data(), static_cast<int32_t>(text.size()), condition));
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  std::vector<std::string_view> words;
+  for (take(USET_SPAN_SIMPLE); !text.empty(); take(USET_SPAN_SIMPLE)) {
+    words.push_back(take(USET_SPAN_NOT_CONTAINED));
+  }
+  return words;
+}
+
 }  // namespace
 
 bool is_utf8(std::string_view text) {
@@ -86,21 +108,6 @@ std::u32string to_code_points(std::string_view text) {
 }
 
 std::string to_utf8(std::u32string_view points) { return from_icu(to_icu(points)); }
-
-static std::vector<std::string_view> split_at_any(std::string_view text,
-                                                  const icu::UnicodeSet& spaces) {
-  const auto take = [&](USetSpanCondition condition) {
-    const std::string_view taken =
-        text.substr(0, spaces.spanUTF8(text.data(), static_cast<int32_t>(text.size()), condition));
-    text.remove_prefix(taken.size());
-    return taken;
-  };
-  std::vector<std::string_view> words;
-  for (take(USET_SPAN_SIMPLE); !text.empty(); take(USET_SPAN_SIMPLE)) {
-    words.push_back(take(USET_SPAN_NOT_CONTAINED));
-  }
-  return words;
-}
 
 std::vector<std::string_view> split_words(std::string_view text) {
   static const icu::UnicodeSet spaces = character_set("[:White_Space:]");
@@ -137,13 +144,6 @@ std::string decompose(std::string_view text) {
   const icu::Normalizer2& nfkd = *call_icu(icu::Normalizer2::getNFKDInstance);
   return normalized_by(*call_icu(icu::Normalizer2::getNFDInstance),
                        normalized_by(icu::FilteredNormalizer2(nfkd, hangul), text));
-}
-
-bool has_dotless_i(std::string_view language) {
-  // Turkish, Azerbaijani, Crimean Tatar and Gagauz.
-  constexpr auto kCodes =
-      std::to_array<std::string_view>({"tr", "tur", "az", "aze", "azj", "crh", "gag"});
-  return std::ranges::count(kCodes, language) > 0;
 }
 
 std::string with_case(std::string_view text, LetterCase letter_case, const std::string& language) {

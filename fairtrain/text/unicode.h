@@ -43,9 +43,6 @@ std::string decompose(std::string_view text);
 std::string with_case(std::string_view text, LetterCase letter_case,
                       const std::string& language = "");
 
-/// Whether `language` pairs i with İ, and ı with I.
-bool has_dotless_i(std::string_view language);
-
 /// Whether Unicode's word boundaries leave these three characters together, as in l·l.
 bool stays_one_word(char32_t before, char32_t mark, char32_t after);
 

@@ -37,7 +37,7 @@ const Spelling& find_spelling(std::string_view name) {
     if (spelling.name == name) return spelling;
   }
   throw UserError({.what = fmt::format("unknown post_process '{}'", name),
-                   .where = "",
+
                    .fix = fmt::format("use one of '{}'", fmt::join(post_process_names(), "', '"))});
 }
 

@@ -80,7 +80,8 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
                       ""));
   const bool sound = weights_are_sound(updates_done);
   if (where.empty()) {
-    where = fmt::format("; no utterance shows it alone, only their sum, which begins with {}",
+    where = fmt::format("; no {} shows it alone, only their sum, which begins with {}",
+                        parts_.dataset.unit().row(),
                         parts_.dataset.describe(update.plan.microbatches.front().front()));
   }
   const Parameters& parameters = parts_.model.parameters();
@@ -96,8 +97,9 @@ void Learner::explain_divergence(const Update& update, int64_t updates_done) {
                                 parts_.scaler.scale())
                   : "the loss or its gradients are not finite",
       .where = fmt::format("update {}{}", updates_done + 1, where),
-      .fix = fmt::format("the checkpoints are unharmed. Check those utterances, lower "
+      .fix = fmt::format("the checkpoints are unharmed. Check those {}, lower "
                          "optimization.lr or set optimization.clip_norm{}",
+                         parts_.dataset.unit().rows,
                          scaled ? "; common.bf16 has a wider range than common.fp16" : "")};
   if (!sound) throw RunError(problem);
   // Resuming at the minimum scale would lose small gradients for thousands of updates.

@@ -55,10 +55,10 @@ bool Learner::nothing_was_usable(const Update& update, const report::Totals& tot
   empty_in_a_row_ = totals[kUsed] == 0 ? empty_in_a_row_ + 1 : 0;
   if (empty_in_a_row_ < kMostInARow) return empty_in_a_row_ > 0;
   parts_.signals.guard([&] {
-    throw UserError(
-        {.what = fmt::format("{} updates in a row had no usable utterance", kMostInARow),
-         .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
-         .fix = "check that the data is still there, with fairtrain-prepare --check"});
+    throw UserError({.what = fmt::format("{} updates in a row had no usable {}", kMostInARow,
+                                         parts_.dataset.unit().row()),
+                     .where = parts_.dataset.describe(update.plan.microbatches.front().front()),
+                     .fix = "check that the data is still there, with fairtrain-prepare --check"});
   });
   return true;
 }

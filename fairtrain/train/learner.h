@@ -55,7 +55,8 @@ class Learner {
     double work = 0;  ///< In the dataset's unit.
   };
 
-  /// Whether every rank had to skip all of its utterances. It is an error if that goes on.
+  /// Whether every rank had to skip all of its utterances. Too many such updates in a row are an
+  /// error.
   bool nothing_was_usable(const Update& update, const report::Totals& totals);
   distributed::Gradients compute_gradients(const Update& update, int64_t updates_done);
   /// Returns false if memory ran out.
@@ -70,8 +71,8 @@ class Learner {
   /// Collective. Throws the diagnosis of gradients that are not finite; or hands it to `signals`,
   /// if the fault lies with some utterances and the weights are sound.
   void explain_divergence(const Update& update, int64_t updates_done);
-  /// Collective: whether the weights still give finite gradients for utterances that they did
-  /// before.
+  /// Collective: whether the weights still give finite gradients for an utterance of the last
+  /// update that was applied.
   bool weights_are_sound(int64_t updates_done);
   /// Where a NaN or an infinity first appears for one utterance; empty if none does.
   std::string first_fault(const Batch& utterance, int64_t updates_done, int64_t place);
@@ -80,8 +81,8 @@ class Learner {
   WorkUnit unit_;
   double clip_norm_;
   RandomKey key_;
-  int64_t update_in_epoch_ = 0;  ///< These two describe the present update, for its Step.
-  int64_t full_size_ = 1;
+  int64_t update_in_epoch_ = 0;  ///< The present update's Step::update_in_epoch.
+  int64_t full_size_ = 1;        ///< The present update's Step::microbatches.
   int64_t empty_in_a_row_ = 0;
   std::shared_future<Batch> last_learned_;  ///< A batch of an update that was applied.
   optim::LossScaler scaler_when_learned_;

@@ -45,17 +45,19 @@ int64_t longest_that_fits(const Model& model, Kernels kernels, const Subset& sub
     remedies.emplace_back("distributed_training.zero_sharding=os");
   }
   if (const int64_t fits = longest_that_fits(model, kernels, subset, limit - fixed.total())) {
-    remedies.push_back(fmt::format("dataset.max_tokens={}, which skips longer utterances", fits));
+    remedies.push_back(fmt::format("dataset.max_tokens={}, which skips longer {}", fits,
+                                   subset.dataset->unit().rows));
   }
   remedies.push_back(fmt::format(
       "{} for each rank (common.memory_limit_gb, a larger GPU, or fewer ranks on a CPU)",
       describe_bytes(fixed.total() + pass)));
-  throw UserError({.what = fmt::format(
-                       "a rank has {}, but the weights, gradients and optimizer state take {} "
-                       "and the longest utterance {} more",
-                       describe_bytes(limit), describe_bytes(fixed.total()), describe_bytes(pass)),
-                   .where = subset.dataset->describe(longest_id),
-                   .fix = fmt::format("any of these is enough: {}", fmt::join(remedies, "; "))});
+  throw UserError(
+      {.what = fmt::format("a rank has {}, but the weights, gradients and optimizer state take {} "
+                           "and the longest {} {} more",
+                           describe_bytes(limit), describe_bytes(fixed.total()),
+                           subset.dataset->unit().row(), describe_bytes(pass)),
+       .where = subset.dataset->describe(longest_id),
+       .fix = fmt::format("any of these is enough: {}", fmt::join(remedies, "; "))});
 }
 
 /// Throws unless every batch fits whole once its activations are recomputed.
@@ -80,9 +82,9 @@ void require_whole_batches(const MemoryBudget::Settings& settings, const Model& 
   throw UserError(
       {.what = fmt::format("a rank has {}, but the weights, gradients and optimizer state take {} "
                            "and the largest batch {} more, even with its activations recomputed; "
-                           "this model or loss couples a batch's utterances, so it cannot be split",
+                           "this model or loss couples a batch's {}, so it cannot be split",
                            describe_bytes(limit), describe_bytes(fixed.total()),
-                           describe_bytes(largest)),
+                           describe_bytes(largest), subset.dataset->unit().rows),
        .fix = fmt::format(
            "{}; or give each rank {}",
            too_many_elements == 0
@@ -127,9 +129,9 @@ MemoryBudget::MemoryBudget(Memory& memory, const Settings& settings, const Model
   }
   memory.set_limit(limit, room_);
   if (too_large > 0) {
-    log::notice("{} of {} batches will {} to fit in memory; the updates keep their utterances",
-                too_large, subset.microbatches.size(),
-                splits_ ? "be split" : "recompute their activations");
+    log::notice("{} of {} batches will {} to fit in memory; the updates keep their {}", too_large,
+                subset.microbatches.size(), splits_ ? "be split" : "recompute their activations",
+                subset.dataset->unit().rows);
   }
 }
 
@@ -197,16 +199,19 @@ std::optional<data::Microbatch> MemoryBudget::doubtful_batch(const Subset& subse
 
 void MemoryBudget::refuse_validation(const Subset& subset, const data::Microbatch& ids) const {
   const int64_t fits = longest_that_fits(model_, kernels_, subset, room_);
+  const WorkUnit unit = subset.dataset->unit();
   throw UserError(
-      {.what = fmt::format("validation on '{}' runs out of memory for {}, with {} to spare",
-                           subset.name, ids.size() == 1 ? "one utterance alone" : "a whole batch",
-                           describe_bytes(room_)),
+      {.what = fmt::format(
+           "validation on '{}' runs out of memory for {}, with {} to spare", subset.name,
+           ids.size() == 1 ? fmt::format("one {} alone", unit.row()) : "a whole batch",
+           describe_bytes(room_)),
        .where = subset.dataset->describe(ids.front()),
-       .fix = fits == 0 ? "cut the utterances shorter, or give each rank more memory"
-                        : fmt::format("cut long utterances shorter; or skip them, with "
-                                      "dataset.max_tokens_valid={} "
-                                      "dataset.skip_invalid_size_inputs_valid_test=true",
-                                      fits)});
+       .fix = fits == 0
+                  ? fmt::format("cut the {} shorter, or give each rank more memory", unit.rows)
+                  : fmt::format("cut long {} shorter; or skip them, with "
+                                "dataset.max_tokens_valid={} "
+                                "dataset.skip_invalid_size_inputs_valid_test=true",
+                                unit.rows, fits)});
 }
 
 bool MemoryBudget::attempt(const Pass& pass, const Dataset& dataset,
@@ -233,12 +238,15 @@ bool MemoryBudget::attempt(const Pass& pass, const Dataset& dataset,
          .fix = "lower dataset.max_tokens, and raise optimization.update_freq to match"});
   }
   if (splits_ && piece.size() == 1) {
-    throw RunError({.what = fmt::format("out of memory for one utterance alone, with {} to spare",
-                                        describe_bytes(room_)),
-                    .where = dataset.describe(piece.ids.front()),
-                    .fix = "set model.checkpoint_activations=true, or cut the utterance shorter"});
+    throw RunError(
+        {.what = fmt::format("out of memory for one {} alone, with {} to spare",
+                             dataset.unit().row(), describe_bytes(room_)),
+         .where = dataset.describe(piece.ids.front()),
+         .fix = fmt::format("set model.checkpoint_activations=true, or cut the {} shorter",
+                            dataset.unit().row())});
   }
-  budget_ = std::min(budget_, estimate(pass.parts) / 4 * 3);
+  // Strictly below the estimate, even if that is 0, or the same pass would be tried for ever.
+  budget_ = std::min(budget_, estimate(pass.parts) / 4 * 3 - 1);
   return false;
 }
 

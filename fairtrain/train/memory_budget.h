@@ -73,7 +73,7 @@ class MemoryBudget {
   int64_t fixed_;
   int64_t room_;           ///< The bytes that a pass may take.
   int64_t budget_;         ///< The largest estimate allowed for a piece. Falls if memory runs out.
-  int64_t merged_budget_;  ///< The largest estimate allowed for a merged pass. It falls too.
+  int64_t merged_budget_;  ///< As budget_, for a pass of merged microbatches.
   int64_t largest_ = 0;    ///< The estimate for the largest microbatch.
 };
 

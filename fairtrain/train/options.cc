@@ -1,6 +1,6 @@
 #include "fairtrain/train/options.h"
 
-#include <sstream>
+#include "fairtrain/base/strings.h"
 
 namespace fairtrain::train {
 namespace {
@@ -9,9 +9,8 @@ using config::at_least;
 
 std::vector<std::string> split_at_commas(const std::string& text) {
   std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream >> std::ws, part, ',');) {
-    if (!part.empty()) parts.push_back(part);
+  for (const std::string_view part : split_at(text, ',')) {
+    if (!trim(part).empty()) parts.emplace_back(trim(part));
   }
   return parts;
 }
@@ -32,7 +31,7 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
                "The most samples in a batch, or for text the most tokens, padding included.",
                at_least(1)),
            .max_utterances = dataset.optional<int64_t>(
-               "batch_size", "The most utterances in a batch.", at_least(1)),
+               "batch_size", "The most utterances or sentences in a batch.", at_least(1)),
            .multiple = dataset.option<int64_t>("required_batch_size_multiple", 8,
                                                "Batches above this size hold a multiple of it.",
                                                at_least(1))},
@@ -43,8 +42,9 @@ DatasetOptions DatasetOptions::declare(config::Section& dataset) {
       .max_seconds = dataset.optional<double>(
           "max_duration", "The most seconds of audio in a batch, padding included.",
           config::in_range(0.01, 1e6)),
-      .skip_long_valid = dataset.option("skip_invalid_size_inputs_valid_test", false,
-                                        "Skip validation utterances longer than max_tokens_valid."),
+      .skip_long_valid =
+          dataset.option("skip_invalid_size_inputs_valid_test", false,
+                         "Skip validation utterances or sentences longer than max_tokens_valid."),
       .max_valid_steps = dataset.optional<int64_t>(
           "max_valid_steps", "Validate on this many batches per rank, and one more.", at_least(0)),
       .curriculum = dataset.option<int64_t>(

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <string_view>
+
+#include "fairtrain/base/deadline.h"
 
 /// What training adds to a criterion's statistics, beside the dataset's WorkUnit::key.
 namespace fairtrain::train {
@@ -17,12 +18,10 @@ inline constexpr std::string_view kUsed = "used";
 
 class Stopwatch {
  public:
-  double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
+  double seconds() const { return Seconds(Clock::now() - start_).count(); }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Clock::time_point start_ = Clock::now();
 };
 
 }  // namespace fairtrain::train

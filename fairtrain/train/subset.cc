@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fairtrain/base/counted.h"
 #include "fairtrain/base/log.h"
 
 namespace fairtrain::train {
@@ -79,8 +80,9 @@ Subset load_subset(const Task& task, const std::string& name, Task::Purpose purp
   EpochRequest in_order = subset.request(1);
   in_order.shuffled = false;
   subset.microbatches = subset.dataset->plan_epoch(in_order);
-  log::info("subset '{}': {} {}, {}, {} batches", name, ids.size(), unit.rows,
-            unit.describe_total(subset.work()), subset.microbatches.size());
+  log::info("subset '{}': {}, {}, {}", name, counted(std::ssize(ids), unit.row(), unit.rows),
+            unit.describe_total(subset.work()),
+            counted(std::ssize(subset.microbatches), "batch", "batches"));
   return subset;
 }
 

@@ -27,7 +27,8 @@ void Trainer::run() {
     throw;
   }
   signals.rethrow_error();
-  // A rank that has thrown never comes, so the others end with its error and not their own.
+  // A rank that has thrown never joins this collective. The other ranks wait in it until the
+  // watchdog ends them with that rank's error.
   signals.count_errors();
   parts_.tracer.finish();
 }

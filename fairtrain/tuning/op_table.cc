@@ -165,7 +165,7 @@ Workload residual_norm_workload(const OpUse& use, const Runtime& runtime, int64_
        .outputs = {"sum without a norm", "sum", "normed sum"},
        .exact = exact},
       use, [=](const Tensors& t, Kernels kernels) {
-        // First, because the other may overwrite the input.
+        // The plain sum goes first, because residual_norm() may overwrite the input.
         const at::Tensor plain = ops::residual_sum(t[0], dropout, t[2], kernels);
         const ops::NormedSum both =
             ops::residual_norm(t[0], t[1], dropout, t[2], {t[3], t[4]}, kernels);
@@ -242,7 +242,7 @@ Workload swoosh_workload(const OpUse& use, const Runtime& runtime, int64_t eleme
                     });
 }
 
-/// The same arcs as whole lattices, and as narrow bands along the diagonal.
+/// Sums one set of random arcs twice: as whole lattices, and as narrow bands along the diagonal.
 Workload lattice_workload(const OpUse& use, const Runtime& runtime, int64_t elements) {
   constexpr int64_t kBand = 5;
   const std::vector<int64_t> frames = utterance_lengths(rows_for(elements, 4096));

@@ -9,8 +9,8 @@
 
 namespace fairtrain::tuning {
 
-/// Every tuned op as Base and Large use it, in each precision that the device has hardware for. A
-/// CPU gets a small model's sizes, in all three precisions.
+/// Every tuned op at the sizes of wav2vec 2.0 Base and Large, in each precision that the device has
+/// hardware for. A CPU gets a small model's sizes, in all three precisions.
 std::vector<Trial> usual_trials(c10::Device device);
 
 /// Collective: fairtrain-doctor's table, once for each kind of card on each machine. Forgets all

@@ -20,7 +20,7 @@ FrameFeatures FrameFeatures::mfcc(at::Device device) {
 
 namespace {
 
-/// The features with all set that follows from the input of `model`.
+/// Fills in the input's format and the frame rate of `features`, which follow from `model`.
 FrameFeatures with_input_of(const Model& model, FrameFeatures features) {
   if (const auto* reader = dynamic_cast<const ClipModel*>(&model)) {
     features.clips = reader->clip_format();

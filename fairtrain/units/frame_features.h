@@ -23,7 +23,7 @@ struct FrameFeatures {
 
   static FrameFeatures mfcc(at::Device device);
 
-  /// The output of that many transformer layers. Throws UserError.
+  /// The output of the first `layer` transformer layers. Throws UserError.
   static FrameFeatures layer_of(const FoundModel& model, int64_t layer, Runtime runtime);
   /// A CTC model's logits, in the order of its own file. Throws UserError.
   static FrameFeatures logits_of(const FoundModel& model, Runtime runtime);

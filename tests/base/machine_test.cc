@@ -24,5 +24,11 @@ TEST(FreeHostBytes, IsTheLeastOfTheMachineAndOfEachGroupAboveTheProcess) {
   EXPECT_EQ(free_host_bytes(root.path()), 2500);
 }
 
+TEST(DescribeBytes, ChangesUnitBeforeItWouldRoundToAThousand) {
+  constexpr int64_t kMebibyte = 1 << 20;
+  EXPECT_EQ(describe_bytes(999 * kMebibyte), "999 MiB");
+  EXPECT_EQ(describe_bytes(1000 * kMebibyte - 1), "0.98 GiB");
+}
+
 }  // namespace
 }  // namespace fairtrain

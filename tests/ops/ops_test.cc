@@ -50,6 +50,16 @@ TEST_P(Ops, StridedConvolution) {
   }
 }
 
+TEST(StridedConvolution, WideOneWithoutGradientsIsThatInFp64) {
+  for (const int64_t rows : {4, 404}) {
+    const at::Tensor x = at::randn({rows, 70}), weight = at::randn({260, 70, 3});
+    const at::Tensor exact =
+        strided_convolution(x.to(at::kDouble), weight.to(at::kDouble), 2, Kernels::reference());
+    // fp32's rounding, over sums of 210 terms.
+    EXPECT_LT(relative_error(strided_convolution(x, weight, 2, Kernels::reference()), exact), 2e-6);
+  }
+}
+
 TEST_P(Ops, CentredConvolutionStaysWithinEachUtterance) {
   for (const std::vector<int64_t>& lengths : {std::vector<int64_t>{23, 1, 9}, {3, 2}, {1}}) {
     for (const int64_t kernel : {16, 7, 2}) {

@@ -12,7 +12,6 @@
 #include "fairtrain/kernels/host_attention.h"
 #include "fairtrain/ops/attention_batched.h"
 #include "fairtrain/ops/cross_entropy.h"
-#include "fairtrain/ops/product.h"
 #include "tests/ops/settings.h"
 
 namespace fairtrain::ops {
@@ -149,18 +148,6 @@ TEST(CrossEntropy, OfNoRowsIsZero) {
       linear_cross_entropy(at::zeros({0, 4}), {weight}, at::zeros({0}, at::kLong), {}).loss;
   loss.backward();
   EXPECT_EQ(loss.item<double>() + weight.grad().abs().sum().item<double>(), 0);
-}
-
-TEST_P(Ops, LargeLinearLayersAreLibTorchs) {
-  // One row, a few and many, with sizes that fill no whole tile or thread's share.
-  for (const auto& [rows, inputs, outputs] : {std::tuple<int64_t, int64_t, int64_t>{1, 1030, 1027},
-                                              {21, 259, 203},
-                                              {301, 67, 90},
-                                              {1100, 1000, 1}}) {
-    expect_same([](const Tensors& t) { return plain_linear(t[0], {t[1], t[2]}); },
-                [](const Tensors& t) { return at::linear(t[0], t[1], t[2]); },
-                {{rows, inputs}, {outputs, inputs}, {outputs}});
-  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import shutil
 
 import installed_fairseq
 import pytest
+from launching import compile_library, free_port, one_machine_of, starter, train
 from running import CORPUS, SPEECH, Run
 
 # Tests share the cores, and a thread that spins keeps the one that it waits for from running.
@@ -70,3 +71,33 @@ def dictated(tmp_path_factory):
     from dictating import make_model
 
     return make_model(tmp_path_factory.mktemp("dictated"))
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts commands in the background, and ends them with the test."""
+    with starter(tmp_path) as start:
+        yield start
+
+
+@pytest.fixture
+def address():
+    """A free port on loopback, at which ranks may meet."""
+    return f"127.0.0.1:{free_port()}"
+
+
+@pytest.fixture
+def start_pair(start, new_run, address):
+    """Starts ranks 0 and 1 as two commands. Only the second gets `own`."""
+
+    def start_both(*shared, own=()):
+        job = new_run(*shared)
+        first = start(train(job, *one_machine_of(2, 0, address)))
+        return first, start(train(job, *one_machine_of(2, 1, address), *own))
+
+    return start_both
+
+
+@pytest.fixture(scope="module")
+def odd_system(tmp_path_factory):
+    return compile_library("odd_system.c", tmp_path_factory.mktemp("odd") / "odd_system.so")

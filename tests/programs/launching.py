@@ -17,6 +17,10 @@ from running import DEADLINE_SECONDS, command
 WORLD = "distributed_training.distributed_world_size"
 JOIN_TIMEOUT = "distributed_training.join_timeout"
 HEARTBEAT = "distributed_training.heartbeat_timeout"
+# Long enough that a crowded machine does not pass for a frozen one.
+IMPATIENT = f"{HEARTBEAT}=5"
+# With this, only a real sign of death can end a job.
+PATIENT = f"{HEARTBEAT}=-1"
 ENDLESS = ("optimization.max_update=10000000", "dataset.disable_validation=true")
 TRAINING = '"num_updates"'
 NOISE = ("frame #", "terminate called", "[c10d]", "[Gloo]", "gloo/transport")
@@ -63,6 +67,10 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def assert_none_left(pids):
+    eventually(lambda: not any(map(is_alive, pids.values())), lambda: f"some of {pids} still run")
 
 
 def compile_library(source, library):

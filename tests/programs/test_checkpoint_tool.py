@@ -154,7 +154,7 @@ def test_the_average_is_the_mean_and_is_a_model_everywhere(training, new_run, tm
 
 
 def test_the_last_are_chosen_by_update_and_each_once(training, tmp_path):
-    average(training.checkpoints, "--last", 3, "--out", tmp_path / "last.pt")
+    average(training.folder, "--last", 3, "--out", tmp_path / "last.pt")
     assert_is_mean(tmp_path / "last.pt", [at_update(training, update) for update in (4, 5, 6)])
     # A copy has no hard links.
     copy = shutil.copytree(training.checkpoints, tmp_path / "copy")

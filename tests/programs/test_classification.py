@@ -115,3 +115,13 @@ def test_a_tables_column_keeps_its_classes_apart(tones, tmp_path):
     training = ClassifierRun(tmp_path / "run", f"task.data={tmp_path / 'data'}")
     training.train("optimization.max_update=1")
     assert training.checkpoint()["fairtrain"]["dictionaries"]["label"][4:] == classes
+
+
+def test_a_stated_shape_is_cut_too_and_resumes(tones, tmp_path):
+    shape = ["encoder_layers=2", "encoder_embed_dim=16", "encoder_ffn_embed_dim=8", "conv_pos=8"]
+    shape += ["encoder_attention_heads=2", "conv_feature_layers='[(8,320,320)]'"]
+    stated = [f"model.w2v_args.model.{key}" for key in shape]
+    training = on(tones, tmp_path / "run", "model.w2v_path=null", "model.keep_layers=1", *stated)
+    training.train("optimization.max_update=1")
+    assert {name.split(".")[4] for name in training.weights() if "encoder.layers" in name} == {"0"}
+    assert "@ 1 updates" in training.train("optimization.max_update=2").out

@@ -1,5 +1,6 @@
 """Hydra's language, and what fairtrain-train makes of a config before it trains."""
 
+import json
 import os
 import re
 import subprocess
@@ -200,3 +201,11 @@ def test_a_commands_folder_is_the_same_in_every_release(tmp_path):
     recipe = ["--config-dir", Path(__file__).parent, "--config-name", "tiny"]
     run("train", *recipe, "task.data=/nowhere", "model.w2v_path=model.pt", cwd=tmp_path, status=2)
     assert [folder.name for folder in tmp_path.glob("outputs/*")] == ["tiny-877a8013"]
+
+
+def test_configs_means_the_bundled_recipes_unless_there_is_such_a_folder(tmp_path):
+    words = ("config", "compose", "--config-dir", "configs/finetune", "--config-name", "demo")
+    assert json.loads(run(*words, cwd=tmp_path).out)["criterion"]["_name"] == "ctc"
+    (tmp_path / "configs/finetune").mkdir(parents=True)
+    (tmp_path / "configs/finetune/demo.yaml").write_text("mine: 1")
+    assert json.loads(run(*words, cwd=tmp_path).out) == {"mine": 1}

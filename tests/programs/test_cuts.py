@@ -5,6 +5,7 @@ import json
 import shutil
 
 import lhotse
+import numpy
 import pytest
 from running import CORPUS, peak_megabytes
 from zipformer_runs import ICEFALL, PIECES, IcefallRun, as_flags, tiny_flags
@@ -112,6 +113,14 @@ def test_a_bad_cut_is_named(change, message, tmp_path):
     assert message in error and "train.jsonl:3" in error
 
 
+def test_a_deeply_nested_cut_is_refused(tmp_path):
+    deep = "[" * 500_000 + "]" * 500_000
+    line = recorded_lines()[0].replace('"channel": 0', f'"channel": {deep}', 1)
+    (tmp_path / "train.jsonl").write_text(line)
+    error = IcefallRun(tmp_path / "exp", flags_for(tmp_path)).train(status=2).err
+    assert "not a cut as lhotse writes it" in error and "train.jsonl:1" in error
+
+
 def test_an_unreadable_cut_can_be_skipped(tmp_path):
     lines = recorded_lines()
     lines[2] = lines[2].replace("feats_train.lca", "moved.lca")
@@ -119,6 +128,16 @@ def test_an_unreadable_cut_can_be_skipped(tmp_path):
     ours = IcefallRun(tmp_path / "exp", flags_for(tmp_path, skip_unreadable_cuts=1))
     assert "cannot open the stored features" in ours.train().out
     assert ours.metrics("train")[0]["skipped"] == 1
+
+
+def test_an_array_without_frames_is_refused(tmp_path):
+    numpy.save(tmp_path / "empty.npy", numpy.zeros((0, 80), "float32"))
+    cut = json.loads(recorded_lines()[0])
+    cut["features"].update(
+        storage_type="numpy_files", storage_path=str(tmp_path), storage_key="empty.npy"
+    )
+    (tmp_path / "train.jsonl").write_text(json.dumps(cut))
+    assert "have 0 frames" in IcefallRun(tmp_path / "exp", flags_for(tmp_path)).train(status=2).err
 
 
 def test_a_manifest_that_is_cut_short_is_refused(tmp_path):

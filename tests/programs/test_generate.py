@@ -227,6 +227,7 @@ def test_flags_that_change_nothing_in_fairseq_are_taken():
     [
         ([JOINED, "--path", MODEL, "--beam=0"], "between 1 and 1000, not 0\n  at: --beam 0"),
         ([JOINED, "--path", MODEL, "--sampling"], "lacks fairseq's --sampling"),
+        ([JOINED, "--path", MODEL, "--iter-decode-max-iter=3"], "lacks fairseq's --iter-decode"),
         ([JOINED, "--path", MODEL, "--gen-subset=dev"], "no subset 'dev'"),
         ([JOINED, "--path", MODEL, "--max-source-positions=4"], "too long.*--truncate-source"),
         ([TEXT / "corpus/separate-bin", "--path", MODEL], "symbols, but the model has 80"),

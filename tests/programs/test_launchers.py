@@ -19,7 +19,6 @@ from launching import (
     need,
     one_machine_of,
     slurm_step,
-    starter,
     train,
     two_machines,
 )
@@ -31,12 +30,6 @@ TWICE = "optimization.update_freq=2"
 TASK = 'export SLURM_TASK_PID=$$; "$@"; exit $?'
 # The same task, as the child of a process with the name that Slurm gives a batch script's parent.
 BATCH = f"""exec -a 'slurmstepd: [2.batch]' sh -c 'sh -c "$0" sh "$@"; exit $?' '{TASK}' "$@" """
-
-
-@pytest.fixture
-def start(tmp_path):
-    with starter(tmp_path) as start:
-        yield start
 
 
 @pytest.fixture(scope="module")

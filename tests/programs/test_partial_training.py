@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from clip_corpus import ClipRun
-from running import CORPUS, NO_DROPOUT, WORLD, LoraRun, Run, mebibytes, run
+from running import CORPUS, NO_DROPOUT, WORLD, LoraRun, PreTraining, Run, mebibytes, run
 from text_reference import TextRun
 from tiny_transformers import (
     VARIANTS,
@@ -216,6 +216,19 @@ def test_a_pass_may_meet_no_weight_that_trains(new_run, starting_weights):
     assert two.losses() == pytest.approx(one.losses(), rel=1e-4)
 
 
+@pytest.mark.parametrize(("kind", "name"), [("Hubert", "wav2vec_ctc"), ("Wav2Vec2", "hubert_ctc")])
+def test_peft_fits_the_base_whichever_model_name_trained_it(kind, name, tmp_path):
+    base = save_model(tmp_path / "base", kind, normalize=False)
+    training = LoraRun(tmp_path / "run", f"model.w2v_path={base}", f"model._name={name}", *AT_ONCE)
+    for updates in (1, 2):
+        training.train(f"optimization.max_update={updates}", "optimization.lr=0.02")
+    trained = training.checkpoints / "checkpoint_last.pt"
+    run("checkpoint", "export", trained, "--format", "peft", "--out", tmp_path / "peft")
+    model = transformers.AutoModelForCTC.from_pretrained(base)
+    adapted = peft.PeftModel.from_pretrained(model, tmp_path / "peft")
+    assert_agree(our_features(trained, tmp_path), their_logits(tmp_path / "peft", adapted))
+
+
 def test_peft_is_refused_if_more_than_lora_trained(tmp_path):
     for training in (
         Run(tmp_path / "a"),
@@ -243,3 +256,17 @@ def test_peft_merges_a_text_models_adapter_as_we_do(recipe, kind, tmp_path):
     assert sum(not w.equal(expected[n]) for n, w in models["base"].state_dict().items()) >= 6
     theirs = peft.PeftModel.from_pretrained(models["base"], tmp_path / "peft").merge_and_unload()
     torch.testing.assert_close(theirs.state_dict(), expected)
+
+
+@pytest.mark.parametrize("recipe", ["wav2vec2_base", "hubert"])
+def test_pre_trainings_output_layers_train_beside_lora(recipe, tmp_path):
+    lora = ("optimization.lora_rank=2", "optimization.max_update=2")
+    still, moved = (
+        PreTraining(tmp_path / str(rate), recipe, *lora, f"optimization.lr={rate}")
+        for rate in (0, 0.01)
+    )
+    still.train()
+    moved.train()
+    trained = {name.split(".")[0] for name in changed(moved, still.weights()) if "lora" not in name}
+    own = {"quantizer", "project_q"} if recipe == "wav2vec2_base" else {"label_embs_concat"}
+    assert trained == {"final_proj", *own}

@@ -7,7 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from preparing import lines, prepare_whole, rows
+from clip_corpus import ClipRun, speak, write_video
+from preparing import lines, noise, prepare_whole, record, rows, write
 from running import BIN, CORPUS, peak_megabytes, run
 
 TEXTS = ["Red trains, fall.", 'He said "wait"!', "Don\u2019t stop; go-on"]
@@ -272,6 +273,52 @@ def test_phones_come_from_a_lexicon(source, out):
     assert "table.tsv:3: BLUE" in result.out
 
 
+SPLIT_TEXTS = {"train/0": "ab cad", "train/1": "dab cab", "valid/2": "be bed"}
+ONCE = ("optimization.max_update=1", "checkpoint.no_save=true")
+
+
+def suggested_overrides(result):
+    return result.out.split("train with: ")[1].replace("'", "").split()
+
+
+def write_clips(folder):
+    for name, text in SPLIT_TEXTS.items():
+        _, grey, sound = speak(text, 96)
+        write_video(folder / f"{name}.mp4", grey, sound=sound)
+        write(folder / f"{name}.txt", text)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--units=sentencepiece"], ["--units=sentencepiece", "--bpe"]]
+)
+def test_audio_trains_with_a_letter_that_only_valid_has(flags, new_run, tmp_path, out):
+    for name, text in SPLIT_TEXTS.items():
+        record(tmp_path / f"source/{name}.wav", noise(seconds=1))
+        write(tmp_path / f"source/{name}.txt", text)
+    prepared = run("prepare", tmp_path / "source", "--out", out, *flags)
+    assert lines(out / "valid.wrd") == ["BE BED"]
+    run("prepare", "--check", out)
+    new_run(*ONCE).train(*suggested_overrides(prepared))
+
+
+def test_clips_train_with_a_letter_that_only_valid_has(tmp_path, out):
+    prepared = run("prepare", write_clips(tmp_path / "source"), "--video", "--out", out)
+    assert lines(out / "valid.wrd") == ["be bed"]
+    run("prepare", "--check", out)
+    training = ClipRun(tmp_path / "run", "av_hubert_seq2seq", "task.image_crop_size=88", *ONCE)
+    training.train(*suggested_overrides(prepared))
+
+
+def test_sources_kept_apart_train_as_suggested_without_validation(new_run, tmp_path, out):
+    for name in ("a", "b"):
+        record(tmp_path / name / "0.wav", noise(seconds=1))
+        write(tmp_path / name / "0.txt", "go")
+    flags = ("--per-source", "--valid-percent", 0, "--out", out)
+    prepared = run("prepare", tmp_path / "a", tmp_path / "b", *flags)
+    new_run(*ONCE).train(*suggested_overrides(prepared))
+
+
 BAD_FORMATS = {
     "100-samples.wav": "shorter than one frame",
     "all-zero-bytes.wav": "not readable as audio",
@@ -332,6 +379,15 @@ def test_check_passes_only_what_can_be_trained_on(spoil, message, corpus):
     assert message in run("prepare", "--check", corpus, status=2).err
 
 
+def test_check_cuts_the_words_of_clips_into_pieces(tmp_path, out):
+    run("prepare", write_clips(tmp_path / "source"), "--video", "--out", out)
+    write(out / "valid.wrd", "BE BED\n")
+    run("prepare", "--check", out)
+    write(out / "valid.wrd", "be zed\n")
+    error = run("prepare", "--check", out, status=2).err
+    assert "not in the dictionary" in error and "'z'" in error and "valid.wrd:1" in error
+
+
 def test_check_does_not_call_bare_audio_fit_for_training(source):
     assert "is fit for fairtrain-prepare" in run("prepare", "--check", source).out
 
@@ -352,6 +408,14 @@ def test_check_knows_units_by_any_name(corpus):
         shutil.copy(corpus / old, corpus / new)
     result = run("prepare", "--check", corpus)
     assert "too long" not in result.out and "but no valid.mfcc" in result.err
+
+
+def test_check_does_not_take_numbered_classes_for_units(corpus):
+    write(corpus / "dict.label.txt", "0 1\n1 1\n")
+    for subset in ("train", "valid"):
+        count = len(lines(corpus / f"{subset}.wrd"))
+        write(corpus / f"{subset}.label", "".join(f"{row % 2}\n" for row in range(count)))
+    assert "fit for training" in run("prepare", "--check", corpus).out
 
 
 def test_it_loads_no_libtorch():

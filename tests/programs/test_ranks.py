@@ -29,7 +29,7 @@ def test_two_ranks_equal_one_that_accumulates(backend, alone, new_run, starting_
 def test_fewer_batches_than_ranks(backend, new_run, starting_weights):
     """An epoch has two batches, and validation one."""
     one, four = new_run("dataset.batch_size=16"), new_run("dataset.batch_size=16")
-    one.train("optimization.update_freq=4")
+    assert "an update takes 2 batches on 1 rank," in one.train("optimization.update_freq=4").out
     four.train(f"{WORLD}=4", f"{BACKEND}={backend}")
     assert_same_to_rounding(four, one, starting_weights)
     assert {row["nsentences"] for row in four.metrics("valid")} == {8}

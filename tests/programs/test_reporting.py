@@ -132,7 +132,7 @@ def test_the_opening_lines_foretell_the_run(new_run):
     out = run.train().out
     assert "plan: 11 updates, which is 3.0 epochs; an epoch has 3 updates" in out
     assert len(run.losses()) == 11
-    assert "in w2v_encoder.w2v_model.* are frozen for the first 2 updates" in out
+    assert "among w2v_encoder.w2v_model.* are frozen for the first 2 updates" in out
     assert "first validation at update 7; first save at update 11" in out
     assert run.metrics("valid")[0]["num_updates"] == 7
     assert not re.search("never|fp32|goes over", "\n".join(warnings(out)))

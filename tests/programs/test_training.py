@@ -24,7 +24,9 @@ def test_the_demo_learns_to_transcribe_held_out_files(tmp_path):
     assert json.loads(scores)["wer"] <= 25
 
 
-@pytest.mark.parametrize("program", ["train", "eval", "transcribe", "align", "config", "doctor"])
+@pytest.mark.parametrize(
+    "program", ["train", "eval", "transcribe", "align", "config", "doctor", "compare"]
+)
 def test_help_and_version(program):
     assert "Example" in run(program, "--help").out
     assert re.fullmatch(rf"fairtrain-{program} \d+\.\d+\.\d+\n", run(program, "--version").out)

@@ -161,7 +161,7 @@ def test_a_language_of_mms_is_chosen_after_a_colon(mms, tmp_path):
 def test_a_new_adapter_trains_alone_and_joins_the_models_languages(mms, tmp_path):
     adapter = ["model.new_adapters=3", "optimization.train_only=[adapter_layer]"]
     training = Run(tmp_path / "run", f"model.w2v_path={mms}", *adapter, "optimization.lr=0.05")
-    training.train("optimization.max_update=4")
+    assert "are replaced by new ones" in training.train("optimization.max_update=4").out
     assert "layers.*.adapter_layer.linear_1: 102" in training.train().out
     trained = training.checkpoints / "checkpoint_last.pt"
     out = mms / "adapter.xyz.safetensors"
@@ -171,6 +171,15 @@ def test_a_new_adapter_trains_alone_and_joins_the_models_languages(mms, tmp_path
     assert_agree(ours, our_features(f"{mms}:xyz", tmp_path))
     tokenizer = transformers.Wav2Vec2CTCTokenizer(mms / "adapter.xyz.vocab.json", target_lang="xyz")
     assert tokenizer.convert_tokens_to_ids(LETTERS) == list(range(4, 4 + len(LETTERS)))
+
+
+def test_trained_adapters_outlast_a_reset_of_the_optimizer(mms, tmp_path):
+    training = Run(tmp_path / "run", f"model.w2v_path={mms}", "model.new_adapters=3")
+    training.train("optimization.lr=0.05")
+    restore = f"checkpoint.restore_file={training.checkpoints / 'checkpoint_last.pt'}"
+    again = Run(tmp_path / "again", *training.overrides, restore, "checkpoint.reset_optimizer=true")
+    again.train("optimization.lr=0", "optimization.max_update=1")
+    torch.testing.assert_close(again.weights(), training.weights(), rtol=0, atol=0)
 
 
 def test_new_adapters_change_nothing_at_first(tmp_path):
@@ -211,8 +220,15 @@ def test_mms_in_fairseqs_layout(mms, tmp_path):
     assert our_features(f"{tmp_path / 'mms.pt'}:xyz", tmp_path).equal(expected)
 
 
-def test_a_mix_of_variants_that_transformers_lacks_is_not_exported(new_run, tmp_path):
-    shape = ["pos_enc_type=gated_buckets", "pos_conv_depth=2", "encoder_layers=1", "conv_pos=8"]
+@pytest.mark.parametrize(
+    "mix",
+    [
+        "pos_enc_type=gated_buckets pos_conv_depth=2",
+        "layer_type=conformer attn_type=espnet pos_enc_type=relative_key layer_norm_first=true",
+    ],
+)
+def test_a_mix_of_variants_that_transformers_lacks_is_not_exported(mix, new_run, tmp_path):
+    shape = [*mix.split(), "encoder_layers=1", "conv_pos=8"]
     shape += ["encoder_embed_dim=16", "encoder_ffn_embed_dim=8", "encoder_attention_heads=2"]
     shape += ["conv_feature_layers='[(8,320,320)]'"]
     training = new_run("model.w2v_path=null", *(f"model.w2v_args.model.{key}" for key in shape))
@@ -220,3 +236,22 @@ def test_a_mix_of_variants_that_transformers_lacks_is_not_exported(new_run, tmp_
     export = ("export", training.checkpoints / "checkpoint_last.pt", "--out", tmp_path / "out")
     assert "has no model" in run("checkpoint", *export, "--format", "huggingface", status=2).err
     assert "only plain" in run("checkpoint", *export, "--format", "fairseq", status=2).err
+
+
+def test_a_conformers_additional_layers_are_loaded(tmp_path):
+    folder = save_model(tmp_path / "model", normalize=False, **VARIANTS["conformer_relative"])
+    training = Run(tmp_path / "run", f"model.w2v_path={folder}", "model._name=wav2vec_ctc3")
+    training.train("optimization.max_update=1")
+    assert "wav2vec_ctc3" in run("checkpoint", "info", training.folder).out
+    assert "@ 1 updates" in training.train("optimization.max_update=2").out
+
+
+def test_filter_banks_ignore_fairseq_padding(tmp_path):
+    folder = save_model(tmp_path / "model", normalize=False, **VARIANTS["w2v_bert"])
+    options = (f"model.w2v_path={folder}", "model._name=hubert_ctc", "optimization.max_update=2")
+    plain, padded = (
+        Run(tmp_path / on, *options, f"common.fairseq_padding={on}") for on in ("false", "true")
+    )
+    plain.train()
+    padded.train()
+    assert padded.losses() == plain.losses()

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import torch
 from comparing import assert_identical
-from running import CORPUS, WORLD, Run, load_checkpoint, mebibytes, read_metrics, run
+from running import CORPUS, ROOT, WORLD, Run, load_checkpoint, mebibytes, read_metrics, run
 from zipformer_runs import (
     CAUSAL,
     ICEFALL,
@@ -48,8 +48,12 @@ def test_icefalls_command_for_the_small_streaming_model_trains(tmp_path):
 
 
 def test_it_learns_its_training_set_and_exports_it(tmp_path):
+    """The set is too large to memorise. A model that memorises emits several tokens a frame, which
+    the search cannot follow."""
+    sample = ROOT / "sample"
     ours = ZipformerRun(
         tmp_path,
+        f"task.data={sample}",
         "model.encoder_dim=32",
         "model.encoder_unmasked_dim=32",
         "model.joiner_dim=32",
@@ -57,22 +61,20 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
     )
     ours.train(
         *(
-            "optimization.max_update=300",
+            "optimization.max_update=450",
             "optimization.max_epoch=0",
-            "dataset.batch_size=6",
-            "dataset.valid_subset=train",
+            "dataset.batch_size=8",
         ),
         *(
             "task.enable_musan=false",
             "task.enable_spec_aug=false",
             "model.regularisers=none",
             "criterion.warm_step=50",
-            # A causal model is decoded with silence appended, which one that memorises minds.
             "model.causal=false",
         ),
         *(
             "lr_scheduler.warmup_updates=20",
-            "lr_scheduler.lr_epochs=100",
+            "lr_scheduler.lr_epochs=4",
             "checkpoint.save_interval=1000",
             "dataset.validate_interval=1000",
         ),
@@ -82,7 +84,7 @@ def test_it_learns_its_training_set_and_exports_it(tmp_path):
         tmp_path / "epoch-99.pt",
         tmp_path / "tokens.txt",
     )
-    scored = ("--data", CORPUS, "--subset", "train", "--json")
+    scored = ("--data", sample, "--subset", "train", "--json")
     score = json.loads(run("eval", trained, *scored).out)
     assert score["cer"] < 25
     assert json.loads(run("eval", trained, *scored, "--decoder", "ctc").out)["cer"] < 5

@@ -171,7 +171,7 @@ def test_a_file_of_weights_alone_needs_its_tokens_and_heads(tmp_path):
     bare, heads = tmp_path / "pretrained.pt", ("--num-heads", stored["num_heads"])
     assert "--num-heads" in run("transcribe", bare, CLIP, status=2).err
     assert "--tokens" in run("transcribe", bare, CLIP, *heads, status=2).err
-    (tmp_path / "tokens.txt").write_text(TOKENS.read_text() + "#0 36\n#1 37\n")
+    (tmp_path / "tokens.txt").write_text(TOKENS.read_text() + f"#0 36\n#{'1' * 500_000} 37\n")
     assert transcript(bare, CLIP, *heads) == transcript(NONCAUSAL, CLIP)
 
 
@@ -182,6 +182,7 @@ def test_what_cannot_stream_is_explained(talk):
     assert "only from a file" in piped(CLIP.read_bytes()[:4000], status=2)
     assert "no audio came" in piped(b"", status=2)
     assert "header is damaged" in piped(wav[:30], status=2)
+    assert "not a number" in piped(as_wav(np.full(100, np.nan), subtype="FLOAT"), status=2)
 
 
 @pytest.mark.parametrize(

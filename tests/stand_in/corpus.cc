@@ -1,10 +1,9 @@
 #include "tests/stand_in/corpus.h"
 
-#include <array>
-
 #include "fairtrain/base/files.h"
 #include "fairtrain/base/random.h"
 #include "fairtrain/prepare/labels.h"
+#include "fairtrain/prepare/piece_training.h"
 #include "fairtrain/text/pieces.h"
 #include "tests/audio/wave.h"
 
@@ -63,8 +62,10 @@ void write_clips(const testing::TempFolder& folder, const std::string& subset,
 
   const std::string words = read_file(folder.path() / (subset + ".ltr"));
   folder.write(subset + ".wrd", words);
-  const std::string alphabet = "| e t a o n i h s r d l u m w c f g y p b v k ' x j q z";
-  const std::string model = prepare::train_piece_model(std::array{&alphabet}, 40, /*bpe=*/false);
+  prepare::Subset alphabet;
+  alphabet.utterances.emplace_back().text =
+      "| e t a o n i h s r d l u m w c f g y p b v k ' x j q z";
+  const std::string model = prepare::train_piece_model({&alphabet, 1}, 40, /*bpe=*/false);
   folder.write("pieces.model", model);
   folder.write("dict.wrd.txt", prepare::write_dictionary({}, &prepare::Utterance::symbols,
                                                          text::PieceModel(model, "").pieces()));

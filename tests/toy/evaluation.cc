@@ -1,6 +1,5 @@
 #include "tests/toy/evaluation.h"
 
-#include "fairtrain/ops/packing.h"
 #include "fairtrain/text/words.h"
 #include "tests/toy/family.h"
 

@@ -30,7 +30,7 @@ class ToyFamily : public Family {
         text::Dictionary::restore(checkpoint::stored_symbols(files.content, kTarget));
     auto model = std::make_unique<Reverser>(request.runtime, ReverserOptions::declare(stored),
                                             dictionary.size());
-    model->parameters().allocate(weights_in(files.content), RandomKey(0));
+    allocate_stored(model->parameters(), weights_in(files.content), files.source);
     return {std::move(model), {{std::string(kTarget), dictionary}}, "none"};
   }
 

@@ -104,11 +104,8 @@ Packed Reverser::decode(const Pass& pass, const Packed& encoded, const Padded& t
 
 ActivationBytes Reverser::activation_bytes(const BatchShape& batch, Kernels kernels) const {
   const std::vector<int64_t>& sources = batch.stream(kSource).rows;
-  const ActivationBytes encoder = encoder_.activation_bytes(sources, kernels),
-                        decoder =
-                            decoder_.activation_bytes(batch.stream(kTarget).rows, kernels, sources);
-  return {encoder.as_configured + decoder.as_configured,
-          encoder.if_recomputing + decoder.if_recomputing};
+  return encoder_.activation_bytes(sources, kernels) +
+         decoder_.activation_bytes(batch.stream(kTarget).rows, kernels, sources);
 }
 
 OpUses Reverser::tuned_ops() const {

@@ -44,7 +44,7 @@ std::optional<int64_t> stated_file_bytes(Bytes& bytes) {
     size_t offset;
     size_t bytes;
     bool big_endian;
-    int64_t uncounted;  ///< The bytes before those that it counts; for AU, at least so many.
+    int64_t uncounted;  ///< Leading bytes that the size leaves out; a minimum for AU.
   };
   constexpr auto kFields = std::to_array<Field>({{"RIFF", 4, 4, false, 8},
                                                  {"RF64", 20, 8, false, 8},

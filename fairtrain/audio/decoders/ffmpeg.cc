@@ -59,27 +59,14 @@ class FfmpegDecoder : public Decoder {
   FfmpegDecoder(Bytes& bytes, std::unique_ptr<FfmpegContainer> container)
       : bytes_(bytes), container_(std::move(container)) {}
 
-  FfmpegDecoder(const FfmpegDecoder&) = delete;
-  FfmpegDecoder& operator=(const FfmpegDecoder&) = delete;
-
-  ~FfmpegDecoder() override {
-    av_.av_frame_free(&frame_);
-    av_.av_packet_free(&packet_);
-    av_.avcodec_free_context(&codec_);
-  }
-
   /// Decodes the first frame, since a header can misstate the rate and channels, as HE-AAC's does.
   void open() {
     choose_stream();
-    const AVCodecID id = stream_->codecpar->codec_id;
-    const AVCodec* codec = av_.avcodec_find_decoder(id);
-    codec_ = av_.avcodec_alloc_context3(codec);
-    FT_CHECK(codec_ && packet_ && frame_, "cannot start FFmpeg");
-    codec_->pkt_timebase = stream_->time_base;
-    if (codec == nullptr || av_.avcodec_parameters_to_context(codec_, stream_->codecpar) < 0 ||
-        av_.avcodec_open2(codec_, codec, nullptr) < 0) {
+    FT_CHECK(packet_ && frame_, "cannot start FFmpeg");
+    codec_ = open_codec(*stream_);
+    if (!codec_) {
       bytes_.fail(fmt::format("FFmpeg cannot decode the sound, which is in the format '{}'",
-                              av_.avcodec_get_name(id)));
+                              av_.avcodec_get_name(stream_->codecpar->codec_id)));
     }
     if (!receive_frame()) bytes_.fail("the audio file has a header but no samples");
     sample_rate_ = frame_->sample_rate;
@@ -116,7 +103,7 @@ class FfmpegDecoder : public Decoder {
   }
 
   void check_complete(int64_t length) override {
-    if (format() == "nistsphere") {
+    if (container_->format() == "nistsphere") {
       const std::optional<int64_t> promised = sphere_sample_count(bytes_);
       if (promised && length < *promised) fail_cut_short(bytes_, length, *promised);
     }
@@ -128,51 +115,44 @@ class FfmpegDecoder : public Decoder {
   }
 
  private:
-  std::string_view format() const { return container_->context()->iformat->name; }
-  bool is_mp4() const { return format().starts_with("mov"); }
-  bool is_matroska() const { return format().starts_with("matroska"); }  // WebM too.
-
   /// The duration in the header, or 0 for the formats in which FFmpeg only estimates it.
   double stated_seconds() const {
-    if (is_mp4()) return stream_->duration * av_q2d(stream_->time_base);
-    if (is_matroska()) return 1.0 * container_->context()->duration / AV_TIME_BASE;
+    if (container_->is_mp4()) return stream_->duration * av_q2d(stream_->time_base);
+    if (container_->is_matroska()) return 1.0 * container_->context()->duration / AV_TIME_BASE;
     return 0;
   }
 
   void choose_stream() {
-    AVFormatContext* context = container_->context();
-    // These two name their streams in the header. Looking further would decode pictures.
-    if (!is_mp4() && !is_matroska()) av_.avformat_find_stream_info(context, nullptr);
-    const int best = av_.av_find_best_stream(context, AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0);
-    if (best < 0) bytes_.fail("the file has no sound track", "leave it out");
-    stream_ = context->streams[best];
-    // Matroska's duration is that of its longest stream, so there the packets of all are needed.
-    if (is_matroska()) return;
-    for (AVStream* other : std::span(context->streams, context->nb_streams)) {
-      if (other != stream_) other->discard = AVDISCARD_ALL;
+    // MP4 and Matroska name their streams in the header. Looking further would decode pictures.
+    if (!container_->is_mp4() && !container_->is_matroska()) {
+      av_.avformat_find_stream_info(container_->context(), nullptr);
     }
+    stream_ = container_->best_stream(AVMEDIA_TYPE_AUDIO);
+    if (stream_ == nullptr) bytes_.fail("the file has no sound track", "leave it out");
+    // Matroska's duration is that of its longest stream, so there the packets of all are needed.
+    if (!container_->is_matroska()) container_->read_only(*stream_);
   }
 
   /// Gives the codec the stream's next packet, or tells it that there is none.
   int send_packet() {
-    while (av_.av_read_frame(container_->context(), packet_) >= 0) {
+    while (av_.av_read_frame(container_->context(), packet_.get()) >= 0) {
       const AVStream* stream = container_->context()->streams[packet_->stream_index];
       if (packet_->pts != AV_NOPTS_VALUE) {
         const double end = (1.0 * packet_->pts + packet_->duration) * av_q2d(stream->time_base);
         last_packet_seconds_ = std::max(last_packet_seconds_, end);
       }
       const bool ours = stream == stream_ && packet_->size > 0;
-      const int status = ours ? av_.avcodec_send_packet(codec_, packet_) : 0;
-      av_.av_packet_unref(packet_);
+      const int status = ours ? av_.avcodec_send_packet(codec_.get(), packet_.get()) : 0;
+      av_.av_packet_unref(packet_.get());
       if (ours) return status;
     }
-    return av_.avcodec_send_packet(codec_, nullptr);
+    return av_.avcodec_send_packet(codec_.get(), nullptr);
   }
 
   /// Fills `frame_`. False at the end.
   bool receive_frame() {
     for (bool damaged = false;;) {
-      int status = av_.avcodec_receive_frame(codec_, frame_);
+      int status = av_.avcodec_receive_frame(codec_.get(), frame_.get());
       if (status == 0 && damaged && settled_) {
         bytes_.fail(fmt::format("the audio file is damaged after {:.1f} s",
                                 end_seconds_.value_or(0) - start_seconds_.value_or(0)));
@@ -183,7 +163,7 @@ class FfmpegDecoder : public Decoder {
         return settled_ = true;
       }
       if (status == AVERROR_EOF) return false;
-      // A broadcast or a stream may begin or end inside a packet, so only the middle must be sound.
+      // A broadcast or a stream may begin or end inside a packet, so only the middle must decode.
       if (status < 0 && ++failures_ > kMostFailures) {
         bytes_.fail(fmt::format("the audio file is damaged ({})", ffmpeg_error_text(status)));
       }
@@ -244,18 +224,18 @@ class FfmpegDecoder : public Decoder {
   /// number of the sample that is now next, or -1. Matroska's times are rounded to milliseconds.
   int64_t jump_before(int64_t sample) {
     const double seconds = 1.0 * sample / sample_rate_ - kPrerollSeconds;
-    const bool indexed = is_mp4() || is_matroska();
+    const bool indexed = container_->is_mp4() || container_->is_matroska();
     if (!indexed || !start_seconds_ || seconds < kPrerollSeconds) return 0;
     // No stream is named, since Matroska indexes a video by its pictures alone.
     const int64_t target = std::llround((*start_seconds_ + seconds) * AV_TIME_BASE);
     if (av_.av_seek_frame(container_->context(), -1, target, AVSEEK_FLAG_BACKWARD) < 0) return 0;
-    av_.avcodec_flush_buffers(codec_);
+    av_.avcodec_flush_buffers(codec_.get());
     settled_ = false;
     end_seconds_.reset();
     if (!receive_frame() || !frame_seconds()) return -1;
     const double landed = *frame_seconds() - *start_seconds_;
     hold_frame();
-    // Where it landed inside a pause, the silence up to the frame is part of the recording.
+    // If the jump landed inside a pause, the silence up to the frame is part of the recording.
     const int64_t first = std::llround(landed * sample_rate_);
     if (first <= sample || first - sample > kLongestGapSeconds * sample_rate_) return first;
     held_.insert(held_.begin(), (first - sample) * channels_, 0.0F);
@@ -268,9 +248,9 @@ class FfmpegDecoder : public Decoder {
   Bytes& bytes_;
   std::unique_ptr<FfmpegContainer> container_;
   AVStream* stream_ = nullptr;
-  AVCodecContext* codec_ = nullptr;
-  AVPacket* packet_ = av_.av_packet_alloc();
-  AVFrame* frame_ = av_.av_frame_alloc();
+  FfmpegPointer<AVCodecContext> codec_;
+  FfmpegPointer<AVPacket> packet_{av_.av_packet_alloc()};
+  FfmpegPointer<AVFrame> frame_{av_.av_frame_alloc()};
 
   int64_t sample_rate_ = 0;
   int64_t channels_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "fairtrain/base/error.h"
 
@@ -62,7 +63,8 @@ FfmpegContainer::~FfmpegContainer() {
 std::unique_ptr<FfmpegContainer> FfmpegContainer::open(Bytes& bytes) {
   std::unique_ptr<FfmpegContainer> container(new FfmpegContainer(bytes));
   const FfmpegLibrary& av = container->av_;
-  // FFmpeg 5 made this a pointer to const. With no name given, only the content counts.
+  // FFmpeg 5 made `iformat` a pointer to const. The probe gets no file name, so only the content
+  // counts.
   decltype(AVFormatContext::iformat) format = nullptr;
   const int score = av.av_probe_input_buffer2(container->input_, &format, "", nullptr, 0, 0);
   if (score <= AVPROBE_SCORE_RETRY) return nullptr;
@@ -81,6 +83,31 @@ std::unique_ptr<FfmpegContainer> FfmpegContainer::open(Bytes& bytes) {
                            bytes.medium(), ffmpeg_error_text(status)));
   }
   return container;
+}
+
+AVStream* FfmpegContainer::best_stream(AVMediaType type) const {
+  const int best = av_.av_find_best_stream(context_, type, -1, -1, nullptr, 0);
+  return best < 0 ? nullptr : context_->streams[best];
+}
+
+void FfmpegContainer::read_only(const AVStream& stream) {
+  for (AVStream* other : std::span(context_->streams, context_->nb_streams)) {
+    if (other != &stream) other->discard = AVDISCARD_ALL;
+  }
+}
+
+FfmpegPointer<AVCodecContext> open_codec(const AVStream& stream) {
+  const FfmpegLibrary& av = FfmpegLibrary::get();
+  const AVCodec* codec = av.avcodec_find_decoder(stream.codecpar->codec_id);
+  if (codec == nullptr) return nullptr;
+  FfmpegPointer<AVCodecContext> context(av.avcodec_alloc_context3(codec));
+  FT_CHECK(context != nullptr, "cannot start FFmpeg");
+  context->pkt_timebase = stream.time_base;
+  if (av.avcodec_parameters_to_context(context.get(), stream.codecpar) < 0 ||
+      av.avcodec_open2(context.get(), codec, nullptr) < 0) {
+    return nullptr;
+  }
+  return context;
 }
 
 }  // namespace fairtrain::audio

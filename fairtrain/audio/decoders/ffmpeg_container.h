@@ -23,6 +23,17 @@ class FfmpegContainer {
 
   AVFormatContext* context() const { return context_; }
 
+  /// The demuxer's names, separated by commas.
+  std::string_view format() const { return context_->iformat->name; }
+  bool is_mp4() const { return format().starts_with("mov"); }
+  bool is_matroska() const { return format().starts_with("matroska"); }  // WebM too.
+
+  /// The stream of this type that FFmpeg rates best, or null.
+  AVStream* best_stream(AVMediaType type) const;
+
+  /// Makes the demuxer skip the packets of every other stream.
+  void read_only(const AVStream& stream);
+
  private:
   explicit FfmpegContainer(Bytes& bytes);
 
@@ -30,6 +41,21 @@ class FfmpegContainer {
   AVIOContext* input_ = nullptr;
   AVFormatContext* context_ = nullptr;
 };
+
+/// Frees one of FFmpeg's objects.
+struct FfmpegFree {
+  void operator()(AVCodecContext* codec) const {
+    FfmpegLibrary::get().avcodec_free_context(&codec);
+  }
+  void operator()(AVFrame* frame) const { FfmpegLibrary::get().av_frame_free(&frame); }
+  void operator()(AVPacket* packet) const { FfmpegLibrary::get().av_packet_free(&packet); }
+};
+
+template <class T>
+using FfmpegPointer = std::unique_ptr<T, FfmpegFree>;
+
+/// The decoder of a stream, or null if FFmpeg cannot decode its format.
+FfmpegPointer<AVCodecContext> open_codec(const AVStream& stream);
 
 /// FFmpeg's words for one of its error codes.
 std::string ffmpeg_error_text(int code);

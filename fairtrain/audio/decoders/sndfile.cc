@@ -54,7 +54,7 @@ class SndfileDecoder : public Decoder {
   std::optional<int64_t> quick_length() override {
     if (info_.frames == SF_COUNT_MAX) return std::nullopt;
     if (container() == SF_FORMAT_FLAC) {
-      // Its length is only a claim, unless the last sample decodes.
+      // A FLAC header's length is only a claim, unless the last sample decodes.
       std::vector<float> last(channels());
       if (!seek(info_.frames - 1) || read(last) != 1) return std::nullopt;
     }
@@ -98,7 +98,7 @@ class SndfileDecoder : public Decoder {
 
   /// The samples that a whole file has, if the header says so.
   std::optional<int64_t> promised_length() const {
-    // For these two, libsndfile reports the samples present, whatever the header says.
+    // For WAV and SPHERE, libsndfile reports the samples present, whatever the header says.
     if (is_wav()) return wav_header_length();
     if (container() == SF_FORMAT_NIST) return sphere_sample_count(bytes_);
     if (info_.frames == SF_COUNT_MAX) return std::nullopt;

@@ -5,8 +5,6 @@
 #include <map>
 #include <optional>
 
-#include <fmt/ranges.h>
-
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/convert.h"
@@ -121,7 +119,8 @@ std::map<std::string, Flag> known_flags(const Declarations& declarations,
       [&](const auto& owners) { return std::any_of(owners.begin(), owners.end(), is_chosen); });
   // Before the cosine schedule took the name, --min-lr was the rate at which training stops.
   flags.try_emplace("--min-lr", Flag{"optimization.stop_min_lr", "number"});
-  // Speech models and text tasks both have these. They mean the model's, unless --task is for text.
+  // Speech models and text tasks both have the next two flags. They set the model's options, unless
+  // --task names a text task.
   flags.try_emplace("--mask-prob", Flag{"model.mask_prob", "number"});
   flags.try_emplace("--max-positions", Flag{"model.max_positions", "integer"});
   add_ours([](const auto& /*owners*/) { return true; });

@@ -1,7 +1,5 @@
 #include "fairtrain/config/fairseq/options.h"
 
-#include <algorithm>
-
 namespace fairtrain::config {
 namespace {
 
@@ -196,7 +194,7 @@ lr_scheduler/triangular:
     lr: '${optimization.lr}'}
 )yaml";
 
-// In the same form: what fairseq had between 2020 and 0.12.3, and what its main branch has added.
+// In kTable's form: what fairseq had between 2020 and 0.12.3, and what its main branch has added.
 constexpr std::string_view kOtherVersionsTable = R"yaml(
 distributed_training:
   incidental: {slowmo_algorithm: LocalSGD, local_rank: 0}
@@ -324,7 +322,7 @@ const std::vector<FairseqGroup>& fairseq_groups() {
 
 const FairseqOption* find_in_other_versions(const FairseqGroup& group, std::string_view name) {
   if (group.component == "audio_pretraining") {
-    // It did the fine-tuning too until July 2021, and audio_finetuning inherits from it since.
+    // audio_pretraining also fine-tuned until July 2021, and audio_finetuning inherits from it.
     const FairseqGroup& tuning = *find_fairseq_group("task", "audio_finetuning");
     const FairseqOption* option = tuning.find(name);
     return option != nullptr ? option : find_in_other_versions(tuning, name);
@@ -357,7 +355,7 @@ bool has_components(std::string_view group) {
 }
 
 const FairseqGroup* find_fairseq_group(std::string_view group, std::string_view component) {
-  // It has all of that model's options, and fairtrain declares the rest.
+  // wav2vec_seq2seq has all of wav2vec_ctc's options, and fairtrain declares the rest.
   if (component == "wav2vec_seq2seq") component = "wav2vec_ctc";
   for (const FairseqGroup& known : fairseq_groups()) {
     if (known.group != group) continue;

@@ -24,7 +24,9 @@ constexpr std::array<std::string_view, 9> kOtherGroups{
     "generation", "interactive", "scoring", "tokenizer"};
 
 std::string located(const std::string& text, const Value& value) {
-  return value.origin().empty() ? text : fmt::format("{} ({})", text, value.origin());
+  return value.origin().empty() || value.origin() == text
+             ? text
+             : fmt::format("{} ({})", text, value.origin());
 }
 
 class Judge {

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/files.h"
 #include "fairtrain/base/strings.h"
 #include "fairtrain/config/convert.h"
 #include "fairtrain/config/fairseq/options.h"
@@ -95,13 +96,23 @@ void refuse_sweeps(const std::vector<Override>& overrides, const Value& shared, 
   }
 }
 
+/// A folder like configs/finetune that does not exist here means the recipes that ship with the
+/// programs.
+std::filesystem::path here_or_bundled(const std::filesystem::path& folder) {
+  std::error_code unknown;
+  const std::filesystem::path plain = folder.lexically_normal();
+  if (plain.empty() || *plain.begin() != "configs" || exists(plain, unknown)) return folder;
+  const std::filesystem::path bundled = bundled_path(plain.native());
+  return is_directory(bundled, unknown) ? bundled : folder;
+}
+
 class Composer {
  public:
   Composer(const Request& request, Dialect dialect)
       : name_(request.config_name),
         typed_as_(request.typed_as),
         overrides_(parse_all(request.overrides)),
-        files_(request.config_dir, dialect) {
+        files_(here_or_bundled(request.config_dir), dialect) {
     if (!request.second_dir.empty()) files_.add(request.second_dir);
     extend_search_path();
   }
@@ -234,7 +245,7 @@ class Composer {
     if (name == nullptr || name->is_missing()) {
       config.set("hydra.job.name", Value(std::string("fairtrain")));
     }
-    // Left null, an interpolation would spell it "None" instead of saying that it is not set.
+    // An interpolation would spell a null hydra.run.dir "None", instead of reporting it as unset.
     const Value* folder = config.find("hydra.run.dir");
     if (folder != nullptr && folder->is_null()) config.find("hydra.run")->erase("dir");
   }

@@ -56,7 +56,8 @@ std::optional<char> Scanner::take_unquoted() {
   const char c = rest_.front();
   if (c == '\\' && rest_.size() > 1 && is_among(rest_[1], kEscapable)) return take(2).back();
   const bool in_hydra = is_letter(c) || is_among(c, "0123456789/-\\+.$%*@?|: \t");
-  // Hydra refuses these, though they mean nothing to it and are common in paths.
+  // Hydra refuses the next characters, which have no meaning in its grammar and are common in
+  // paths.
   const bool in_paths = static_cast<unsigned char>(c) >= 0x80 || is_among(c, "~=#;");
   if (!in_hydra && !in_paths) return std::nullopt;
   return take(1).front();

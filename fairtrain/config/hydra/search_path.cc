@@ -90,8 +90,7 @@ const ConfigFile* SearchPath::load(const std::string& name) {
       name.ends_with(".yaml") || (dialect_ == Dialect::kFairtrain && name.ends_with(".yml"));
   for (const fs::path& folder : folders_) {
     const fs::path path = folder / (complete ? name : name + ".yaml");
-    std::error_code ignored;
-    if (fs::is_regular_file(path, ignored)) {
+    if (is_file(path)) {
       return &files_.emplace(name, read_config(path)).first->second;
     }
   }

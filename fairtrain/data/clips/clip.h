@@ -44,7 +44,7 @@ struct ClipChanges {
   std::function<void(std::vector<float>& samples)> sound;
 };
 
-/// Any thread may call it. Throws UserError.
+/// Reads the streams that `format` asks for. Any thread may call it. Throws UserError.
 Clip read_clip(const ClipFiles& files, const ClipFormat& format, const ClipChanges& changes = {});
 
 }  // namespace fairtrain::data

@@ -71,7 +71,6 @@ ClipSurvey ClipSurvey::of(const Manifest& manifest, std::span<const int64_t> row
 
 ClipAudit audit_clips(const Manifest& manifest, std::span<const int64_t> rows,
                       const ClipFormat& format, const AuditRules& rules) {
-  constexpr size_t kMostNamed = 100;
   std::vector<int64_t> checked = rows_to_audit(std::ssize(rows), rules.full_limit);
   for (int64_t& place : checked) place = rows[place];
   const ClipSurvey survey = ClipSurvey::of(manifest, checked, format);
@@ -88,21 +87,13 @@ ClipAudit audit_clips(const Manifest& manifest, std::span<const int64_t> rows,
                           (found.verdict == Verdict::kOtherLength && many_lengths_differ);
     if (unusable) audit.unusable.push_back(found.row);
     std::vector<Problem>& list = unusable && !rules.skip_unreadable ? problems : oddities;
-    if (list.size() < kMostNamed)
+    if (list.size() < kMostFaultsNamed)
       list.push_back({found.what, fmt::format("{} ({})", manifest.where(found.row), found.file)});
   }
   const bool sampled = checked.size() < rows.size();
   if (!problems.empty()) {
-    problems.push_back(
-        {.what = fmt::format("{} of {} {}clips cannot be used{}", audit.unusable.size(),
-                             checked.size(), sampled ? "sampled " : "",
-                             sampled || audit.unusable.size() > kMostNamed
-                                 ? "; fairtrain-prepare --check lists all that there are"
-                                 : ""),
-         .where = manifest.file().string(),
-         .fix = fmt::format(
-             "repair them, or remove their lines from the manifest and from its label files{}{}",
-             rules.skip_option.empty() ? "" : ", or set ", rules.skip_option)});
+    problems.push_back(sum_up_audit(manifest, rules, audit.unusable.size(), checked.size(), sampled,
+                                    "clips cannot be used"));
     throw UserError::all(std::move(problems));
   }
   for (const Problem& oddity : oddities) log::notice("{}: {}", oddity.where, oddity.what);

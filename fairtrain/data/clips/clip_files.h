@@ -25,7 +25,7 @@ struct ClipFiles {
   /// folder `audio` in place of `video`. Failing that, a video's sound is its own track.
   static ClipFiles around(const std::filesystem::path& file);
 
-  /// `audio`. Throws if there is none.
+  /// The audio's path. Throws if the clip has no sound.
   const std::filesystem::path& required_audio() const;
 };
 

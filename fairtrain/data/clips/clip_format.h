@@ -30,13 +30,13 @@ struct ClipFormat {
   Modalities modalities;
   double frame_rate = 25;
   int64_t crop_size = 88;
-  double pixel_mean = 0.421;  ///< Of grey values from 0 to 1, as is the deviation.
+  double pixel_mean = 0.421;  ///< The mean and the deviation are for grey values from 0 to 1.
   double pixel_deviation = 0.165;
   int64_t stacked_frames = 1;  ///< The filter-bank frames that make one row of audio.
   bool normalize = false;      ///< Each row of audio is brought to zero mean and unit variance.
 
   static ClipFormat declare(config::Section& task);
-  /// Sets those options in a run's config.
+  /// Writes this format into a run's config, under the keys that declare() reads.
   void describe(config::Value& config) const;
 
   /// Reads other streams than those of training, with a notice if one is new to the model.

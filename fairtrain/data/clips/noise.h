@@ -12,7 +12,7 @@
 /// AV-HuBERT's noise. Waveforms are at 16 kHz, on the scale of 16-bit integers.
 namespace fairtrain::data {
 
-/// From full scale at 1, as audio::load() gives it.
+/// Rescales samples from -1 to 1, as audio::load() gives them, to the range of 16-bit integers.
 std::vector<float> to_integer_scale(std::vector<float> samples);
 
 /// Adds the mean of `noises`, repeated from its start as often as needed, and truncates to

@@ -14,7 +14,7 @@ namespace {
 using audio::KaldiFilterBank;
 using CutJson = nlohmann::json;
 
-/// An entry that is there, and not null.
+/// The object's entry for `key`; nullptr if it is missing or JSON's null.
 const CutJson* entry_of(const CutJson& object, const char* key) {
   const auto found = object.find(key);
   return found == object.end() || found->is_null() ? nullptr : &*found;
@@ -65,8 +65,9 @@ StoredFeatures parse_features(const CutJson& features, double cut_start) {
 void parse_recording(const CutJson& cut, const CutJson& recording, Cut::Track& track) {
   const CutJson* named = entry_of(cut, "channel");
   std::vector<int64_t> wanted;
-  if (named != nullptr)
-    wanted = (named->is_array() ? *named : CutJson::array({*named})).get<std::vector<int64_t>>();
+  // A copy of a value would take stack for each level of its nesting.
+  if (named != nullptr && named->is_array()) named->get_to(wanted);
+  if (named != nullptr && !named->is_array()) wanted.push_back(named->get<int64_t>());
   const bool all_channels = wanted.size() != 1;
   track.audio_obstacle = all_channels ? "its channels are not exactly those of one file"
                                       : "its recording lacks its channel";

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <fstream>
 #include <regex>
 
@@ -87,7 +86,7 @@ FilterBanks read_chunks(FeatureFile& file, std::string_view key, int64_t first, 
 template <class T>
 FilterBanks widened(const std::string& bytes) {
   std::vector<T> stored(bytes.size() / sizeof(T));
-  std::memcpy(static_cast<void*>(stored.data()), bytes.data(), bytes.size());
+  std::ranges::copy(bytes, reinterpret_cast<char*>(stored.data()));
   FilterBanks values(stored.size());
   std::ranges::transform(stored, values.begin(), [](T value) { return static_cast<float>(value); });
   return values;

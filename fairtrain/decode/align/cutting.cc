@@ -13,7 +13,8 @@ constexpr double kPauseSeconds = 0.5;
 constexpr double kMarginSeconds = 0.25;
 constexpr size_t kWordsScoredTogether = 3;
 
-/// `all` are the recording's words, of which `words` are a part.
+/// Why `words` are unfit for training; empty if they are fit. They are a part of `all`, the
+/// recording's words.
 std::string fault_of(Words words, Words all, double min_score) {
   for (const AlignedWord& word : words) {
     if (word.begin == word.end) return fmt::format("the model cannot spell '{}'", word.text);
@@ -35,7 +36,8 @@ std::string fault_of(Words words, Words all, double min_score) {
   return "";
 }
 
-/// It reaches halfway into the quiet on either side, up to the margin.
+/// The piece that holds `words`. It reaches halfway into the quiet on either side, by at most
+/// kMarginSeconds.
 AlignedPiece piece_of(Words words, double frame_seconds) {
   const AlignedWord &first = words.front(), &last = words.back();
   const auto margin = [&](int64_t quiet_frames) {
@@ -64,7 +66,7 @@ size_t words_before_longest_pause(Words words) {
 
 std::vector<AlignedPiece> cut_into_pieces(Words words, double frame_seconds,
                                           const CuttingOptions& options) {
-  std::vector<Words> left;  // The last is the earliest.
+  std::vector<Words> left;  // A stack of the pieces to come, with the earliest on top.
   for (size_t first = words.size(), end = first; first-- > 0;) {
     const bool begins =
         first == 0 || words[first].follows_other_speech ||

@@ -119,7 +119,7 @@ class Trellis {
   float other_frame_cost_;
   int64_t states_;
   int64_t width_;
-  std::vector<int32_t> symbols_;        ///< Of each state.
+  std::vector<int32_t> symbols_;        ///< Each state's symbol.
   std::vector<float> skip_scores_;      ///< 0 for a symbol that needs no blank before it.
   std::vector<float> other_scores_;     ///< For beginning other speech, where there is a gap.
   std::vector<int64_t> frames_needed_;  ///< From each state to the end.

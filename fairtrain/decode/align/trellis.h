@@ -37,7 +37,7 @@ struct TrellisOptions {
   /// Speech that the text lacks may lie in a gap. It costs this much to begin, in nats, so that the
   /// text's words do not scatter over it. Infinity gives CTC's plain forced alignment.
   float other_speech_cost = 12;
-  /// Each of its frames then costs at most this much more than its likeliest symbol.
+  /// A frame of such speech costs at most this much more than the frame's likeliest symbol.
   float other_frame_cost = 2;
   /// The states that are searched, around the best so far. Each symbol has two.
   int64_t band = 8192;

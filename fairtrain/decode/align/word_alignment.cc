@@ -10,7 +10,7 @@
 namespace fairtrain::decode {
 namespace {
 
-/// Fewer symbols between two words are the model's slips.
+/// So many symbols between two words are speech that the text lacks. Fewer are the model's errors.
 constexpr int64_t kSymbolsOfOtherSpeech = 4;
 
 class LongestMatch {
@@ -29,7 +29,7 @@ class LongestMatch {
     }
   }
 
-  /// In the form of the word that leaves the fewest characters unknown.
+  /// Spells the word in the case or Unicode form that leaves the fewest characters unknown.
   Spelling spell(const std::string& word) const {
     using enum text::LetterCase;
     Spelling best = spell_as_it_is(word);
@@ -126,18 +126,18 @@ void SpelledText::mark_quiet(const SparseEmissions& emissions,
   for (size_t next = 0; next <= words.size(); ++next) {
     const int64_t from = next > 0 ? words[next - 1].end : 0;
     const int64_t until = next < words.size() ? words[next].begin : emissions.frames();
-    std::vector<int64_t> heard;
+    std::vector<int64_t> onsets;
     for (int64_t frame = from; frame < until; ++frame) {
       const int64_t symbol = emissions.likeliest(frame);
       const bool is_new = frame == 0 || symbol != emissions.likeliest(frame - 1);
       if (is_new && symbol >= text::Dictionary::kSpecials && !pieces_.separates(symbol)) {
-        heard.push_back(frame);
+        onsets.push_back(frame);
       }
     }
-    const bool has_speech = std::ssize(heard) >= kSymbolsOfOtherSpeech;
-    if (next > 0) words[next - 1].quiet_until = has_speech ? heard.front() : until;
+    const bool has_speech = std::ssize(onsets) >= kSymbolsOfOtherSpeech;
+    if (next > 0) words[next - 1].quiet_until = has_speech ? onsets.front() : until;
     if (next == words.size()) break;
-    words[next].quiet_from = has_speech ? heard.back() + 1 : from;
+    words[next].quiet_from = has_speech ? onsets.back() + 1 : from;
     words[next].follows_other_speech = has_speech;
   }
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <cmath>
-#include <numeric>
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/decode/ctc/greedy.h"
@@ -63,11 +61,6 @@ void place_in_time(std::vector<Word>& words, std::span<const int64_t> path,
 }
 
 }  // namespace
-
-double confidence_of(const std::vector<float>& log_probabilities) {
-  return std::exp(std::accumulate(log_probabilities.begin(), log_probabilities.end(), 0.0) /
-                  static_cast<double>(std::max<size_t>(log_probabilities.size(), 1)));
-}
 
 Decoder::Decoder(const text::Dictionary& dictionary, std::string_view post_process,
                  const std::optional<SearchOptions>& search, const Decoder* twin)

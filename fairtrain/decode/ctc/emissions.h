@@ -37,7 +37,8 @@ struct Word {
   std::string text;
   int64_t begin = 0;
   int64_t end = 0;
-  /// Once it lies among frames: the geometric mean of its symbols' probabilities at theirs.
+  /// The geometric mean of the probabilities of the word's symbols, at their frames. It is 0 until
+  /// the word is placed among frames.
   double confidence = 0;
 };
 

@@ -37,10 +37,4 @@ std::vector<Word> Pieces::words(std::span<const int64_t> symbols) const {
   return words;
 }
 
-std::string join_words(std::span<const Word> words) {
-  std::string text;
-  for (const Word& word : words) text += (text.empty() ? "" : " ") + word.text;
-  return text;
-}
-
 }  // namespace fairtrain::decode

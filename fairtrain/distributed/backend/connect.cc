@@ -43,14 +43,13 @@ c10::intrusive_ptr<c10d::Backend> make_gloo_backend(const ConnectionInfo& info,
 
 class C10dGroup final : public Group {
  public:
-  C10dGroup(ConnectionInfo info, Activity& activity)
-      : wiring_(std::move(info)), activity_(activity) {
-    if (wiring_.gpu >= 0) select_gpu(wiring_.gpu);
+  C10dGroup(ConnectionInfo info, Activity& activity) : info_(std::move(info)), activity_(activity) {
+    if (info_.gpu >= 0) select_gpu(info_.gpu);
     if (size() == 1) return;
 
     const Activity::Wait wait(activity_, "connecting");
-    const auto store = connect_c10d_store(wiring_.store);
-    backend_ = uses_nccl() ? make_nccl_backend(wiring_, store) : make_gloo_backend(wiring_, store);
+    const auto store = connect_c10d_store(info_.store);
+    backend_ = uses_nccl() ? make_nccl_backend(info_, store) : make_gloo_backend(info_, store);
     const auto type = uses_nccl() ? c10d::ProcessGroup::NCCL : c10d::ProcessGroup::GLOO;
     process_group_ = c10::make_intrusive<c10d::ProcessGroup>(store, rank(), size());
     process_group_->setDefaultBackend(type);
@@ -62,14 +61,14 @@ class C10dGroup final : public Group {
         [backend = backend_] { return backend->getSequenceNumberForGroup(); });
   }
 
-  int rank() const override { return wiring_.rank; }
-  int size() const override { return wiring_.size; }
-  int planned_size() const override { return wiring_.planned_size; }
-  int local_size() const override { return wiring_.local_size; }
+  int rank() const override { return info_.rank; }
+  int size() const override { return info_.size; }
+  int planned_size() const override { return info_.planned_size; }
+  int local_size() const override { return info_.local_size; }
 
   at::Device device() const override {
-    return wiring_.gpu < 0 ? at::Device(at::kCPU)
-                           : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(wiring_.gpu));
+    return info_.gpu < 0 ? at::Device(at::kCPU)
+                         : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(info_.gpu));
   }
 
   void all_reduce(const at::Tensor& tensor) override {
@@ -150,7 +149,7 @@ class C10dGroup final : public Group {
   }
 
  private:
-  bool uses_nccl() const { return wiring_.backend == Backend::kNccl; }
+  bool uses_nccl() const { return info_.backend == Backend::kNccl; }
 
   /// Stacks every rank's `row`. Both are on the host.
   at::Tensor gather_rows(const at::Tensor& row) {
@@ -161,7 +160,7 @@ class C10dGroup final : public Group {
     return rows.cpu();
   }
 
-  ConnectionInfo wiring_;
+  ConnectionInfo info_;
   Activity& activity_;
   c10::intrusive_ptr<c10d::Backend> backend_;
   c10::intrusive_ptr<c10d::ProcessGroup> process_group_;

@@ -99,9 +99,9 @@ int serve_trials(const TrialRunner::Trial& trial, const Channel& rank) {
       Child child([&](const Channel& /*nursery*/) {
         return run_trial(trial, record::decode<Request>(*request).value(), rank);
       });
-      bool mourned = false;
+      bool reported_exit = false;
       while (rank.receive(kTrialPollInterval) != kEnd) {
-        if (child.exit() && !std::exchange(mourned, true)) {
+        if (child.exit() && !std::exchange(reported_exit, true)) {
           rank.send("the trial " + child.exit()->describe());
         }
       }

@@ -56,7 +56,7 @@ Problem port_taken(const Endpoint& meeting, std::string_view holder) {
                              meeting.port)};
 }
 
-/// Something listens, and a timeout cannot tell what.
+/// The error for a port on which something listens but does not answer in time.
 Problem no_answer(const Endpoint& meeting) {
   Problem problem = port_taken(meeting, "another program, or rank 0 or a name server is stuck");
   problem.what = "what listens does not answer as rank 0 would: either " + problem.what;

@@ -95,7 +95,7 @@ std::string capability_text(int capability) {
   return fmt::format("{}.{}", capability / 10, capability % 10);
 }
 
-/// How a card misses what LibTorch has code for, if it does.
+/// Why LibTorch has no kernels for a card; nothing if it has them.
 std::optional<std::string> lack_of_kernels(int capability, const CudaSupport& cuda) {
   const std::vector<int> machine_code = numbers_after("code=sm_", cuda.libtorch_architectures);
   const std::vector<int> ptx = numbers_after("code=compute_", cuda.libtorch_architectures);

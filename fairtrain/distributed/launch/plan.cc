@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "fairtrain/base/counted.h"
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/machine.h"
 
@@ -61,7 +62,7 @@ Plan plan_lone_machine(const LaunchOptions& options, int gpus, const RankLimit& 
     limit_to(*count, fmt::format("nprocs_per_node is {} and no other machine is named", *count));
   }
   if (gpus > 0 && !options.share_gpus) {
-    limit_to(gpus, fmt::format("this machine has {} GPU{}", gpus, gpus == 1 ? "" : "s"));
+    limit_to(gpus, fmt::format("this machine has {}", counted(gpus, "GPU")));
   }
   limit_to(limit.ranks, limit.reason);
   if (!reason.empty() && options.world_size) {
@@ -163,7 +164,7 @@ Plan plan_under(const Launcher& launcher, const LaunchOptions& options, int gpus
   if (options.world_size && *options.world_size != plan.size) {
     plan.notices.push_back(fmt::format(
         "distributed_world_size is {}, but the launcher ({}) makes it {}, and the launcher wins; "
-        "scale optimization.update_freq to keep the audio per update",
+        "scale optimization.update_freq to keep the data per update",
         *options.world_size, launcher.name, plan.size));
   } else if (!options.world_size && (plan.size == 1 || plan.one_machine) && plan.size < gpus) {
     plan.notices.push_back(
@@ -191,12 +192,13 @@ void require_ranks_inside(const Plan& plan, bool launched) {
 }  // namespace
 
 RankLimit limit_for_cpu(int cores, int64_t free_bytes, int64_t state_bytes, bool insisted) {
-  // A rank that is insisted on needs only to exist. Otherwise it should have room to work.
+  // If the user asked for this many ranks, each only has to fit. Otherwise each gets room for its
+  // activations too.
   constexpr int64_t kMebibyte = 1 << 20;
   const int64_t each = insisted ? state_bytes + 16 * kMebibyte : 2 * state_bytes + 256 * kMebibyte;
   const int64_t by_memory = std::max<int64_t>(free_bytes / each, 1);
   if (!insisted && cores <= by_memory) {
-    return {cores, fmt::format("this machine has {} core{}", cores, cores == 1 ? "" : "s")};
+    return {cores, fmt::format("this machine has {}", counted(cores, "core"))};
   }
   return {by_memory, fmt::format("this machine has {} free, and a rank needs {}",
                                  describe_bytes(free_bytes), describe_bytes(each))};

@@ -34,8 +34,8 @@ struct Plan {
   bool runs_whole_job() const { return ranks_here == size; }
 };
 
-/// The ranks that a machine without GPUs bears, each with `state_bytes` of weights, gradients and
-/// optimizer state. If the user `insisted` on a number, only memory limits it.
+/// The most ranks that a machine without GPUs can run, each with `state_bytes` of weights,
+/// gradients and optimizer state. If the user `insisted` on a number, only memory limits it.
 RankLimit limit_for_cpu(int cores, int64_t free_bytes, int64_t state_bytes, bool insisted);
 
 /// `gpus` counts those that ranks may use on this machine. Throws UserError.

@@ -87,7 +87,7 @@ std::string reachable_address(const Plan& plan, const Members& members, const Me
   return remote == members.end() ? kLoopback : address_towards(remote->address);
 }
 
-ConnectionInfo wire(const Job& job, const Joined& joined, const Member& self) {
+ConnectionInfo connection_info(const Job& job, const Joined& joined, const Member& self) {
   const Gpu* gpu = gpu_of(job, self.rank);
   return {
       .rank = self.rank,
@@ -194,7 +194,7 @@ int run_rank(const Job& job, int rank, Descriptor listener, const Channel* super
     if (const auto problem = gpu ? incompatibility(*gpu, job.gpus.cuda) : std::nullopt) {
       throw RunError(*problem);
     }
-    const ConnectionInfo info = wire(job, joined, self);
+    const ConnectionInfo info = connection_info(job, joined, self);
     take_share_of_cores(joined.members, self, info.local_size);
     if (trials) {
       activity->advance("trying NCCL", 0);

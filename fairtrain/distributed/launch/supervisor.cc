@@ -37,7 +37,7 @@ class HeldSignals {
     sigprocmask(SIG_SETMASK, &before_, nullptr);
   }
 
-  /// In a child: until it catches them, stop signals end it.
+  /// Call in a forked rank. Stop signals then end that rank, until it installs its own handlers.
   void release() const {
     release_stop_signals();
     sigprocmask(SIG_UNBLOCK, &held_, nullptr);
@@ -64,7 +64,7 @@ class Supervisor {
 
   void start(const std::function<int(const Channel&)>& body) { ranks_.emplace_back(body); }
 
-  /// The message is empty if there is nothing to print.
+  /// Waits for the ranks to end. The verdict's message is empty if there is nothing to print.
   Verdict wait() {
     while (!std::ranges::all_of(ranks_, [](Child& rank) { return rank.exit().has_value(); })) {
       siginfo_t origin{};

@@ -1,7 +1,6 @@
 // The one file that knows c10d::Reducer, whose constructor changes between LibTorch's releases.
 
 #include <torch/csrc/autograd/function.h>
-#include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/autograd/utils/lambda_post_hook.h>
 #include <torch/csrc/distributed/c10d/reducer.hpp>
 #include <torch/headeronly/version.h>
@@ -29,11 +28,7 @@ struct VisitBackward : torch::autograd::Node {
 /// exchange.
 at::Tensor also_visiting(const at::Tensor& loss, variable_list leaves) {
   leaves.insert(leaves.begin(), loss);
-  const auto node = make_autograd_node<VisitBackward>();
-  node->set_next_edges(torch::autograd::collect_next_edges(leaves));
-  at::Tensor result = loss.detach().clone();
-  torch::autograd::set_history(result, node);
-  return result;
+  return with_backward_node(make_autograd_node<VisitBackward>(), leaves);
 }
 
 /// Indices into `leaves`, from the last backwards, which is the order in which gradients are ready.

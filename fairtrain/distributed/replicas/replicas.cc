@@ -189,7 +189,6 @@ std::unique_ptr<Replicas> make_replicas(const ReplicaOptions& options, Group& gr
   for (size_t i = 0; i < parameters.buffers().size(); ++i) {
     group.broadcast(parameters.buffers().value(i), 0);
   }
-  if (!group.leads()) parameters.drop_unrounded_copy();
 
   const bool alone = group.size() == 1;
   if (!alone && options.exchange == Exchange::kGossip) return make_gossip(group, parameters);

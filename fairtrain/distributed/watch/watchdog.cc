@@ -228,7 +228,7 @@ void Watchdog::warn_of_slow_ranks(const StatusBoard::View& view) {
     if (!known_slow_.insert(slow.rank).second) continue;
     const Member& member = joined_.members[slow.rank];
     log::warn_without_waiting(fmt::format(
-        "{} is steadily slower: it takes {:.1f} times as long as the others for the same audio, "
+        "{} is steadily slower: it takes {:.1f} times as long as the others for the same work, "
         "and every update waits for it; look for heat or another program on its {}",
         member.name(), slow.ratio, member.device));
   }

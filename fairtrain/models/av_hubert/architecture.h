@@ -12,7 +12,7 @@ struct Architecture {
   enum class Fusion { kConcat, kAdd };
 
   nn::SpeechTransformerShape transformer;
-  int64_t audio_width;                 ///< Of a row of audio; not positive until it is known.
+  int64_t audio_width;  ///< The width of a row of audio; not positive until it is known.
   std::vector<int64_t> resnet_widths;  ///< The channels of each stage. The stem has the first's.
   bool learned_slopes;                 ///< The ResNet has PReLUs, and not ReLUs.
   Fusion fusion;

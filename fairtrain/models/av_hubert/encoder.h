@@ -28,7 +28,7 @@ class Encoder {
   /// A microbatch's streams, joined, before their norm.
   struct Fused {
     Packed frames;
-    at::Tensor penalty;  ///< In fp32 their mean square, padding included, if that was asked for.
+    at::Tensor penalty;  ///< The frames' mean square in fp32, padding included; or undefined.
   };
 
   /// `kept` has the frames to give of each clip. The penalty covers the first `kept.padded` of all.

@@ -9,7 +9,8 @@ namespace fairtrain::av_hubert {
 
 namespace {
 
-/// Has a run of masked frames show as many from elsewhere in its clip. `sources` is that clip's.
+/// Replaces the masked frames [begin, end) by a run from elsewhere in the same clip. `sources` is
+/// that clip's part of Choices::video_sources.
 void replace_run(int64_t begin, int64_t end, std::span<int64_t> sources, int64_t first_frame,
                  Random& chance) {
   const int64_t columns = std::ssize(sources), length = end - begin;

@@ -41,7 +41,7 @@ struct ModelOptions {
   PreTrainingOptions pre_training;
 
   int64_t frozen_updates = 0;
-  bool apply_mask = false;  ///< For CTC, as is the next.
+  bool apply_mask = false;  ///< Only the CTC model has this and `final_dropout`.
   double final_dropout = 0;
   nn::SpeechDecoderOptions decoder;
   criteria::ValidationWer validation;

@@ -28,8 +28,6 @@ class ResNet {
   /// [computed frames, channels]. With `recompute`, a block keeps only its input.
   at::Tensor operator()(const Input& input, const Step& step, bool recompute) const;
 
-  int64_t channels() const { return blocks_.back().second.weight.size(0); }
-
   /// The memory of a training pass for each frame.
   struct FrameBytes {
     int64_t kept;       ///< For the backward pass.

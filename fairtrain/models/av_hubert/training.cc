@@ -48,7 +48,8 @@ void require_stated_shape(const AskedModel& asked, const StoredModel& source) {
   if (!problems.empty()) throw UserError::all(std::move(problems));
 }
 
-/// What the weights depend on is the source's, unless the config says otherwise.
+/// Takes the frame rate, the stacking and the normalisation from the source, unless the config
+/// states them.
 data::ClipFormat choose_format(const AskedModel& asked, const StoredModel& source) {
   data::ClipFormat format = asked.format;
   const data::ClipFormat& then = source.blueprint.format;

@@ -12,11 +12,12 @@ UnitModel::UnitModel(const Blueprint& blueprint, Runtime runtime)
     : AvModel(blueprint, runtime),
       final_width_(options().final_width > 0 ? options().final_width
                                              : blueprint.architecture.transformer.width),
-      embeddings_(parameters().root().add("label_embs_concat",
-                                          {ops::starts_of(blueprint.symbols).back(), final_width_},
-                                          Init::uniform(0, 1))),
+      embeddings_(parameters().root().as_head().add(
+          "label_embs_concat", {ops::starts_of(blueprint.symbols).back(), final_width_},
+          Init::uniform(0, 1))),
       projection_(nn::Linear::plain(
-          parameters().root().child("final_proj"), blueprint.architecture.transformer.width,
+          parameters().root().child("final_proj").as_head(),
+          blueprint.architecture.transformer.width,
           (options().projection_per_set ? std::ssize(blueprint.symbols) : 1) * final_width_)) {}
 
 Lengths UnitModel::labelled_frames(const Batch& batch) const {

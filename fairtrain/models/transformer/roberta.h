@@ -6,8 +6,8 @@
 
 namespace fairtrain::transformer {
 
-/// An encoder with a head for masked tokens, and perhaps one for classes. Beside the second, the
-/// first is kept but does not train.
+/// An encoder with a head for masked tokens, and perhaps one for classes. A classifier keeps the
+/// head for masked tokens, but does not train it.
 class Roberta : public TextTransformer, public SentenceClassifier {
  public:
   Roberta(const Blueprint& blueprint, Runtime runtime);

@@ -10,7 +10,6 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/sentence_classifier.h"
 #include "fairtrain/core/stored_weights.h"
-#include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
 #include "fairtrain/models/wav2vec2/convert/source.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
@@ -64,7 +63,7 @@ class ClassifierModel : public Model, public AudioModel, public SentenceClassifi
     shape_.describe(config, "model.w2v_args.model");
   }
 
-  /// With the encoder of `source`, and with `head` unless that is null.
+  /// Allocates the weights: the encoder of `source`, and `head` unless that is null.
   void allocate(const Pretrained& source, const PretrainedClassifier* head, RandomKey key) {
     NamedTensors weights = encoder_weights(source, parameters(), kEncoderName);
     for (const Parameters::Entry& entry : parameters().entries()) {
@@ -103,56 +102,56 @@ std::optional<PretrainedClassifier> head_for(const std::optional<PretrainedClass
 std::unique_ptr<Model> build_classifier(const SourceOptions& from, const CtcOptions& training,
                                         int64_t projected_width, std::optional<int64_t> kept_layers,
                                         const ModelContext& context) {
-  std::optional<Source> source = find_source(from, context.start);
+  std::optional<Pretrained> source = find_source(from, context.start);
   if (source && kept_layers) {
-    const int64_t stored = Architecture::read(source->model.architecture).transformer.layers;
+    const int64_t stored = Architecture::read(source->architecture).transformer.layers;
     if (*kept_layers < stored && context.start != nullptr && context.start->continues) {
       throw UserError({fmt::format("the model's shape cannot change: the stored run has {} layers, "
                                    "and model.keep_layers is {}",
                                    stored, *kept_layers),
-                       source->model.source,
+                       source->source,
                        "leave the option out, or start a new run in another checkpoint.save_dir"});
     }
-    source->model.architecture.set("encoder_layers", config::Value(std::min(stored, *kept_layers)));
+    source->architecture.set("encoder_layers", config::Value(std::min(stored, *kept_layers)));
   }
   const auto classes =
       std::span(context.task.dictionary(kLabel).symbols()).subspan(text::Dictionary::kSpecials);
-  const bool has_weights = source && takes_weights(source, from, context.start);
+  const bool has_weights = takes_weights(source, from, context.start);
   const std::optional<PretrainedClassifier> head =
-      source && has_weights ? head_for(source->model.classifier, classes) : std::nullopt;
-  if (source && context.start != nullptr && context.start->continues && !head) {
-    throw UserError({fmt::format("the model cannot change: the stored run trained {}",
-                                 fairseq_model_name(source->model)),
-                     source->model.source,
-                     "to start a new run from its weights, name it in model.w2v_path, with another "
-                     "checkpoint.save_dir"});
-  }
+      source && has_weights ? head_for(source->classifier, classes) : std::nullopt;
+  if (source && context.start != nullptr && context.start->continues && !head)
+    refuse_other_model(*source);
+  const ModelShape shape = choose_shape(from, source);
   auto model = std::make_unique<ClassifierModel>(
-      context.runtime, choose_shape(from, source), training,
+      context.runtime, shape, training,
       head ? head->weights.at("projector.bias").numel() : projected_width, std::ssize(classes));
   if (!source || !has_weights) {
-    log::notice("the encoder has random weights, since {}",
-                source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set");
+    notice_random_encoder(source, shape);
     model->parameters().allocate({}, context.key);
     return model;
   }
-  if (source->model.classifier && !head)
-    log::notice("{} has other classes, so only its encoder is taken", source->model.source);
-  model->allocate(source->model, head ? &*head : nullptr, context.key);
+  if (source->classifier && !head)
+    log::notice("{} has other classes, so only its encoder is taken", source->source);
+  model->allocate(*source, head ? &*head : nullptr, context.key);
   return model;
 }
 
 ModelBuilder declare_classifier(const config::Reader& reader) {
-  const auto from = SourceOptions::declare(reader, Variant::kWav2Vec2, "model.w2v_args.model");
+  auto from = SourceOptions::declare(reader, Variant::kWav2Vec2, "model.w2v_args.model");
   const auto training = CtcOptions::declare(reader);
   config::Section model = reader.section("model");
   const auto width =
       model.option<int64_t>("classifier_proj_size", 256, "The width of a new head's projection.",
                             config::in_range(1, 1U << 16U));
-  return std::bind_front(
-      build_classifier, from, training, width,
-      model.optional<int64_t>("keep_layers", "Keep at most so many of the encoder's lowest layers.",
-                              config::at_least(1)));
+  const auto kept_layers = model.optional<int64_t>(
+      "keep_layers", "Keep at most so many of the encoder's lowest layers.", config::at_least(1));
+  if (kept_layers) {
+    // A stated number of layers is the one before the cut, so a resumed run will not have it.
+    std::erase(from.stated_keys, "encoder_layers");
+    int64_t& layers = from.architecture.transformer.layers;
+    layers = std::min(layers, *kept_layers);
+  }
+  return std::bind_front(build_classifier, from, training, width, kept_layers);
 }
 
 }  // namespace

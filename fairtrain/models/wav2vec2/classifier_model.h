@@ -8,7 +8,7 @@ namespace fairtrain::wav2vec2 {
 
 void register_classifier(Catalog& catalog);
 
-/// `head` is that of `source`. Throws UserError.
+/// Builds a classifier for inference. `head` is `source.classifier`. Throws UserError.
 LoadedModel load_classifier(const Pretrained& source, const PretrainedClassifier& head,
                             Runtime runtime);
 

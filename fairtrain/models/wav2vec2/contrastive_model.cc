@@ -115,10 +115,10 @@ ContrastiveModel::ContrastiveModel(Runtime runtime, const ModelShape& shape,
                                            sizes.codebook.groups, sizes.outputs),
                        .fix = "change it, or model.latent_dim"});
     }
-    quantizer_.emplace(parameters().root().child("quantizer"), sizes);
+    quantizer_.emplace(parameters().root().child("quantizer").as_head(), sizes);
   }
-  target_projection_ =
-      nn::Linear::plain(parameters().root().child("project_q"), target_width, final_width());
+  target_projection_ = nn::Linear::plain(parameters().root().child("project_q").as_head(),
+                                         target_width, final_width());
   add_projection(1);
 }
 

@@ -70,6 +70,8 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
                    options.recompute_layers) {
   if (scope.child("feature_extractor").trained_weights().empty())
     options_.front_end_gradient_scale = 0;
+  // Filter banks are never computed for padding, and fairseq has no such model to reproduce.
+  if (!front_end_) options_.fairseq_padding = false;
 }
 
 Encoder::Extents Encoder::extents(const std::vector<int64_t>& lengths, int64_t longest,

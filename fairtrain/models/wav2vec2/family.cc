@@ -6,6 +6,7 @@
 #include "fairtrain/models/wav2vec2/contrastive_criterion.h"
 #include "fairtrain/models/wav2vec2/convert/bare_model.h"
 #include "fairtrain/models/wav2vec2/convert/export.h"
+#include "fairtrain/models/wav2vec2/convert/export_language_model.h"
 #include "fairtrain/models/wav2vec2/convert/model_dictionary.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 #include "fairtrain/models/wav2vec2/fine_tuning.h"
@@ -85,7 +86,8 @@ class Wav2Vec2Family : public Family {
     return {{"huggingface", /*writes_folder=*/true,
              [](const ModelFiles& files, const Path& out) {
                export_hugging_face(read_for_export(files), out);
-             }},
+             },
+             add_language_model},
             {"fairseq", /*writes_folder=*/false,
              [](const ModelFiles& files, const Path& out) {
                export_fairseq(read_for_export(files), out);

@@ -2,7 +2,6 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/models/wav2vec2/convert/adapters.h"
-#include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/models/wav2vec2/convert/source.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 
@@ -30,45 +29,42 @@ constexpr auto kKinds = std::to_array<Kind>({
      "wav2vec_ctc, and after further layers a second output for another alphabet."},
 });
 
-void require_same_outputs(const Pretrained& stored, const OutputShape& outputs) {
+bool has_outputs(const Pretrained& stored, const OutputShape& outputs) {
   const OutputShape then = outputs_of(stored);
-  if (then.extra_layers == outputs.extra_layers && then.symbols > 0 &&
-      (then.second_symbols > 0) == (outputs.second_symbols > 0)) {
-    return;
-  }
-  throw UserError(
-      {.what = fmt::format("the model's shape cannot change: the stored run trained {}{}",
-                           fairseq_model_name(stored),
-                           then.extra_layers > 0
-                               ? fmt::format(" with {} additional layers", then.extra_layers)
-                               : ""),
-       .where = stored.source,
-       .fix = "to start a new run from its weights, name it in model.w2v_path, with another "
-              "checkpoint.save_dir"});
+  return then.extra_layers == outputs.extra_layers && then.symbols > 0 &&
+         (then.second_symbols > 0) == (outputs.second_symbols > 0);
+}
+
+/// Whether the run restores a checkpoint that has trained such adapters already, as after
+/// checkpoint.reset_optimizer.
+bool has_own_adapters(const StartingPoint* start, int64_t width) {
+  const checkpoint::Node* stored =
+      start != nullptr ? start->content.find_path("fairtrain.config.model.new_adapters") : nullptr;
+  return stored != nullptr && stored->number() == static_cast<double>(width);
 }
 
 std::unique_ptr<Model> build(const SourceOptions& options, const OutputShape& outputs,
                              const CtcOptions& training, int64_t new_adapters,
                              const ModelContext& context) {
-  std::optional<Source> source = find_source(options, context.start);
+  std::optional<Pretrained> source = find_source(options, context.start);
   if (new_adapters > 0 && !source)
     throw UserError(
         {.what = "model.new_adapters needs a model to add them to", .fix = "set model.w2v_path"});
-  if (new_adapters > 0 && source && (context.start == nullptr || !context.start->continues))
-    renew_adapters(source->model, new_adapters, context.key.child("adapters"));
-  if (source && context.start != nullptr && context.start->continues) {
-    require_same_outputs(source->model, outputs);
+  const bool continues = context.start != nullptr && context.start->continues;
+  if (new_adapters > 0 && source && !continues && !has_own_adapters(context.start, new_adapters)) {
+    if (source->architecture.find("layer_type") != nullptr &&
+        to_text(*source->architecture.find("layer_type")) == "trf_adp")
+      log::notice("model.new_adapters is set, so the adapters in {} are replaced by new ones",
+                  source->source);
+    renew_adapters(*source, new_adapters, context.key.child("adapters"));
   }
+  if (source && continues && !has_outputs(*source, outputs)) refuse_other_model(*source);
   const ModelShape shape = choose_shape(options, source);
   auto model = std::make_unique<CtcModel>(context.runtime, shape, outputs, training);
   if (source && takes_weights(source, options, context.start)) {
-    transfer_weights(source->model, context.task.dictionaries(), context.key, *model);
+    transfer_weights(*source, context.task.dictionaries(), context.key, *model);
   } else {
-    const nn::SpeechTransformerShape& sizes = shape.encoder.architecture.transformer;
-    log::notice(
-        "the encoder has random weights, since {}: {} layers of width {} learn from nothing",
-        source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set", sizes.layers,
-        sizes.width);
+    notice_random_encoder(source, shape);
     model->parameters().allocate({}, context.key);
   }
   return model;

@@ -14,6 +14,7 @@ AudioInput ModelShape::audio_input() const {
 void ModelShape::describe(config::Value& config, std::string_view group) const {
   config.put_all(group, encoder.architecture.to_config());
   config.set(kFromHuggingFaceKey, config::Value(from_hugging_face));
+  if (started_from) config.set(kStartedFromKey, config::Value(pre_training_name(*started_from)));
   config.set("task.normalize", config::Value(normalize));
   config.set("task.sample_rate", config::Value(sample_rate));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "fairtrain/capabilities/audio_model.h"
@@ -16,7 +17,8 @@ struct ModelShape {
   bool normalize = false;
   /// The weights descend from a Hugging Face model, whose normalisation wins over a recipe's.
   bool from_hugging_face = false;
-  bool drop_silence = false;  ///< For inference. In training the task decides.
+  std::optional<Variant> started_from;  ///< As Pretrained::started_from.
+  bool drop_silence = false;            ///< For inference. In training the task decides.
 
   AudioInput audio_input() const;
 

@@ -22,13 +22,12 @@ Component<ModelBuilder> component(std::string name, std::string help, Variant va
   const auto declare = [=](const config::Reader& reader) -> ModelBuilder {
     return [from = SourceOptions::declare(reader, variant, "model"),
             options = Options::declare(reader), make](const ModelContext& context) {
-      const std::optional<Source> source = find_source(from, context.start);
+      const std::optional<Pretrained> source = find_source(from, context.start);
       ModelShape shape = choose_shape(from, source);
       shape.encoder.label_embeddings.clear();
       // No recipe comes with a Hugging Face model, so its own sizes win.
       const bool has_weights = context.start != nullptr || !from.shape_only;
-      const Pretrained* sizes_from =
-          shape.from_hugging_face && has_weights ? &source->model : nullptr;
+      const Pretrained* sizes_from = shape.from_hugging_face && has_weights ? &*source : nullptr;
       std::unique_ptr<PreTrainingModel> model = make(context, shape, options, sizes_from);
       model->start(source, from, context);
       return model;
@@ -68,7 +67,7 @@ PreTrainingModel::PreTrainingModel(Runtime runtime, const ModelShape& shape,
 }
 
 void PreTrainingModel::add_projection(int64_t sets) {
-  const Scope root = parameters().root();
+  const Scope root = parameters().root().as_head();
   if (options_.gated_targets) {
     gate_ = nn::Linear::plain(root.child("target_glu.0"), final_width_, 2 * final_width_);
   }
@@ -118,25 +117,25 @@ AudioInput PreTrainingModel::audio_input() const {
 
 void PreTrainingModel::describe(config::Value& config) const { shape_.describe(config, "model"); }
 
-void PreTrainingModel::start(const std::optional<Source>& source, const SourceOptions& options,
+void PreTrainingModel::start(const std::optional<Pretrained>& source, const SourceOptions& options,
                              const ModelContext& context) {
   if (!source || !takes_weights(source, options, context.start)) {
     log::info("the model starts from random weights");
     return parameters().allocate({}, context.key);
   }
   const bool continues = context.start != nullptr && context.start->continues;
-  if (continues && source->model.is_fine_tuned()) {
+  if (continues && source->is_fine_tuned()) {
     throw UserError(
         {.what = "the model cannot change: the stored run was fine-tuning, not pre-training",
-         .where = source->model.source,
+         .where = source->source,
          .fix = "to start a new run from its weights, name it in model.w2v_path, with "
                 "another checkpoint.save_dir"});
   }
   NamedTensors weights;
   std::vector<std::string> fresh;
   for (const Parameters::Entry& entry : parameters().entries()) {
-    const auto found = source->model.weights.find(entry.name);
-    const bool absent = found == source->model.weights.end();
+    const auto found = source->weights.find(entry.name);
+    const bool absent = found == source->weights.end();
     const bool unusable = absent || (replaceable(entry.name) &&
                                      found->second.sizes() != at::IntArrayRef(entry.shape));
     const bool optional =
@@ -144,12 +143,12 @@ void PreTrainingModel::start(const std::optional<Source>& source, const SourceOp
     if (unusable && optional && !continues) {
       fresh.push_back(entry.name);
     } else {
-      weights[entry.name] = stored_weight(source->model, entry.name, entry.shape);
+      weights[entry.name] = stored_weight(*source, entry.name, entry.shape);
     }
   }
   if (!fresh.empty()) {
     log::notice("{} has nothing of the right shape for these, so they start at random: {}",
-                source->model.source, fmt::join(fresh, ", "));
+                source->source, fmt::join(fresh, ", "));
   }
   parameters().allocate(weights, context.key);
 }

@@ -31,7 +31,7 @@ class PreTrainingModel : public Model, public AudioModel {
 
   /// Allocates the weights, from `source` if there is one. A new run may start from a model that
   /// lacks the parts that only pre-training uses; those start at random. Throws UserError.
-  void start(const std::optional<Source>& source, const SourceOptions& options,
+  void start(const std::optional<Pretrained>& source, const SourceOptions& options,
              const ModelContext& context);
 
  protected:

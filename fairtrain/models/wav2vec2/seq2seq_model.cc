@@ -3,7 +3,6 @@
 #include "fairtrain/base/log.h"
 #include "fairtrain/core/stored_weights.h"
 #include "fairtrain/criteria/validation_wer.h"
-#include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/models/wav2vec2/convert/fairseq_order.h"
 #include "fairtrain/models/wav2vec2/convert/source.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
@@ -123,25 +122,19 @@ NamedTensors seq2seq_weights(const Pretrained& source, const PretrainedDecoder* 
 
 std::unique_ptr<Model> build_seq2seq(const SourceOptions& from, const Seq2SeqOptions& options,
                                      const ModelContext& context) {
-  const std::optional<Source> source = find_source(from, context.start);
+  const std::optional<Pretrained> source = find_source(from, context.start);
   const text::Dictionary& dictionary = context.task.dictionary(kTarget);
-  auto model = std::make_unique<Seq2SeqModel>(context.runtime, choose_shape(from, source), options,
-                                              dictionary.size());
+  const ModelShape shape = choose_shape(from, source);
+  auto model = std::make_unique<Seq2SeqModel>(context.runtime, shape, options, dictionary.size());
   if (!source || !takes_weights(source, from, context.start)) {
-    log::notice("the encoder has random weights, since {}",
-                source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set");
+    notice_random_encoder(source, shape);
     model->parameters().allocate({}, context.key);
     return model;
   }
-  const Pretrained& stored = source->model;
+  const Pretrained& stored = *source;
   const bool same_symbols = stored.decoder && stored.decoder->symbols == dictionary.symbols();
-  if (context.start != nullptr && context.start->continues && !stored.decoder) {
-    throw UserError({fmt::format("the model cannot change: the stored run trained {}",
-                                 fairseq_model_name(stored)),
-                     stored.source,
-                     "to start a new run from its weights, name it in model.w2v_path, with another "
-                     "checkpoint.save_dir"});
-  }
+  if (context.start != nullptr && context.start->continues && !stored.decoder)
+    refuse_other_model(stored);
   if (stored.decoder && !same_symbols)
     log::notice("{} has another dictionary, so only its encoder is taken", stored.source);
   model->parameters().allocate(

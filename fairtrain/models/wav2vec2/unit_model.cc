@@ -12,7 +12,7 @@ namespace fairtrain::wav2vec2 {
 UnitOptions UnitOptions::declare(const config::Reader& reader) {
   config::Section model = reader.section("model");
   const double rate = data::declare_label_rate(reader);
-  UnitOptions options{
+  return {
       .shared = PreTrainingOptions::declare(reader),
       .label_rate = rate,
       .projection_per_set =
@@ -20,7 +20,6 @@ UnitOptions UnitOptions::declare(const config::Reader& reader) {
       .skip_masked = model.option("skip_masked", false, "Do not score the masked frames."),
       .skip_unmasked = model.option("skip_nomask", false, "Do not score the unmasked frames."),
   };
-  return options;
 }
 
 UnitModel::UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions& options,
@@ -30,7 +29,7 @@ UnitModel::UnitModel(Runtime runtime, const ModelShape& shape, const UnitOptions
       unit_counts_(std::move(unit_counts)),
       sample_rate_(shape.sample_rate),
       hop_(shape.encoder.architecture.convolutions.hop()) {
-  const Scope root = parameters().root();
+  const Scope root = parameters().root().as_head();
   embeddings_ = root.add("label_embs_concat", {ops::starts_of(unit_counts_).back(), final_width()},
                          Init::uniform(0, 1));
   add_projection(options.projection_per_set ? std::ssize(unit_counts_) : 1);

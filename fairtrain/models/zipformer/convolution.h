@@ -21,7 +21,7 @@ class Convolution {
   std::string name_;
   int64_t reach_;
   nn::Linear in_;
-  at::Tensor edge_scales_;  ///< Undefined unless it is causal, as is the next.
+  at::Tensor edge_scales_;  ///< Only a causal model has this and `causal_`.
   nn::Linear causal_;
   nn::Linear centred_;
   nn::Linear out_;

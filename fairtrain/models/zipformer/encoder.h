@@ -31,7 +31,7 @@ class Encoder {
 
  private:
   struct Stack {
-    std::optional<Downsample> downsample;  ///< Nothing at 50 Hz, as for the bypass.
+    std::optional<Downsample> downsample;  ///< A stack at 50 Hz has neither this nor `bypass`.
     std::vector<Layer> layers;
     std::optional<Bypass> bypass;
   };

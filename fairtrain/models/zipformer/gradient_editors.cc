@@ -81,7 +81,7 @@ at::Tensor whiten(const at::Tensor& x, const at::Tensor& gradient, int64_t group
   const at::Tensor sums = centred.transpose(1, 2).bmm(centred);
   const at::Tensor scatter = sums.div(sums.diagonal(0, 1, 2).mean().clamp_min(kLeastSquare));
   const at::Tensor metric = scatter.square().sum().div(channels);
-  // To ask a GPU would stall it, so there the change is computed and multiplied by zero.
+  // Reading the metric would stall a GPU, so there the change is computed and multiplied by zero.
   if (x.is_cpu() && metric.item<double>() < limit) return gradient;
 
   const at::Tensor direction =

@@ -20,7 +20,7 @@ constexpr std::string_view kOwnGroup = "icefall.";
 
 /// Switches for what fairtrain lacks.
 constexpr std::array kLacking = {"use_attention_decoder", "use_cr_ctc", "concatenate_cuts"};
-/// Flags that only serve those, or that change no result.
+/// Flags that only serve the switches in kLacking, or that change no result.
 constexpr std::array kWithoutEffect = {"attention_decoder_dim",
                                        "attention_decoder_num_layers",
                                        "attention_decoder_attention_dim",
@@ -42,7 +42,8 @@ bool is_on(const Setting& setting) {
   throw UserError({"this flag takes 1 or 0", setting.typed});
 }
 
-/// The save with this number from which the folder's run once went on, even if it is gone by now.
+/// The checkpoint with this number that the folder's run was restored from, even if that file has
+/// since been deleted.
 std::optional<std::filesystem::path> earlier_start(const std::filesystem::path& folder,
                                                    int64_t number, bool by_updates) {
   if (!is_file(folder / kLastSave)) return std::nullopt;

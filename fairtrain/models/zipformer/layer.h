@@ -13,7 +13,7 @@ class FeedForward {
   FeedForward(const Scope& scope, int64_t width, int64_t hidden_width, const Balancer* balancer);
   at::Tensor operator()(const at::Tensor& x, const Run& run) const;
 
-  /// The hidden widths of a layer's three.
+  /// The hidden widths of a layer's three feed-forward modules.
   static std::array<int64_t, 3> hidden_widths(const StackShape& shape) {
     return {3 * shape.feedforward_width / 4, shape.feedforward_width,
             5 * shape.feedforward_width / 4};

@@ -80,13 +80,6 @@ at::Tensor Zipformer::join(const at::Tensor& prepared, const at::Tensor& histori
   return head()->join(prepared, head()->language(head()->decode_histories(histories)));
 }
 
-Packed without_padding(const Padded& x) {
-  std::vector<int64_t> rows;
-  for (int64_t i = 0; i < std::ssize(x.lengths); ++i) {
-    for (int64_t frame = 0; frame < x.lengths[i]; ++frame)
-      rows.push_back(i * x.values.size(1) + frame);
-  }
-  return {ops::take_rows(x.values.flatten(0, 1), rows), x.lengths};
-}
+Packed without_padding(const Padded& x) { return {ops::without_padding(x), x.lengths}; }
 
 }  // namespace fairtrain::zipformer

@@ -29,10 +29,9 @@ class Zipformer : public Model, public Transducer {
 
   /// [utterances, frames, width]
   Padded encode(const Batch& batch, Chunking chunking, const Run& run) const;
-  /// Null if there is none.
+  /// The transducer's decoder and joiner; null for a model with only CTC.
   const TransducerHead* head() const { return head_ ? &*head_ : nullptr; }
   at::Tensor ctc_logits(const at::Tensor& encoded, const Run& run) const;
-  const Encoder& encoder() const { return encoder_; }
 
   ActivationBytes activation_bytes(const BatchShape& batch, Kernels kernels) const override;
   bool couples_utterances() const override {

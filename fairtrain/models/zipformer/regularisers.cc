@@ -44,8 +44,9 @@ at::Tensor Regularisers::balance(const at::Tensor& x, const std::string& name,
 
 at::Tensor Regularisers::whiten(const at::Tensor& x, const std::string& name,
                                 const Whitener& whitener, int64_t groups) const {
-  // icefall looks ten times less often while the last look found nothing to do. That is a state
-  // which its checkpoints lose, and a look that finds nothing changes nothing.
+  // icefall runs a whitener ten times less often after a run that found the metric within its
+  // limit. Its checkpoints lose that state, and such a run changes no gradient, so we keep one
+  // probability.
   constexpr double kProbability = 0.25;
   return edits(name + " whitener", kProbability)
              ? whitened(x, groups, whitener.limit.at(count_), whitener.scale)

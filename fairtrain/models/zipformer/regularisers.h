@@ -11,8 +11,8 @@
 
 namespace fairtrain::zipformer {
 
-/// For each of `count` things at the place `name`: 0 with `probability`, and else 1. The same
-/// question always gets the same answer, so a layer that is computed again makes the same choices.
+/// Draws `count` values for the module `name`: each is 0 with `probability`, and else 1. Equal
+/// arguments give equal values, so a layer that is computed again makes the same choices.
 using Dice =
     std::function<std::vector<float>(const std::string& name, int64_t count, double probability)>;
 
@@ -42,7 +42,7 @@ class Regularisers {
   at::Tensor keep(const std::string& name, at::IntArrayRef shape, const Ramp& rate) const {
     return mask(name, shape, rate, /*rescales=*/false);
   }
-  /// The same, but scaled to a mean of 1.
+  /// As keep(), but scaled to a mean of 1.
   at::Tensor dropout(const std::string& name, at::IntArrayRef shape, const Ramp& rate) const {
     return mask(name, shape, rate, /*rescales=*/true);
   }

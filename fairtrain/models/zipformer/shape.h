@@ -9,7 +9,7 @@ namespace fairtrain::zipformer {
 
 struct StackShape {
   int64_t layers;
-  int64_t downsampling;  ///< The 50 Hz frames in one of its own.
+  int64_t downsampling;  ///< How many 50 Hz frames make one frame of this stack.
   int64_t width;
   int64_t unmasked_width;  ///< The channels that the feature masks never zero.
   int64_t feedforward_width;
@@ -38,7 +38,7 @@ struct Shape {
   /// Every option of declare(), with a value for each stack.
   config::Value to_config() const;
 
-  /// That of the encoder's output.
+  /// The width of the encoder's output.
   int64_t width() const;
 };
 

@@ -21,7 +21,7 @@ struct LayerMemory {
 /// The frames in `memory`, and then `x`. The last `most` of those stay in `memory`.
 at::Tensor recall(at::Tensor& memory, const at::Tensor& x, int64_t most);
 
-/// Who sees whom among a stack's frames. Its layers share it.
+/// The positions and masks of a stack's frames, which all its layers share.
 struct StackFrames {
   /// A row for each offset from a query to a key, from the most negative.
   at::Tensor positions;
@@ -32,8 +32,8 @@ struct StackFrames {
   at::Tensor real;
   /// In a causal model, the frames of a chunk.
   int64_t chunk = 0;
-  /// There also, one-hot, each frame's place in a kernel that is laid against its chunk's start and
-  /// against its end: [utterances or 1, frames, kernel].
+  /// In a causal model, one-hot, each frame's place in a kernel that is laid against its chunk's
+  /// start and against its end: [utterances or 1, frames, kernel].
   std::array<at::Tensor, 2> edges;
   /// In a stream, the earlier frames that attention remembers.
   int64_t remembered = 0;

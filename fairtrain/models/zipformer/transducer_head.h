@@ -5,14 +5,15 @@
 
 namespace fairtrain::zipformer {
 
-/// The decoder, which sees the last few tokens, and the joiner with its cheap stand-in.
+/// The decoder, which sees the last few tokens, the joiner, and the simple loss's projections.
 class TransducerHead {
  public:
   TransducerHead(const Scope& root, const Shape& shape, int64_t symbols);
 
   /// The decoder's output before each token and after the last, [utterances, longest + 1, width].
   at::Tensor decode(const Padded& targets, const Run& run) const;
-  /// The same after each history of [rows, context], in which -1 is no token: [rows, width].
+  /// The decoder's output after each history of [rows, context], in which -1 is no token: [rows,
+  /// width].
   at::Tensor decode_histories(const at::Tensor& histories) const;
 
   /// The two sets of logits whose sum stands in for the joiner.

@@ -156,7 +156,7 @@ class LhotseReader {
 
   const SourceOptions& options_;
   std::map<std::string, Json> recordings_;
-  std::string cut_id_;  ///< Of the cut that is being read.
+  std::string cut_id_;  ///< The id of the cut that is being read.
   Corpus corpus_{.layout = "lhotse's manifests"};
 };
 

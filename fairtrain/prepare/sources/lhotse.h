@@ -11,8 +11,8 @@ namespace fairtrain::prepare {
 /// Whether the object is one of lhotse's cuts, supervisions or recordings.
 bool is_lhotse_record(const nlohmann::json& object);
 
-/// Reads a manifest of those. Supervisions and recordings come as a pair, of which either may be
-/// the source. Throws UserError.
+/// Reads one of lhotse's manifests. Supervisions and recordings come as a pair, of which either may
+/// be the source. Throws UserError.
 Corpus read_lhotse(const SourceOptions& options);
 
 }  // namespace fairtrain::prepare

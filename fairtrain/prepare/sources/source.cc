@@ -25,7 +25,7 @@ using Reader = Corpus (*)(const SourceOptions&);
                           "an archive first. --help lists the layouts"});
 }
 
-/// Null if the name does not tell.
+/// The reader that the file's ending calls for; nullptr if the ending does not tell.
 Reader reader_for_name(const fs::path& file) {
   if (has_ending(file, {".json", ".jsonl", ".jsonl.gz", ".json.gz"})) return read_json;
   if (has_ending(file, {".stm"})) return read_stm;

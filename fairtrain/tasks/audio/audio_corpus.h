@@ -30,8 +30,9 @@ struct CorpusOptions {
   /// Declares the options that every audio task has: all but `longest_kept`.
   static CorpusOptions declare(config::Section& task);
 
-  /// These throw UserError.
+  /// Throws UserError unless `data` is a folder.
   void require_folder() const;
+  /// Reads SUBSET.tsv from `data`. Throws UserError.
   data::Manifest read_manifest(const std::string& subset, Task::Purpose purpose) const;
 };
 

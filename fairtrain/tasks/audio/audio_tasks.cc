@@ -66,7 +66,7 @@ TaskBuilder declare_multitraining(const config::Reader& reader) {
   return std::bind_front(make_transcribed_audio, options);
 }
 
-TaskBuilder declare_wav2vec2_task(const config::Reader& reader) {
+TaskBuilder declare_audio_pretraining(const config::Reader& reader) {
   config::Section task = reader.section("task");
   const CroppedAudioOptions cropped{
       .corpus = CorpusOptions::declare(task),
@@ -79,7 +79,7 @@ TaskBuilder declare_wav2vec2_task(const config::Reader& reader) {
   return std::bind_front(make_cropped_audio, cropped);
 }
 
-TaskBuilder declare_hubert_task(const config::Reader& reader) {
+TaskBuilder declare_unit_pretraining(const config::Reader& reader) {
   config::Section task = reader.section("task");
   const bool fine_tuning = task.option("fine_tuning", false, "The labels are transcripts.");
   CroppedAudioOptions options{
@@ -130,10 +130,10 @@ TaskBuilder declare_hubert_task(const config::Reader& reader) {
 void register_audio_tasks(Catalog& catalog) {
   catalog.tasks.add({"audio_finetuning", "Audio with transcripts.", declare_fine_tuning});
   catalog.tasks.add({"audio_pretraining", "Audio alone; or with labels, audio_finetuning.",
-                     declare_wav2vec2_task});
+                     declare_audio_pretraining});
   catalog.tasks.add({"hubert_pretraining",
                      "Audio with a unit for each frame; or with fine_tuning, with transcripts.",
-                     declare_hubert_task});
+                     declare_unit_pretraining});
   catalog.tasks.add(
       {"audio_multitraining", "Audio with transcripts in two alphabets.", declare_multitraining});
   catalog.tasks.add(

@@ -25,7 +25,7 @@ struct LabelledAudioOptions {
 
 std::string class_named(std::string_view line) { return text::single_spaced(text::compose(line)); }
 
-/// Those of dict.LABELS.txt, or without that file all that the folder's label files have, sorted.
+/// The classes of dict.LABELS.txt, or without that file those of the folder's label files, sorted.
 text::Dictionary read_classes(const LabelledAudioOptions& options) {
   const std::filesystem::path listed =
       options.corpus.data / fmt::format("dict.{}.txt", options.labels);

@@ -42,7 +42,7 @@ class ClipDataset : public Dataset {
   const data::Manifest& manifest() const { return manifest_; }
 
  private:
-  using Labels = std::vector<std::vector<int32_t>>;  ///< For each set.
+  using Labels = std::vector<std::vector<int32_t>>;  ///< A row for each clip of a batch.
 
   /// Removes from ids() those that `unwanted` accepts, and logs them.
   void skip(std::string_view reason, const std::function<bool(int64_t id)>& unwanted);

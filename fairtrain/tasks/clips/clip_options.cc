@@ -43,7 +43,8 @@ void declare_clip_labels(config::Section& task, ClipOptions& options) {
                "task.is_s2s needs task.tokenizer_bpe_model",
                "name the SentencePiece model, which fairtrain-prepare --video writes");
   task.require(tokenizer.value_or("sentencepiece") == "sentencepiece", "tokenizer_bpe_name",
-               "task.tokenizer_bpe_name can only be sentencepiece", "set it so");
+               "task.tokenizer_bpe_name can only be sentencepiece",
+               "set it to sentencepiece, or remove it");
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/capabilities/text_model.h"
-#include "fairtrain/core/upload.h"
 #include "fairtrain/data/numpy_random.h"
+#include "fairtrain/tasks/pad_rows.h"
 
 namespace fairtrain::tasks {
 namespace {
@@ -73,19 +73,7 @@ class AlternatingShards : public TextDataset {
 }  // namespace
 
 Padded pad_tokens(const std::vector<TokenRow>& rows, at::Device device) {
-  Padded padded;
-  int64_t longest = 1;
-  for (const TokenRow& row : rows) {
-    padded.lengths.push_back(std::ssize(row));
-    longest = std::max(longest, std::ssize(row));
-  }
-  padded.values = staging_tensor({std::ssize(rows), longest}, at::kLong, device);
-  auto* place = padded.values.data_ptr<int64_t>();
-  for (const TokenRow& row : rows) {
-    place = std::fill_n(std::ranges::copy(row, place).out, longest - std::ssize(row),
-                        text::Dictionary::kPad);
-  }
-  return padded;
+  return pad_rows<int64_t>(std::span(rows), text::Dictionary::kPad, device);
 }
 
 WorkUnit TextDataset::unit() const {

@@ -39,8 +39,8 @@ std::optional<double> take_number(std::string_view& text) {
   return number;
 }
 
-/// The system drops a lock when its holder dies, however that happens. A holder that was killed a
-/// moment ago may still be ending, so it gets a few seconds. Sets errno on failure.
+/// Locks a file. The system drops a lock when its holder dies, however that happens. A holder that
+/// was killed a moment ago may still be ending, so it gets a few seconds. Sets errno on failure.
 bool lock(int descriptor) {
   for (int tries_left = 30; flock(descriptor, LOCK_EX | LOCK_NB) != 0; --tries_left) {
     if (errno != EWOULDBLOCK || tries_left == 0) return false;
@@ -49,7 +49,7 @@ bool lock(int descriptor) {
   return true;
 }
 
-/// Nothing for a file that is absent or damaged.
+/// A checkpoint's update count. Nothing for a file that is absent or damaged.
 std::optional<int64_t> updates_in(const fs::path& file) {
   try {
     return checkpoint::RunSummary::of(checkpoint::read_outline(file)).updates;

@@ -47,8 +47,8 @@ class CheckpointFolder {
   /// removed, which is how a user starts afresh.
   std::optional<std::filesystem::path> previous() const;
 
-  /// Call just before checkpoint_last is replaced: the present one becomes previous(). If it is not
-  /// `of_this_run`, there is then none.
+  /// Call just before checkpoint_last is replaced: the present one becomes previous(). A file that
+  /// is not `of_this_run` is not kept, and previous() is then empty.
   void keep_previous(bool of_this_run) const;
 
   /// Removes previous() if the disk has no room for so many more checkpoints beside it.
@@ -70,8 +70,8 @@ class CheckpointFolder {
   /// Hard-links or copies the files into a new `superseded` subfolder, and returns that.
   std::filesystem::path keep_aside(const std::vector<std::filesystem::path>& files) const;
 
-  /// Records the names of a save until end_save(). If a kill leaves it only some of them, the next
-  /// claim() gives it the others.
+  /// Records the names of a save until end_save(). If the process is killed after writing only some
+  /// of those files, the next claim() writes the others.
   void note_save(const std::vector<std::filesystem::path>& files, int64_t updates) const;
   void end_save() const;
 

@@ -149,9 +149,9 @@ data::Position DataState::restore(const Node& state, RandomKey key) const {
     left = subset_.dataset->batch_anew(rest, key);
     Random(key.child("order")).shuffle(std::span(left));
     log::notice(
-        "the batches have changed since the checkpoint; the {} utterances that epoch {} has "
+        "the batches have changed since the checkpoint; the {} {} that epoch {} has "
         "left are batched anew",
-        ids.size(), position.epoch);
+        ids.size(), subset_.dataset->unit().rows, position.epoch);
   }
 
   // Only the number of the finished microbatches matters, so empty ones stand for them.

@@ -23,7 +23,7 @@ void copy_or_link(const fs::path& written, const fs::path& name) {
   }
 }
 
-/// A checkpoint is worth more than a tidy folder.
+/// Runs a chore in the checkpoints' folder, and only logs a failure, which must not cost the save.
 void tidy_up(const std::function<void()>& chore) {
   try {
     chore();

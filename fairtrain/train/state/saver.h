@@ -14,7 +14,7 @@ namespace fairtrain::train {
 /// background. A later call hands a failed write to `signals`.
 class Saver {
  public:
-  /// The first save moves the `abandoned` checkpoints, aside: those of a run that this one
+  /// The first save moves the `abandoned` checkpoints aside: those of a run that this one
   /// replaces, or whose scores no longer compare.
   Saver(const RunState& state, const CheckpointFolder& folder, const Agenda& agenda,
         Ranking ranking, distributed::Group& group, Signals& signals, double seconds,

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/format.h"
 
 namespace fairtrain::train {

@@ -23,7 +23,7 @@ Value options_in(const ModelFiles& files) {
   return Value(Value::Map{{"model", flat}, {"task", flat}, {"criterion", flat}});
 }
 
-/// Options that add or lack no tensor, so that the weights would not give them away.
+/// Refuses the unsupported options that change no tensor, which the weights alone would not reveal.
 void refuse_lacking_options(const Value& options, const std::string& source) {
   for (const char* key : {"cross_self_attention", "merge_src_tgt_embed"}) {
     const Value* value = options.find(std::string("model.") + key);

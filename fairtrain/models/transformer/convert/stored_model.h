@@ -36,7 +36,8 @@ struct StoredModel {
 /// other is missing, left over or of another shape.
 NamedTensors weights_for(const Parameters& parameters, const StoredModel& stored);
 
-/// These two fill in all but the numbers of symbols and the positions of learned tables.
+/// The two readers behind StoredModel::read(). They fill in all but the numbers of symbols and the
+/// positions of learned tables.
 StoredModel read_checkpoint(const ModelFiles& files, const std::filesystem::path& data_folder);
 StoredModel read_hugging_face(const ModelFiles& files);
 

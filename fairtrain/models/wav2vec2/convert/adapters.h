@@ -20,8 +20,7 @@ std::filesystem::path adapter_in_folder(const std::filesystem::path& folder,
 const checkpoint::Node& adapter_in_checkpoint(const checkpoint::Node& content,
                                               const std::string& language);
 
-/// A weight under transformers' name and shape, if it is one of fairseq's adapters'. Else
-/// unchanged.
+/// Gives a weight of a fairseq adapter transformers' name and shape. Other weights are unchanged.
 std::pair<std::string, at::Tensor> from_fairseq_adapter(const std::string& name,
                                                         const at::Tensor& tensor,
                                                         const std::string& source);

@@ -9,7 +9,7 @@ std::string fairseq_model_name(const Pretrained& model) {
   if (model.decoder) return kSeq2SeqModelName;
   if (model.classifier) return kClassifierModelName;
   if (model.head) return ctc_model_name(model.variant, outputs_of(model));
-  return model.variant == Variant::kHubert ? "hubert" : "wav2vec2";
+  return pre_training_name(model.variant);
 }
 
 checkpoint::Node::Dict fairseq_weights(const Pretrained& model) {

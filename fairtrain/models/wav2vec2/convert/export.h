@@ -18,8 +18,8 @@ checkpoint::Node::Dict fairseq_weights(const Pretrained& model);
 /// `source` with exactly the tensors that transcribing needs, checked against its architecture.
 Pretrained without_pretraining_parts(Pretrained source);
 
-/// One of K-wav2vec's models as an encoder with one output layer, which is all that the two exports
-/// below take. Any other model stays as it is.
+/// Turns one of K-wav2vec's models into an encoder with one output layer, which is all that the
+/// exports below take. Any other model stays as it is.
 Pretrained as_plain_model(Pretrained model);
 
 /// Fills `folder`, which exists, with a model for transformers and its feature extractor, and with

@@ -98,7 +98,7 @@ void export_fairseq(Pretrained model, const std::filesystem::path& file) {
                      .fix = "fine-tune it first, or export its encoder with --format huggingface"});
   }
   if (model.variant == Variant::kHubert && model.head) {
-    // Its hubert_ctc reads an option, `autoregressive`, that the model's config cannot hold.
+    // fairseq's hubert_ctc reads an option, `autoregressive`, that the model's config cannot hold.
     log::notice(
         "fairseq 0.12.3 cannot load hubert_ctc, so this is written as wav2vec_ctc, which computes "
         "the same");

@@ -51,17 +51,23 @@ Node::Dict whole_config(const Pretrained& model, const Architecture& architectur
 /// Our variants combine freely, and transformers has a class for only some combinations.
 void require_expressed(const Pretrained& model, const Architecture& architecture,
                        const fs::path& folder) {
+  const auto refuse = [&](const std::string& key) {
+    throw UserError({fmt::format("transformers has no model of this kind with this {}", key),
+                     model.source, "run it with fairtrain's programs"});
+  };
+  const nn::LayerVariant& variant = architecture.transformer.variant;
+  if (variant.kind == nn::LayerVariant::Kind::kConformer &&
+      variant.positions == nn::LayerVariant::Positions::kRelativeKey)
+    refuse("pos_enc_type");
   const config::Value ours = architecture.to_config(),
                       theirs = Architecture::read(read_hugging_face_config(folder).architecture)
                                    .to_config();
   config::Value either = ours;
   either.put_all("", theirs);
   for (const std::string& key : leaf_paths(either)) {
-    if (ours.find(key) != nullptr && theirs.find(key) != nullptr &&
-        *ours.find(key) == *theirs.find(key))
-      continue;
-    throw UserError({fmt::format("transformers has no model of this kind with this {}", key),
-                     model.source, "run it with fairtrain's programs"});
+    if (ours.find(key) == nullptr || theirs.find(key) == nullptr ||
+        *ours.find(key) != *theirs.find(key))
+      refuse(key);
   }
 }
 
@@ -86,7 +92,7 @@ std::map<std::string, at::Tensor> tensors_of(Pretrained model, const Architectur
   model.weights.try_emplace("post_extract_proj.weight", at::eye(shape.width));
   model.weights.try_emplace("post_extract_proj.bias", at::zeros({shape.width}));
   if (shape.variant.kind == nn::LayerVariant::Kind::kConformer) {
-    // Its Conformer has a positional convolution, which it never runs.
+    // transformers' Conformer has a positional convolution, which it never runs.
     const std::string unused = "encoder.pos_conv_embed.conv.";
     model.weights[unused + "bias"] = at::zeros({shape.width});
     model.weights[unused + "weight_g"] = at::zeros({1, 1, shape.position.kernel});
@@ -121,18 +127,20 @@ void export_peft(const Pretrained& model, const checkpoint::ModelFiles& files,
          "that it started from",
          model.source, "use --format huggingface, which merges the updates"});
   const bool has_extra_layers =
-      !files.is_folder &&
-      files.content.at("model").find(fmt::format("{}.0.fc1.weight", kExtraLayersName)) != nullptr;
+      !files.is_folder && files.content.at("model").find(extra_layer_weight(0)) != nullptr;
   if (model.decoder || has_extra_layers || !model.is_fine_tuned()) {
     throw UserError(
         {"only an encoder with a CTC layer or a classifier can be exported as LoRA alone",
          model.source, "use --format huggingface, which merges the updates"});
   }
   const Architecture architecture = Architecture::read(model.architecture);
+  // PEFT finds the layers by their names in the model that the run started from.
+  Pretrained base = model;
+  base.variant = model.started_from.value_or(model.variant);
   checkpoint::write_peft(
       files,
       [&](const std::string& name) {
-        return whole_name(name.substr(kEncoderName.size() + 1), model, architecture);
+        return whole_name(name.substr(kEncoderName.size() + 1), base, architecture);
       },
       head_tensors(model), folder);
   write_processor(model, folder);

@@ -64,7 +64,7 @@ std::string conv_layers(const Settings& config) {
   if (channels.empty() || kernels.size() != channels.size() || strides.size() != channels.size()) {
     config.fail("conv_dim, conv_kernel and conv_stride must each have one entry per layer");
   }
-  std::vector<StoredConvLayer> layers(channels.size());
+  std::vector<ConvShape> layers(channels.size());
   for (size_t i = 0; i < layers.size(); ++i) layers[i] = {channels[i], kernels[i], strides[i]};
   return conv_layers_text(layers);
 }
@@ -159,7 +159,7 @@ void add_variant(const Settings& config, std::string_view type, config::Value& s
                                       ? config.text("position_embeddings_type")
                                   : bert ? "relative_key"
                                          : "relative";
-    if (positions != "relative" && positions != "rotary" && positions != "relative_key")
+    if (positions != "relative" && positions != "rotary" && !(bert && positions == "relative_key"))
       refuse_setting(config, "no positions in its attention", "position_embeddings_type");
     set("layer_type", std::string(bert ? "w2v_bert" : "conformer"));
     set("attn_type", std::string("espnet"));

@@ -16,7 +16,7 @@ namespace fairtrain::wav2vec2 {
 struct HuggingFaceType {
   std::string_view model_type;
   std::string_view class_name;  ///< What the names of its classes begin with.
-  std::string_view prefix;      ///< Of the encoder's weights, in a model with a head.
+  std::string_view prefix;      ///< Begins the encoder's weights' names in a model with a head.
 
   static HuggingFaceType of(const Architecture& architecture, Variant variant);
 };

@@ -7,6 +7,7 @@
 
 #include "fairtrain/base/error.h"
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/strings.h"
 #include "fairtrain/hub/settings.h"
 #include "fairtrain/text/unicode.h"
 
@@ -120,14 +121,12 @@ fs::path side_file(const fs::path& folder, std::string_view name) {
 }
 
 std::vector<int64_t> hugging_face_blank_candidates(const StoredOutputs& stored) {
-  const fs::path& folder = stored.folder;
-  const int64_t stored_rows = stored.rows;
   const Vocabulary vocabulary(stored);
-  std::vector<int64_t> rows = {blank_row(vocabulary, folder, stored_rows)};
+  std::vector<int64_t> rows = {blank_row(vocabulary, stored.folder, stored.rows)};
   const auto consider = [&](int64_t row) {
-    if (row >= 0 && row < stored_rows && std::ranges::count(rows, row) == 0) rows.push_back(row);
+    if (row >= 0 && row < stored.rows && std::ranges::count(rows, row) == 0) rows.push_back(row);
   };
-  consider(Settings(folder / "config.json").get<int64_t>("pad_token_id", -1));
+  consider(Settings(stored.folder / "config.json").get<int64_t>("pad_token_id", -1));
   if (vocabulary.find_role("bos_token", "<s>") == 0) consider(0);
   return rows;
 }
@@ -157,9 +156,7 @@ std::vector<OutputRow> hugging_face_output_rows(const StoredOutputs& stored, int
   for (int64_t row = 0; row < stored.rows; ++row) {
     if (placed.contains(row)) continue;
     std::string symbol = vocabulary.decoded(row);
-    for (size_t at = 0; pieces && (at = symbol.find(' ')) != std::string::npos;) {
-      symbol.replace(at, 1, kPieceBoundary);
-    }
+    if (pieces) symbol = replace_all(symbol, " ", kPieceBoundary);
     if (row == delimiter) {
       add(boundary, row);
     } else {

@@ -246,6 +246,10 @@ Pretrained convert(const Node& content, const fs::path& path, const std::string&
     if (const auto joining = task_option<std::string>(description, "eval_wer_post_process"))
       model.post_process = joining;
   }
+  if (const Node* first = content.find_path(fmt::format("fairtrain.config.{}", kStartedFromKey))) {
+    const bool hubert = first->as<std::string>() == pre_training_name(Variant::kHubert);
+    model.started_from = hubert ? Variant::kHubert : Variant::kWav2Vec2;
+  }
   const Node* trims = description.run.group("task").find("del_silence");
   model.drop_silence = trims != nullptr && trims->as<bool>();
   return model;
@@ -253,9 +257,13 @@ Pretrained convert(const Node& content, const fs::path& path, const std::string&
 
 }  // namespace
 
+std::string extra_layer_weight(int64_t layer) {
+  return fmt::format("{}.{}.self_attn_layer_norm.weight", kExtraLayersName, layer);
+}
+
 int64_t Pretrained::extra_layers() const {
   int64_t count = 0;
-  while (weights.contains(fmt::format("{}.{}.fc1.weight", kExtraLayersName, count))) ++count;
+  while (weights.contains(extra_layer_weight(count))) ++count;
   return count;
 }
 

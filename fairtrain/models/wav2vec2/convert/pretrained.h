@@ -21,13 +21,21 @@ inline std::string_view variant_name(Variant variant) {
   return variant == Variant::kHubert ? "HuBERT" : "wav2vec 2.0";
 }
 
+/// The variant's `model._name` in pre-training.
+inline std::string pre_training_name(Variant variant) {
+  return variant == Variant::kHubert ? "hubert" : "wav2vec2";
+}
+
+/// Where a run's config records Pretrained::started_from, as a pre_training_name().
+inline constexpr std::string_view kStartedFromKey = "model.w2v_args.started_from";
+
 /// Where a fine-tuned checkpoint keeps each part.
 inline constexpr std::string_view kEncoderName = "w2v_encoder.w2v_model";
 inline constexpr std::string_view kExtraLayersName = "w2v_encoder.additional_layer";
 inline constexpr std::string_view kHeadName = "w2v_encoder.proj";
 inline constexpr std::string_view kSecondHeadName = "w2v_encoder.proj2";
 
-/// The same for a model with a decoder.
+/// Where a checkpoint with a decoder keeps its encoder.
 inline constexpr std::string_view kSeq2SeqEncoderName = "encoder.w2v_model";
 inline constexpr const char* kSeq2SeqModelName = "wav2vec_seq2seq";
 
@@ -62,6 +70,9 @@ struct PretrainedClassifier {
 struct Pretrained {
   std::string source;  ///< The path, for messages.
   Variant variant = Variant::kWav2Vec2;
+  /// The variant of the model that its run started from, if that was the other one.
+  std::optional<Variant> started_from;
+  /// It is a Hugging Face folder, or a resumed run that started from one.
   bool from_hugging_face = false;
 
   /// The encoder's shape, under the keys of fairseq's pre-training `model` group
@@ -70,7 +81,7 @@ struct Pretrained {
 
   /// Whether the model expects each waveform normalised, if the source says.
   std::optional<bool> normalize;
-  bool likely_normalized = false;  ///< What to assume if it does not.
+  bool likely_normalized = false;  ///< What to assume if `normalize` is unknown.
   std::optional<int64_t> sample_rate;
   /// How its symbols join into words, as `criterion.post_process`, if the source says.
   std::optional<std::string> post_process;
@@ -84,7 +95,8 @@ struct Pretrained {
   std::optional<PretrainedHead> second_head;
   std::optional<PretrainedDecoder> decoder;
   std::optional<PretrainedClassifier> classifier;
-  bool head_lacks_names = false;  ///< It has an output layer, which was left out for that reason.
+  bool head_lacks_names =
+      false;  ///< An output layer was left out, since no file names its symbols.
 
   bool is_fine_tuned() const { return head || decoder || classifier; }
   bool normalizes() const { return normalize.value_or(likely_normalized); }
@@ -92,6 +104,10 @@ struct Pretrained {
 };
 
 inline constexpr std::string_view kFamilyName = "wav2vec 2.0 and HuBERT";
+
+/// The name of a weight that shows that a model has this additional layer. Transformer layers and
+/// Conformer layers both have it.
+std::string extra_layer_weight(int64_t layer);
 
 /// Whether the run that wrote a checkpoint cut its model's layers, or gave it new adapters.
 bool was_reshaped(const checkpoint::Node& content);

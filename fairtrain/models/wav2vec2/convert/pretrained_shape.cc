@@ -74,7 +74,7 @@ constexpr auto kPublishedSizes = std::to_array<PublishedSize>({
     {"X-Large", 48, 1280, 16, true},
 });
 
-constexpr auto kPublishedConvLayers = std::to_array<StoredConvLayer>(
+constexpr auto kPublishedConvLayers = std::to_array<ConvShape>(
     {{512, 10, 5}, {512, 3, 2}, {512, 3, 2}, {512, 3, 2}, {512, 3, 2}, {512, 2, 2}, {512, 2, 2}});
 
 MeasuredShape shape_of(const PublishedSize& size, bool conv_bias) {
@@ -85,7 +85,7 @@ MeasuredShape shape_of(const PublishedSize& size, bool conv_bias) {
                          .hidden_width = 4 * size.width,
                          .position_kernel = 128,
                          .position_groups = 16};
-  for (const StoredConvLayer& layer : kPublishedConvLayers) {
+  for (const ConvShape& layer : kPublishedConvLayers) {
     shape.conv_channels.push_back(layer.channels);
     shape.conv_kernels.push_back(layer.kernel);
   }
@@ -94,7 +94,7 @@ MeasuredShape shape_of(const PublishedSize& size, bool conv_bias) {
 
 }  // namespace
 
-std::string conv_layers_text(const std::vector<StoredConvLayer>& layers) {
+std::string conv_layers_text(const std::vector<ConvShape>& layers) {
   std::vector<std::pair<std::string, int>> runs;
   for (const auto& [channels, kernel, stride] : layers) {
     std::string layer = fmt::format("[({},{},{})]", channels, kernel, stride);

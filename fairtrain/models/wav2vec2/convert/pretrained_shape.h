@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fairtrain/config/value.h"
+#include "fairtrain/models/wav2vec2/nn/conv_stack.h"
 
 /// Works out Pretrained::architecture. `source` is the model's path, for origins and errors.
 namespace fairtrain::wav2vec2 {
@@ -15,14 +16,8 @@ namespace fairtrain::wav2vec2 {
 /// Each weight's sizes, under its name in a fairseq pre-training checkpoint.
 using WeightShapes = std::map<std::string, std::vector<int64_t>>;
 
-struct StoredConvLayer {
-  int64_t channels;
-  int64_t kernel;
-  int64_t stride;
-};
-
 /// As fairseq's `conv_feature_layers`: "[(512,10,5)] + [(512,3,2)] * 4".
-std::string conv_layers_text(const std::vector<StoredConvLayer>& layers);
+std::string conv_layers_text(const std::vector<ConvShape>& layers);
 
 /// Throws the UserError for a model that has `feature`, such as "an unusual norm".
 [[noreturn]] void refuse_model(std::string_view feature, const std::string& source);

@@ -2,6 +2,7 @@
 
 #include "fairtrain/base/log.h"
 #include "fairtrain/checkpoint/format.h"
+#include "fairtrain/models/wav2vec2/convert/export.h"
 #include "fairtrain/models/wav2vec2/convert/transfer.h"
 
 namespace fairtrain::wav2vec2 {
@@ -11,12 +12,8 @@ namespace fs = std::filesystem;
 using checkpoint::Node;
 using config::Value;
 
-Source read_start(const StartingPoint& start, const SourceOptions& options) {
-  if (start.is_folder) {
-    Source source{.model = read_pretrained(start.file)};
-    source.from_hugging_face = source.model.from_hugging_face;
-    return source;
-  }
+Pretrained read_start(const StartingPoint& start, const SourceOptions& options) {
+  if (start.is_folder) return read_pretrained(start.file);
   const Node* config = checkpoint::stored_config(start.content, start.file);
   Value stored = config != nullptr ? checkpoint::to_config(*config, start.file) : Value();
   Node content = start.content;
@@ -26,8 +23,10 @@ Source read_start(const StartingPoint& start, const SourceOptions& options) {
     content.set("cfg", checkpoint::from_config(stored));
   }
   const Value* flag = stored.find(kFromHuggingFaceKey);
-  return {.model = read_pretrained(ModelFiles::of_checkpoint(content, start.file)),
-          .from_hugging_face = start.continues && flag != nullptr && *flag == Value(true)};
+  Pretrained model = read_pretrained(ModelFiles::of_checkpoint(content, start.file));
+  model.from_hugging_face = start.continues && flag != nullptr && *flag == Value(true);
+  if (!start.continues) model.started_from.reset();
+  return model;
 }
 
 /// Whether w2v_path names another file than it did for the run that is continued.
@@ -41,9 +40,10 @@ bool names_another_model(const StartingPoint& start, const SourceOptions& option
 }
 
 /// Throws if the architecture that `asked_by` wants differs from the source's in any of `keys`.
-void require_same_shape(const Source& source, const Architecture& wanted,
-                        const std::vector<std::string>* keys, const std::string& asked_by) {
-  const Value has = Architecture::read(source.model.architecture).to_config();
+void require_same_shape(const Pretrained& source, const Architecture& wanted,
+                        const std::vector<std::string>* keys, const std::string& asked_by,
+                        std::string_view remedy) {
+  const Value has = Architecture::read(source.architecture).to_config();
   const Value wants = wanted.to_config();
   std::vector<Problem> problems;
   Value either = wants;
@@ -58,35 +58,35 @@ void require_same_shape(const Source& source, const Architecture& wanted,
                             "the model's shape cannot change: {} is {} in the stored model, but {} "
                             "in {}",
                             key, text_in(has), text_in(wants), asked_by),
-                        .where = source.model.source,
-                        .fix = fmt::format("make {} agree with it, or start a new run in another "
-                                           "checkpoint.save_dir without that model",
-                                           asked_by)});
+                        .where = source.source,
+                        .fix = fmt::format("{}, or start a new run in another checkpoint.save_dir "
+                                           "without that model",
+                                           remedy)});
   }
   if (!problems.empty()) throw UserError::all(std::move(problems));
 }
 
-void require_same_rate(const Source& source, const SourceOptions& options) {
-  if (const auto rate = source.model.sample_rate; rate && *rate != options.sample_rate) {
+void require_same_rate(const Pretrained& source, const SourceOptions& options) {
+  if (const auto rate = source.sample_rate; rate && *rate != options.sample_rate) {
     throw UserError({.what = fmt::format("task.sample_rate is {}, but the model was trained at {}",
                                          options.sample_rate, *rate),
-                     .where = source.model.source,
+                     .where = source.source,
                      .fix = fmt::format("set task.sample_rate={}; audio at any other rate is "
                                         "resampled as it is read",
                                         *rate)});
   }
 }
 
-bool choose_normalization(const SourceOptions& options, const std::optional<Source>& source) {
+bool choose_normalization(const SourceOptions& options, const std::optional<Pretrained>& source) {
   const bool asked = options.normalize.value_or(false);
   if (!source) return asked;
-  if (!source->model.normalize) return options.normalize.value_or(source->model.normalizes());
-  const bool trained = *source->model.normalize;
+  if (!source->normalize) return options.normalize.value_or(source->normalizes());
+  const bool trained = *source->normalize;
   if (trained == asked) return asked;
   if (options.normalize && !source->from_hugging_face) {
     throw UserError({.what = fmt::format("task.normalize is {}, but the model was trained with {}",
                                          asked, trained),
-                     .where = source->model.source,
+                     .where = source->source,
                      .fix = fmt::format("set task.normalize={}, or leave it unset", trained)});
   }
   log::notice("using task.normalize={}, the model's own normalisation{}", trained,
@@ -94,7 +94,7 @@ bool choose_normalization(const SourceOptions& options, const std::optional<Sour
   return trained;
 }
 
-EncoderShape choose_encoder(const SourceOptions& options, const std::optional<Source>& source) {
+EncoderShape choose_encoder(const SourceOptions& options, const std::optional<Pretrained>& source) {
   if (!source) {
     const Architecture& architecture = options.architecture;
     return {.variant = options.variant,
@@ -102,10 +102,10 @@ EncoderShape choose_encoder(const SourceOptions& options, const std::optional<So
             .projects_features =
                 architecture.convolutions.channels() != architecture.transformer.width};
   }
-  EncoderShape shape = shape_of(source->model).encoder;
+  EncoderShape shape = shape_of(*source).encoder;
   if (shape.variant != options.variant) {
-    log::notice("{} is a {} model, not a {} one; the two have the same encoder",
-                source->model.source, variant_name(shape.variant), variant_name(options.variant));
+    log::notice("{} is a {} model, not a {} one; the two have the same encoder", source->source,
+                variant_name(shape.variant), variant_name(options.variant));
     shape.variant = options.variant;
   }
   return shape;
@@ -144,8 +144,8 @@ SourceOptions SourceOptions::declare(const config::Reader& reader, Variant varia
   return options;
 }
 
-std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start) {
-  std::optional<Source> source;
+std::optional<Pretrained> find_source(const SourceOptions& options, const StartingPoint* start) {
+  std::optional<Pretrained> source;
   if (start != nullptr) {
     source = read_start(*start, options);
     if (names_another_model(*start, options)) {
@@ -154,31 +154,52 @@ std::optional<Source> find_source(const SourceOptions& options, const StartingPo
       std::erase_if(
           kept, [](const std::string& key) { return key == "encoder_layers" || key == "adp_dim"; });
       require_same_shape(*source, named, was_reshaped(start->content) ? &kept : nullptr,
-                         "model.w2v_path");
+                         "model.w2v_path", "make model.w2v_path agree with it");
     }
   } else if (options.path) {
-    source = {.model = read_pretrained(*options.path)};
-    source->from_hugging_face = source->model.from_hugging_face;
+    source = read_pretrained(*options.path);
+    source->started_from.reset();
   } else {
     return source;
   }
-  require_same_shape(*source, options.architecture, &options.stated_keys, options.shape_group);
+  require_same_shape(*source, options.architecture, &options.stated_keys, options.shape_group,
+                     "take that key out of the recipe and the command");
   require_same_rate(*source, options);
   return source;
 }
 
-ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source) {
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Pretrained>& source) {
+  const Variant first = source ? source->started_from.value_or(source->variant) : options.variant;
   return {.encoder = choose_encoder(options, source),
           .sample_rate = options.sample_rate,
           .normalize = choose_normalization(options, source),
-          .from_hugging_face = source && source->from_hugging_face};
+          .from_hugging_face = source && source->from_hugging_face,
+          .started_from = first != options.variant ? std::optional(first) : std::nullopt};
 }
 
-bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+void refuse_other_model(const Pretrained& stored) {
+  const int64_t extra = stored.extra_layers();
+  throw UserError({fmt::format("the model cannot change: the stored run trained {}{}",
+                               fairseq_model_name(stored),
+                               extra > 0 ? fmt::format(" with {} additional layers", extra) : ""),
+                   stored.source,
+                   "to start a new run from its weights, name it in model.w2v_path, with another "
+                   "checkpoint.save_dir"});
+}
+
+void notice_random_encoder(const std::optional<Pretrained>& source, const ModelShape& shape) {
+  const nn::SpeechTransformerShape& sizes = shape.encoder.architecture.transformer;
+  log::notice(
+      "the encoder has random weights, since {}: its {} layers of width {} train from scratch",
+      source ? "model.no_pretrained_weights is on" : "model.w2v_path is not set", sizes.layers,
+      sizes.width);
+}
+
+bool takes_weights(const std::optional<Pretrained>& source, const SourceOptions& options,
                    const StartingPoint* start) {
   if (start != nullptr) return true;
   if (!source || options.shape_only) return false;
-  log::info("starting from the weights in {}", source->model.source);
+  log::info("starting from the weights in {}", source->source);
   return true;
 }
 

@@ -25,21 +25,21 @@ struct SourceOptions {
                                const std::string& shape_group);
 };
 
-/// A model in a file, and what a checkpoint of ours adds to that.
-struct Source {
-  Pretrained model;
-  bool from_hugging_face = false;
-};
-
 /// Throws UserError if the options contradict the source's shape or sample rate.
-std::optional<Source> find_source(const SourceOptions& options, const StartingPoint* start);
+std::optional<Pretrained> find_source(const SourceOptions& options, const StartingPoint* start);
 
 /// The model's shape: the source's if there is one, and otherwise the one in the options. Throws
 /// UserError if task.normalize contradicts a source that is not Hugging Face's.
-ModelShape choose_shape(const SourceOptions& options, const std::optional<Source>& source);
+ModelShape choose_shape(const SourceOptions& options, const std::optional<Pretrained>& source);
+
+/// Throws the UserError for resuming a run that trained another kind of model.
+[[noreturn]] void refuse_other_model(const Pretrained& stored);
 
 /// Whether the model starts from the source's weights. Logs it for a new run.
-bool takes_weights(const std::optional<Source>& source, const SourceOptions& options,
+bool takes_weights(const std::optional<Pretrained>& source, const SourceOptions& options,
                    const StartingPoint* start);
+
+/// Tells the user why fine-tuning starts from a random encoder, when takes_weights() is false.
+void notice_random_encoder(const std::optional<Pretrained>& source, const ModelShape& shape);
 
 }  // namespace fairtrain::wav2vec2

@@ -1,4 +1,4 @@
-// HuBERT's pre-training loss.
+// The cross-entropy of each frame's unit, which is HuBERT's pre-training loss.
 
 #include <cmath>
 #include <numbers>
@@ -9,12 +9,12 @@
 namespace fairtrain::criteria {
 namespace {
 
-struct HubertOptions {
+struct UnitLossOptions {
   double masked_weight;
   double unmasked_weight;
   std::vector<double> loss_weights;
 
-  static HubertOptions declare(const config::Reader& reader) {
+  static UnitLossOptions declare(const config::Reader& reader) {
     config::Section section = reader.section("criterion");
     return {
         .masked_weight = section.option("pred_masked_weight", 1.0,
@@ -44,19 +44,20 @@ at::Tensor loss_of_guessing(const UnitScores& scores) {
   return counts.xlogy(counts.div(std::max<int64_t>(scores.targets.size(0), 1))).sum().neg();
 }
 
-class Hubert : public Criterion {
+class UnitLoss : public Criterion {
  public:
-  Hubert(const HubertOptions& options, const Model& model)
+  UnitLoss(const UnitLossOptions& options, const Model& model)
       : predictor_(require_capability<UnitPredictor>(model, "criterion hubert")),
         sets_(predictor_.coverage().sets),
         penalty_weight_(weights_for(options.loss_weights, {"the feature penalty"}).front()) {
     const auto add = [&](bool covered, Frames frames, std::string_view option) {
       if (covered) kinds_.push_back(frames);
       if (covered || frames.weight == 0) return;
-      throw UserError({.what = fmt::format("model.skip_{0} is on, but criterion.pred_{0}_weight "
-                                           "is {1}",
-                                           option, frames.weight),
-                       .fix = "turn the one off, or make the other 0"});
+      throw UserError(
+          {.what = fmt::format("model.skip_{0} is on, but criterion.pred_{0}_weight "
+                               "is {1}",
+                               option, frames.weight),
+           .fix = fmt::format("set model.skip_{0}=false, or criterion.pred_{0}_weight=0", option)});
     };
     const UnitPredictor::Coverage coverage = predictor_.coverage();
     add(coverage.masked, {"m", options.masked_weight, &UnitPrediction::masked}, "masked");
@@ -176,13 +177,13 @@ class Hubert : public Criterion {
 
 }  // namespace
 
-void register_hubert(Catalog& catalog) {
+void register_unit_prediction(Catalog& catalog) {
   catalog.criteria.add({.name = "hubert",
                         .help = "HuBERT's prediction of masked units.",
                         .declare = [](const config::Reader& reader) -> CriterionBuilder {
-                          return [options = HubertOptions::declare(reader)](const Model& model,
-                                                                            const Task& /*task*/) {
-                            return std::make_unique<Hubert>(options, model);
+                          return [options = UnitLossOptions::declare(reader)](
+                                     const Model& model, const Task& /*task*/) {
+                            return std::make_unique<UnitLoss>(options, model);
                           };
                         }});
 }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "fairtrain/api/v1.h"
+#include "fairtrain/base/error.h"
+
+namespace fairtrain::v1 {
+
+/// Calls `body`, and turns whatever it throws into the one public exception.
+template <class Body>
+auto guarded(const Body& body) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    const Failure failure = describe_failure(error);
+    throw Error(failure.message, failure.status);
+  }
+}
+
+}  // namespace fairtrain::v1
