@@ -93,6 +93,8 @@ class Command:
                 stderr=subprocess.STDOUT,
                 env=os.environ | {name: str(value) for name, value in variables.items()},
                 start_new_session=True,
+                # The tests themselves may run under nohup, which the command would inherit.
+                preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
             )
 
     @property

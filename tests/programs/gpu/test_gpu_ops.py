@@ -55,7 +55,7 @@ def test_compute_sanitizer_finds_nothing(tool, device, tmp_path):
         assert ends == {"COMPLETED"}
 
 
-@pytest.mark.parametrize(("style", "precision"), zip(STYLES, ["fp16", "bf16"], strict=True))
+@pytest.mark.parametrize(("style", "precision"), [*zip(STYLES, ["fp16", "bf16"], strict=True)])
 def test_the_defaults_keep_every_tuned_op(style, precision, device, new_run, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     run = new_run(*device.fine_tuning(style), *PRECISIONS[precision], "optimization.max_update=1")
