@@ -18,10 +18,22 @@ using Path = std::filesystem::path;
 using Flags = std::vector<std::string>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
+/// Lets Python's signal handlers run during a model's call. One that raises, as Ctrl-C's does, ends
+/// the call.
+struct SignalCheck : InterruptCheck {
+  SignalCheck()
+      : InterruptCheck([] {
+          const nb::gil_scoped_acquire gil;
+          return PyErr_CheckSignals() != 0;
+        }) {}
+};
+using Interruptible = nb::call_guard<SignalCheck, nb::gil_scoped_release>;
+
 void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    if (PyErr_Occurred() != nullptr) return;  // A signal handler's exception stands.
     const nb::object type = nb::module_::import_("fairtrain").attr("Error");
     PyErr_SetObject(type.ptr(), type(error.what(), error.exit_status()).ptr());
   }
@@ -74,11 +86,11 @@ NB_MODULE(_native, module) {
       .def("train", &Job::train, WithoutGil())
       .def("train_or_throw", &Job::train_or_throw, WithoutGil());
   bind_model<Transcriber>(module, "Transcriber")
-      .def("transcribe", &Transcriber::transcribe_scored, WithoutGil());
-  bind_model<Aligner>(module, "Aligner").def("align", &Aligner::align, WithoutGil());
+      .def("transcribe", &Transcriber::transcribe_scored, Interruptible());
+  bind_model<Aligner>(module, "Aligner").def("align", &Aligner::align, Interruptible());
   bind_model<FeatureExtractor>(module, "FeatureExtractor")
       .def("frames_per_second", &FeatureExtractor::frames_per_second)
-      .def("extract", &FeatureExtractor::extract, WithoutGil());
+      .def("extract", &FeatureExtractor::extract, Interruptible());
   bind_model<TextGenerator>(module, "TextGenerator")
-      .def("generate", &TextGenerator::generate, WithoutGil());
+      .def("generate", &TextGenerator::generate, Interruptible());
 }

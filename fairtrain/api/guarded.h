@@ -2,6 +2,8 @@
 
 #include "fairtrain/api/v1.h"
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/interruption.h"
+#include "fairtrain/base/stop_signal.h"
 
 namespace fairtrain::v1 {
 
@@ -10,6 +12,8 @@ template <class Body>
 auto guarded(const Body& body) {
   try {
     return body();
+  } catch (const Interrupted& stop) {
+    throw Error(stop.what(), exit_status_after(SIGINT));
   } catch (const std::exception& error) {
     const Failure failure = describe_failure(error);
     throw Error(failure.message, failure.status);

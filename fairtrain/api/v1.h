@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -91,6 +92,20 @@ struct ScoredTranscript {
 };
 
 // Any thread may use the models below. Calls on one model, or on its copies, take turns.
+
+/// While it lives, a model's calls on this thread ask `wanted` before each window of a long
+/// recording and each batch of texts. If it returns true, the call throws an Error with the exit
+/// status 130, and the model can still be used. `wanted` must not call that model.
+class InterruptCheck {
+ public:
+  explicit InterruptCheck(std::function<bool()> wanted);
+  InterruptCheck(const InterruptCheck&) = delete;
+  InterruptCheck& operator=(const InterruptCheck&) = delete;
+  ~InterruptCheck();
+
+ private:
+  std::function<bool()> outer_;
+};
 
 /// A fine-tuned model of speech.
 class Transcriber {

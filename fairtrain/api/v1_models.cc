@@ -63,6 +63,11 @@ ScoredTranscript to_public(const decode::Transcript& transcript) {
 
 }  // namespace
 
+InterruptCheck::InterruptCheck(std::function<bool()> wanted)
+    : outer_(exchange_interruption_test(std::move(wanted))) {}
+
+InterruptCheck::~InterruptCheck() { exchange_interruption_test(std::move(outer_)); }
+
 struct Transcriber::State {
   std::unique_ptr<const inference::Transcriber> transcriber;
   mutable std::mutex turn;

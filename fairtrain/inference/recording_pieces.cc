@@ -5,6 +5,7 @@
 #include "fairtrain/audio/pauses.h"
 #include "fairtrain/audio/silence.h"
 #include "fairtrain/audio/stream.h"
+#include "fairtrain/base/interruption.h"
 #include "fairtrain/base/log.h"
 #include "fairtrain/tasks/audio/waveforms.h"
 #include "fairtrain/tasks/clips/clip_batch.h"
@@ -17,6 +18,7 @@ double cut_audio(const std::filesystem::path& file, const AudioInput& input, dou
   const double scale = rate / static_cast<double>(audio::probe(file).sample_rate);
   audio::Stream stream(file, input.sample_rate);
   for (const audio::Stretch& stretch : audio::cut_at_pauses(file, most_seconds)) {
+    check_interruption();
     const int64_t first = std::min<int64_t>(std::llround(stretch.first * scale), stream.size());
     const int64_t count =
         std::min<int64_t>(std::llround(stretch.count * scale), stream.size() - first);
@@ -47,6 +49,7 @@ double cut_clip(const data::ClipFiles& files, const data::ClipFormat& format, do
   const double rate = format.rows_per_second();
   const auto count = static_cast<int64_t>(std::ceil(clip.frames / rate / most_seconds));
   for (int64_t i = 0; i < count; ++i) {
+    check_interruption();
     const int64_t first = i * clip.frames / count, frames = (i + 1) * clip.frames / count - first;
     const data::Clip part = clip.cut(first, frames);
     if (frames > 0)

@@ -6,6 +6,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fairtrain/base/files.h"
+#include "fairtrain/base/interruption.h"
 #include "fairtrain/base/printable.h"
 
 namespace fairtrain::inference {
@@ -23,6 +24,7 @@ std::vector<config::Value> answer_in_batches(std::vector<tasks::TokenRow> lines,
   std::ranges::stable_sort(order, {}, [&](int64_t line) { return sizes[line]; });
   std::vector<Value> answers(lines.size(), Value(Value::Map{{"text", Value(std::string())}}));
   for (const data::Microbatch& batch : data::batch_by_size(order, sizes, limits)) {
+    check_interruption();
     std::vector<tasks::TokenRow> sources;
     for (const int64_t line : batch) sources.push_back(std::move(lines[line]));
     std::vector<Value> found = answer(sources);

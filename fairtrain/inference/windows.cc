@@ -5,6 +5,7 @@
 
 #include "fairtrain/audio/audio.h"
 #include "fairtrain/audio/stream.h"
+#include "fairtrain/base/interruption.h"
 #include "fairtrain/ops/ctc.h"
 
 namespace fairtrain::inference {
@@ -24,6 +25,7 @@ int64_t for_each_window(const AudioInput& input, const fs::path& file, int64_t w
   const int64_t window = std::min(input.frames(window_samples), frames);
   const int64_t margin = window / kWindowsPerMargin;
   for (int64_t done = 0; done < frames;) {
+    check_interruption();
     // Windows start on whole frames, so theirs are those that the whole recording would have.
     const int64_t first = std::clamp<int64_t>(done - margin, 0, frames - window);
     const int64_t end = first + window == frames ? frames : first + window - margin;

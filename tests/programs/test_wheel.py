@@ -12,6 +12,7 @@ import sysconfig
 import threading
 import time
 import venv
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +20,18 @@ import numpy as np
 import pytest
 import soundfile
 from dictating import FRAME_SECONDS, frames_of, write_audio
-from running import BIN, CORPUS, DEADLINE_SECONDS, MODELS, ROOT, WORLD, Run, read_metrics, run
+from running import (
+    BIN,
+    CORPUS,
+    DEADLINE_SECONDS,
+    MODELS,
+    ROOT,
+    WORLD,
+    ClassifierRun,
+    Run,
+    read_metrics,
+    run,
+)
 from test_beam_search import ARPA, needs_kenlm
 from test_install import AUDIO, MODEL, call
 from text_reference import TEXT
@@ -255,3 +267,44 @@ def test_text_is_generated_as_by_the_program(fairtrain):
     lines = source.read_text().splitlines()
     assert model.generate([*lines, ""]) == [*expected.out.splitlines(), ""]
     assert model.generate(lines[0]) == expected.out.splitlines()[0] != ""
+
+
+def interrupt(call):
+    """Raises KeyboardInterrupt in `call` at the third signal that is handled within one
+    instruction. A call that let no handler run would see at most one, as it returned."""
+    places = Counter()
+
+    def handle(_, frame):
+        places[frame.f_code, frame.f_lasti] += 1
+        if (
+            frame.f_code.co_filename.endswith("_models.py")
+            and places[frame.f_code, frame.f_lasti] == 3
+        ):
+            raise KeyboardInterrupt
+
+    earlier = signal.signal(signal.SIGVTALRM, handle)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.001, 0.001)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, earlier)
+
+
+def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable(fairtrain, tmp_path):
+    long = tmp_path / "long.wav"
+    soundfile.write(long, np.resize(soundfile.read(AUDIO)[0], 1200 * 16000), 16000)
+    transcriber = fairtrain.Transcriber(MODEL, window_seconds=2)
+    before = transcriber.transcribe(AUDIO)
+    interrupt(lambda: transcriber.transcribe(long))
+    assert transcriber.transcribe(AUDIO) == before
+
+    classifier = ClassifierRun(tmp_path / "classifier")
+    classifier.train("optimization.max_update=1")
+    interrupt(lambda: fairtrain.Transcriber(classifier.folder, window_seconds=2).transcribe(long))
+    interrupt(lambda: fairtrain.FeatureExtractor(MODEL, 1, window_seconds=2).extract(long))
+    interrupt(lambda: fairtrain.Aligner(MODEL).align(long, before.text))
+    path, data = TEXT / "checkpoints/transformer_postln.pt", TEXT / "corpus/joined-bin"
+    lines = (TEXT / "corpus/translation/test.xx").read_text().splitlines()
+    interrupt(lambda: fairtrain.TextGenerator(path, [data], batch_size=1).generate(100 * lines))
