@@ -29,11 +29,7 @@ class ActiveRows {
   /// change.
   void activate(const std::vector<size_t>& segments) {
     if (segments == active_) return;
-    std::vector<int64_t> rows;
-    for (const size_t segment : active_) rows.push_back(whole_.segments()[segment].rows());
-    const std::vector<at::Tensor> pieces = state.values.split_with_sizes(rows);
-    for (size_t i = 0; i < active_.size(); ++i) resting_[active_[i]] = pieces[i];
-
+    resting_ = by_segment();
     std::vector<at::Tensor> chosen;
     for (const size_t segment : segments) chosen.push_back(std::move(resting_[segment]));
     state = {.values = chosen.size() == 1 ? chosen.front() : at::cat(chosen)};
@@ -41,10 +37,24 @@ class ActiveRows {
     active_ = segments;
   }
 
+  /// The rows of all segments, active or not.
+  at::Tensor all_rows() const {
+    return active_.size() == resting_.size() ? state.values : at::cat(by_segment());
+  }
+
   TransformerLayer::State state;
   Layout layout;
 
  private:
+  std::vector<at::Tensor> by_segment() const {
+    std::vector<int64_t> rows;
+    for (const size_t segment : active_) rows.push_back(whole_.segments()[segment].rows());
+    const std::vector<at::Tensor> pieces = state.values.split_with_sizes(rows);
+    std::vector<at::Tensor> all = resting_;
+    for (size_t i = 0; i < active_.size(); ++i) all[active_[i]] = pieces[i];
+    return all;
+  }
+
   const Layout& whole_;
   std::vector<size_t> active_;
   std::vector<at::Tensor> resting_;  ///< By segment; undefined for the active ones.
@@ -77,7 +87,8 @@ std::vector<LayerStack::Stage> LayerStack::plan(const Layout& layout, const Step
 
 at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request& request) const {
   const LayerNorm* closing = request.closing;
-  const std::vector<Stage> stages = plan(x.layout, step, request.depth.value_or(options_.layers));
+  const int64_t depth = request.depth.value_or(options_.layers);
+  const std::vector<Stage> stages = plan(x.layout, step, depth);
   const std::vector<size_t> all = all_segments(x.layout);
   // The norm that comes after a stage, if it takes just the same rows.
   const auto norm_after = [&](size_t place) -> const LayerNorm* {
@@ -88,10 +99,14 @@ at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request
   };
 
   ActiveRows rows(x.values, x.layout);
+  const auto record_inputs = [&](int64_t layers) {
+    if (request.layer_inputs != nullptr) request.layer_inputs->resize(layers, rows.all_rows());
+  };
   std::optional<ActiveRows> source;
   if (request.source != nullptr) source.emplace(request.source->values, request.source->layout);
   for (size_t place = 0; place < stages.size(); ++place) {
     const int64_t layer = stages[place].layer;
+    record_inputs(layer + 1);
     rows.activate(stages[place].segments);
     LayerContext context{.boundaries = rows.layout.boundaries(),
                          .noise = rows.layout.noise().child(layer),
@@ -104,6 +119,7 @@ at::Tensor LayerStack::operator()(const Rows& x, const Step& step, const Request
     step.inspect(fmt::format("{}.{}", options_.label, layer), rows.state.values);
   }
   rows.activate(all);
+  record_inputs(depth);
   if (closing == nullptr) return rows.state.values;
   return rows.state.normed.defined() ? rows.state.normed : (*closing)(rows.state.values);
 }

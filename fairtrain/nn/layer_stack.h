@@ -32,6 +32,8 @@ class LayerStack {
     std::optional<int64_t> depth;        ///< Run only this many layers.
     const LayerNorm* closing = nullptr;  ///< A norm to apply after the last layer that runs.
     const Rows* source = nullptr;        ///< What layers with cross-attention attend to.
+    /// Receives the input of each layer, also of one that layer drop skips.
+    std::vector<at::Tensor>* layer_inputs = nullptr;
   };
 
   LayerStack() = default;

@@ -120,13 +120,16 @@ SpeechTransformer::SpeechTransformer(const Scope& scope, const SpeechTransformer
 }
 
 Packed SpeechTransformer::operator()(const Packed& frames, const Layout& layout, const Step& step,
-                                     std::optional<int64_t> depth) const {
+                                     const Request& request) const {
   at::Tensor x = position_ ? frames.values.add((*position_)(frames, layout, step)) : frames.values;
   if (norm_ && !shape_.norm_first) x = (*norm_)(x);
   step.inspect("encoder.pos_conv", x);
   x = dropout(x, dropouts_.residual, layout.noise().child("position"), step);
-  const LayerNorm* closing = norm_ && shape_.norm_first && !depth ? &*norm_ : nullptr;
-  return {layers_({x, layout}, step, {.depth = depth, .closing = closing}), frames.lengths};
+  const LayerNorm* closing = norm_ && shape_.norm_first && !request.depth ? &*norm_ : nullptr;
+  return {
+      layers_({x, layout}, step,
+              {.depth = request.depth, .closing = closing, .layer_inputs = request.layer_inputs}),
+      frames.lengths};
 }
 
 ActivationBytes SpeechTransformer::activation_bytes(const std::vector<int64_t>& frames,

@@ -44,13 +44,18 @@ struct SpeechTransformerShape {
 /// transformer layers.
 class SpeechTransformer {
  public:
+  /// The default is the last layer's output alone.
+  struct Request {
+    std::optional<int64_t> depth;  ///< Run only this many layers, which no closing norm follows.
+    std::vector<at::Tensor>* layer_inputs = nullptr;  ///< As in LayerStack::Request.
+  };
+
   /// With `recompute`, a layer keeps only its input, and runs again in the backward pass.
   SpeechTransformer(const Scope& scope, const SpeechTransformerShape& shape,
                     const TransformerDropouts& dropouts, bool recompute);
 
-  /// With `depth`, gives the output of that many layers, which no closing norm follows.
   Packed operator()(const Packed& frames, const Layout& layout, const Step& step,
-                    std::optional<int64_t> depth = std::nullopt) const;
+                    const Request& request) const;
 
   /// An estimate of a training pass's peak activation memory, for utterances of these lengths.
   ActivationBytes activation_bytes(const std::vector<int64_t>& frames, Kernels kernels) const;

@@ -98,6 +98,12 @@ RECIPES = {
     "wav2vec_classifier": Recipe(
         ClassifierRun, NO_DROPOUT, ["dataset.batch_size=24"], ["huggingface"]
     ),
+    "classifier_of_all_layers": Recipe(
+        lambda folder, *more: ClassifierRun(folder, "model.use_weighted_layer_sum=true", *more),
+        NO_DROPOUT,
+        ["dataset.batch_size=24"],
+        ["huggingface"],
+    ),
     **{name: clips(name) for name in ("av_hubert", "av_hubert_seq2seq", "av_hubert_ctc")},
     "wav2vec_seq2seq": Recipe(
         lambda folder, *more: Seq2SeqRun(folder, *more),

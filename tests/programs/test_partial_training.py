@@ -108,7 +108,7 @@ def test_frozen_layers_keep_no_activations(new_run, tmp_path):
     assert top < whole / 2 and planned < whole / 2
 
 
-@pytest.mark.parametrize("variant", [None, "conformer_relative", "w2v_bert"])
+@pytest.mark.parametrize("variant", [None, "conformer_relative", "w2v_bert_with_length_adapter"])
 def test_peft_loads_the_adapter_and_transformers_the_merged_model(variant, tmp_path):
     base = save_model(tmp_path / "base", normalize=False, **VARIANTS.get(variant, {}))
     training = LoraRun(tmp_path / "run", f"model.w2v_path={base}", "optimization.lr=0.02")

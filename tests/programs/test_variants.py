@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
+import soundfile
 import torch
 import transformers
-from running import CORPUS, NO_DROPOUT, ROOT, Run, run
+from running import CORPUS, NO_DROPOUT, ROOT, ClassifierRun, PreTraining, Run, run
 from tiny_transformers import (
     LARGE_STYLE,
     LETTERS,
@@ -29,6 +31,8 @@ TINY = {
     **VARIANTS,
     "wavlm_large": VARIANTS["wavlm"] | LARGE_STYLE,
     "w2v_bert_rotary": VARIANTS["w2v_bert"] | {"position_embeddings_type": "rotary"},
+    "length_adapter": {"add_adapter": True, "num_adapter_layers": 1},
+    "wavlm_with_length_adapter": VARIANTS["wavlm"] | {"add_adapter": True, "adapter_stride": 1},
 }
 LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
 PUBLISHED = {
@@ -44,7 +48,7 @@ FULL_SIZE = {
     "wavlm": {"kind": "WavLM", **LARGE_STYLE},
     "data2vec": {"kind": "Data2VecAudio", "num_conv_pos_embeddings": 5},
     "conformer": {"kind": "Wav2Vec2Conformer", **LARGE_STYLE, "hidden_act": "swish"},
-    "w2v_bert": {"kind": "Wav2Vec2Bert"},
+    "w2v_bert": {"kind": "Wav2Vec2Bert", "add_adapter": True},
 }
 
 
@@ -255,3 +259,28 @@ def test_filter_banks_ignore_fairseq_padding(tmp_path):
     plain.train()
     padded.train()
     assert padded.losses() == plain.losses()
+
+
+@pytest.mark.parametrize("variant", ["data2vec", "conformer_relative", "w2v_bert"])
+def test_a_length_adapter_lowers_the_rate_of_the_logits_alone(variant, tmp_path):
+    shape = {"num_adapter_layers": 2, "adapter_kernel_size": 5, "adapter_stride": 2}
+    shape |= VARIANTS[variant]
+    folder = save_model(tmp_path / "model", normalize=False, add_adapter=True, **shape)
+    model = transformers.AutoModelForCTC.from_pretrained(folder).eval()
+    with torch.no_grad():
+        theirs = model(**inputs_for(folder), output_hidden_states=True)
+    assert_agree(our_features(folder, tmp_path), theirs.logits[0])
+    assert_agree(our_features(folder, tmp_path, 1), theirs.hidden_states[1][0])
+
+    soundfile.write(long := tmp_path / "long.wav", np.tile(read_audio(VALID[0]), 9), 16000)
+    windowed = our_features(folder, tmp_path, "logits", "--window-seconds=3", file=long)
+    assert windowed.shape == their_logits(folder, file=long).shape
+    words = json.loads(run("transcribe", folder, long, "--format=json").out)["words"]
+    assert 0.8 < words[-1]["end"] / soundfile.info(long).duration <= 1
+
+
+def test_a_length_adapter_is_refused_where_it_has_no_place(tmp_path):
+    start = f"model.w2v_path={save_model(tmp_path / 'model', add_adapter=True)}"
+    assert "a classifier cannot" in ClassifierRun(tmp_path / "a", start).train(status=2).err
+    pre_training = PreTraining(tmp_path / "b", "wav2vec2_base", "model.length_adapter_layers=1")
+    assert "pre-training cannot" in pre_training.train(status=2).err

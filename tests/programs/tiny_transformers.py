@@ -35,6 +35,7 @@ VARIANTS = {
     "conformer_rotary": {**CONFORMER, **LARGE_STYLE, "position_embeddings_type": "rotary"},
     "w2v_bert": {**CONFORMER, "kind": "Wav2Vec2Bert", "left_max_position_embeddings": 6},
 }
+VARIANTS["w2v_bert_with_length_adapter"] = VARIANTS["w2v_bert"] | {"add_adapter": True}
 VALID = [
     CORPUS / "audio" / row.split("\t")[0]
     for row in (CORPUS / "valid.tsv").read_text().splitlines()[1:]

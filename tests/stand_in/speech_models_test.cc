@@ -65,6 +65,7 @@ TEST(Variants, ClassifyWithNoUnplannedWait) {
       {"rotary", conformer + encoder({"pos_enc_type=rope"})},
       {"w2v_bert", conformer + encoder({"layer_type=w2v_bert", "pos_enc_type=relative_key",
                                         "filter_bank_input=true"})},
+      {"all_layers", {"model.use_weighted_layer_sum=true"}},
       {"wavlm", encoder({"pos_enc_type=gated_buckets", "conv_pos_batch_norm=true"})},
       {"lora", encoder({"layer_type=trf_adp", "pos_conv_depth=2"}) +
                    Overrides{"optimization.lora_rank=2"}}};
@@ -81,6 +82,19 @@ TEST(Variants, ClassifyWithNoUnplannedWait) {
       EXPECT_THAT(waits_in_update(run, update), ElementsAre("a copy to the host")) << name;
     }
   }
+}
+
+TEST(Variants, ALengthAdapterTrainsAsOnTheCpuWithNoUnplannedWait) {
+  const TinyModel& model = *std::ranges::find(kTinyModels, "wav2vec_ctc", &TinyModel::name);
+  Overrides base = model.overrides();
+  for (const char* option : {"layer_type=w2v_bert", "attn_type=espnet", "pos_enc_type=relative_key",
+                             "depthwise_conv_kernel_size=5", "length_adapter_layers=1"})
+    base.push_back(model.encoder(option));
+  const TinyRuns runs;
+  runs.train("cpu", base + Overrides{kUntuned, kSeparate}, at::kCPU);
+  const WatchedRun run = runs.train("device", base + Overrides{kTuned, kMerged});
+  runs.expect_same_results("device", "cpu", 1e-4);
+  expect_only_planned_waits(run, model, /*tuned=*/true);
 }
 
 class EveryModel : public ::testing::TestWithParam<TinyModel> {

@@ -70,7 +70,7 @@ at::Tensor Encoder::through(const Branch& branch, Packed x, const Pass::Part& pa
                             const Step& step) const {
   x.values = branch.projection(x.values);
   if (branch.transformer)
-    x = (*branch.transformer)(x, nn::Layout({{part}}, x).child(branch.name), step);
+    x = (*branch.transformer)(x, nn::Layout({{part}}, x).child(branch.name), step, {});
   step.inspect(branch.name, x.values);
   options_.training.scale_gradient(x.values);
   return x.values;
@@ -137,7 +137,7 @@ Packed Encoder::contextualize(const std::vector<Packed>& fused, const std::vecto
   nn::Masks masks;
   for (const Choices& of_part : choices) masks.append(of_part.features);
   x.values = masks.apply(x, mask_embedding_);
-  x = transformer_(x, layout, step, depth);
+  x = transformer_(x, layout, step, {.depth = depth});
   step.inspect("encoder", x.values);
   return x;
 }

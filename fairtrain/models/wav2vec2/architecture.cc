@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "fairtrain/base/error.h"
 #include "fairtrain/models/wav2vec2/nn/filter_banks.h"
 
 namespace fairtrain::wav2vec2 {
@@ -52,7 +53,17 @@ Architecture Architecture::declare(config::Section& section) {
       .feature_norm = section.option("feat_proj_layer_norm", true,
                                      "Normalise the features before their projection.")};
   if (architecture.reads_filter_banks) architecture.convolutions = filter_bank_frames();
+  architecture.length_adapter =
+      LengthAdapterShape::declare(section, architecture.transformer.variant);
   return architecture;
+}
+
+void Architecture::refuse_length_adapter(std::string_view use) const {
+  if (length_adapter.layers == 0) return;
+  throw UserError({.what = fmt::format("this encoder ends in a length adapter (add_adapter), which "
+                                       "{} cannot take",
+                                       use),
+                   .fix = "start from the pre-trained model that it was tuned from"});
 }
 
 Architecture Architecture::read(const Value& group) {
@@ -78,6 +89,7 @@ Value Architecture::to_config() const {
   if (reads_filter_banks) keys.put("filter_bank_input", Value(true));
   if (!feature_norm) keys.put("feat_proj_layer_norm", Value(false));
   keys.put_all("", transformer.to_config());
+  keys.put_all("", length_adapter.to_config());
   return keys;
 }
 

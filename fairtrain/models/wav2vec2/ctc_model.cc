@@ -99,8 +99,8 @@ ActivationBytes CtcModel::activation_bytes(const BatchShape& batch, Kernels kern
   const auto& [lengths, longest] = batch.stream(kAudio);
   // CTC pads to the longest utterance, in fp32. It keeps the scores and their gradient, and a table
   // of paths each way, which speech of one letter in three frames fills to 2/3 frames x frames.
-  const ConvStack& stack = shape_.encoder.architecture.convolutions;
-  const int64_t frames = stack.frames(longest), tables = std::ssize(heads_);
+  const Architecture& architecture = shape_.encoder.architecture;
+  const int64_t frames = architecture.output_frames(longest), tables = std::ssize(heads_);
   const int64_t loss =
       std::ssize(lengths) * frames *
       (4 * (outputs_.symbols + outputs_.second_symbols) + tables * 4 * frames / 3) *
@@ -108,7 +108,7 @@ ActivationBytes CtcModel::activation_bytes(const BatchShape& batch, Kernels kern
   ActivationBytes bytes = encoder_.activation_bytes(lengths, longest, kernels) + loss;
   for (const nn::TransformerLayer& layer : extra_layers_) {
     std::vector<int64_t> each = lengths;
-    for (int64_t& length : each) length = stack.frames(length);
+    for (int64_t& length : each) length = architecture.output_frames(length);
     const auto [whole, input] = layer.kept_bytes(each, kernels);
     bytes.as_configured += options_.encoder.recompute_layers ? input : whole;
     bytes.if_recomputing += input;

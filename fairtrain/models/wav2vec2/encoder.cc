@@ -67,7 +67,9 @@ Encoder::Encoder(const Scope& scope, const EncoderShape& shape, const EncoderOpt
               : std::nullopt),
       projection_(make_projection(scope, shape)),
       transformer_(scope.child("encoder"), shape.architecture.transformer, options.dropouts,
-                   options.recompute_layers) {
+                   options.recompute_layers),
+      length_adapter_(scope.child("adapter"), shape.architecture.length_adapter,
+                      shape.architecture.transformer, options.dropouts) {
   if (scope.child("feature_extractor").trained_weights().empty())
     options_.front_end_gradient_scale = 0;
   // Filter banks are never computed for padding, and fairseq has no such model to reproduce.
@@ -141,7 +143,7 @@ nn::Masks Encoder::draw_masks(const Pass::Part& part,
 }
 
 Packed Encoder::contextualize(Packed x, const std::vector<nn::Masks>& masks, const Pass& pass,
-                              std::optional<int64_t> depth) const {
+                              const nn::SpeechTransformer::Request& request) const {
   const Step& step = pass.step;
   const nn::Layout layout(pass, x);
   if (projection_) x.values = ops::linear(x.values, projection_->factored(), step.kernels);
@@ -151,10 +153,10 @@ Packed Encoder::contextualize(Packed x, const std::vector<nn::Masks>& masks, con
   nn::Masks all;
   for (const nn::Masks& of_part : masks) all.append(of_part);
   x.values = all.apply(x, mask_embedding_);
-  return transformer_(x, layout, step, depth);
+  return transformer_(x, layout, step, request);
 }
 
-Packed Encoder::operator()(const Pass& pass) const {
+Packed Encoder::operator()(const Pass& pass, const nn::SpeechTransformer::Request& request) const {
   std::vector<Packed> convolved;
   std::vector<nn::Masks> masks;
   for (const Pass::Part& part : pass.parts) {
@@ -165,14 +167,14 @@ Packed Encoder::operator()(const Pass& pass) const {
     }
   }
   Packed features = normalize(concatenate(std::exchange(convolved, {})));
-  return contextualize(std::move(features), masks, pass);
+  return length_adapter_(contextualize(std::move(features), masks, pass, request), pass);
 }
 
 Packed Encoder::layer_output(const Batch& batch, int64_t depth) const {
   FT_CHECK(depth >= 0 && depth <= shape_.architecture.transformer.layers, "no layer {}", depth);
   const Padded& audio = batch.stream(kAudio);
   return contextualize(normalize(convolve(audio, frames_of(audio), {})), {}, Pass::over(batch),
-                       depth);
+                       {.depth = depth});
 }
 
 OpUses Encoder::tuned_ops() const {
@@ -184,6 +186,7 @@ OpUses Encoder::tuned_ops() const {
          {shape_.architecture.convolutions.channels(), shape_.architecture.transformer.width}});
   }
   std::ranges::copy(transformer_.tuned_ops(), std::back_inserter(uses));
+  std::ranges::copy(length_adapter_.tuned_ops(), std::back_inserter(uses));
   return uses;
 }
 
@@ -199,7 +202,8 @@ ActivationBytes Encoder::activation_bytes(const std::vector<int64_t>& lengths, i
   const int64_t features = std::reduce(read.frames.begin(), read.frames.end()) * 2 *
                            shape_.architecture.convolutions.channels() *
                            mask_embedding_.element_size();
-  const ActivationBytes transformer = transformer_.activation_bytes(read.frames, kernels);
+  const ActivationBytes transformer = transformer_.activation_bytes(read.frames, kernels) +
+                                      length_adapter_.activation_bytes(read.frames, kernels);
   // A front end that is frozen or recomputed holds its memory only while the transformer does not.
   const auto beside = [&](int64_t layers, bool recompute) {
     return front_end_trains && !recompute

@@ -40,7 +40,7 @@ class Encoder {
 
   /// Runs the whole encoder, with masking only in training. The front end takes the pass's parts
   /// one at a time, since it gains nothing by merging, and the transformer takes them all at once.
-  Packed operator()(const Pass& pass) const;
+  Packed operator()(const Pass& pass, const nn::SpeechTransformer::Request& request = {}) const;
   /// The output of the first `depth` transformer layers, as at inference.
   Packed layer_output(const Batch& batch, int64_t depth) const;
 
@@ -56,7 +56,7 @@ class Encoder {
   /// From the normalised features of all parts to the transformer's output. `masks` has an entry
   /// for each part, or none.
   Packed contextualize(Packed x, const std::vector<nn::Masks>& masks, const Pass& pass,
-                       std::optional<int64_t> depth = std::nullopt) const;
+                       const nn::SpeechTransformer::Request& request = {}) const;
 
   /// See Model::activation_bytes.
   ActivationBytes activation_bytes(const std::vector<int64_t>& lengths, int64_t longest,
@@ -85,6 +85,7 @@ class Encoder {
   std::optional<nn::LayerNorm> feature_norm_;
   std::optional<nn::Linear> projection_;
   nn::SpeechTransformer transformer_;
+  LengthAdapter length_adapter_;
 };
 
 }  // namespace fairtrain::wav2vec2

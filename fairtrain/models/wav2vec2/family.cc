@@ -39,6 +39,8 @@ class Wav2Vec2Family : public Family {
   LoadedModel load(const ModelFiles& files, const LoadRequest& request) const override {
     Pretrained source = read_pretrained(files);
     if (request.part == LoadRequest::Part::kEncoder) {
+      // The layers' outputs have the frame rate from before a length adapter.
+      source.architecture.erase(kLengthAdapterKey);
       return {.model = load_encoder(std::move(source), request.runtime)};
     }
     if (source.decoder) return load_seq2seq(source, request.runtime);

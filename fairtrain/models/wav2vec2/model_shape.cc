@@ -3,12 +3,13 @@
 namespace fairtrain::wav2vec2 {
 
 AudioInput ModelShape::audio_input() const {
-  return {.sample_rate = sample_rate,
-          .normalize = normalize,
-          .frames = [stack = encoder.architecture.convolutions](
-                        int64_t samples) { return stack.frames(samples); },
-          .hop = encoder.architecture.convolutions.hop(),
-          .drop_silence = drop_silence};
+  return {
+      .sample_rate = sample_rate,
+      .normalize = normalize,
+      .frames = [architecture = encoder.architecture](
+                    int64_t samples) { return architecture.output_frames(samples); },
+      .hop = encoder.architecture.convolutions.hop() * encoder.architecture.length_adapter.hop(),
+      .drop_silence = drop_silence};
 }
 
 void ModelShape::describe(config::Value& config, std::string_view group) const {

@@ -24,6 +24,7 @@ Component<ModelBuilder> component(std::string name, std::string help, Variant va
             options = Options::declare(reader), make](const ModelContext& context) {
       const std::optional<Pretrained> source = find_source(from, context.start);
       ModelShape shape = choose_shape(from, source);
+      shape.encoder.architecture.refuse_length_adapter("pre-training");
       shape.encoder.label_embeddings.clear();
       // No recipe comes with a Hugging Face model, so its own sizes win.
       const bool has_weights = context.start != nullptr || !from.shape_only;

@@ -65,7 +65,7 @@ class Seq2SeqModel : public Model,
     for (const int64_t samples : lengths) {
       // Before a batch is read its transcripts are unknown. Speech has a letter in three frames.
       targets.push_back(
-          frames.emplace_back(shape_.encoder.architecture.convolutions.frames(samples)) / 3 + 1);
+          frames.emplace_back(shape_.encoder.architecture.output_frames(samples)) / 3 + 1);
     }
     const Lengths tokens =
         batch.streams.contains(kTarget) ? batch.stream(kTarget) : Lengths::of(targets);

@@ -301,7 +301,8 @@ TEST_F(HuggingFace, ShardsAreJoined) {
 TEST_F(HuggingFace, RefusesOtherModelsAndBrokenConfigs) {
   const std::map<std::string, std::string> cases = {
       {R"({"model_type": "sew"})", "model type 'sew'"},
-      {R"({"model_type": "wav2vec2-bert", "add_adapter": true})", "add_adapter=true"},
+      {R"({"model_type": "wav2vec2-bert", "add_adapter": true, "output_hidden_size": 8})",
+       "output_hidden_size=8"},
       {R"({"model_type": "wav2vec2-conformer", "position_embeddings_type": null})", "no positions"},
       {R"({"model_type": "wav2vec2", "hidden_act": "mish"})", "mish"},
       {R"({"model_type": "wav2vec2", "conv_dim": [8]})", "one entry per layer"},

@@ -29,7 +29,10 @@ Node config_of(const Pretrained& model) {
   Node group = model.decoder           ? checkpoint::from_config(model.decoder->options.to_config())
                : model.is_fine_tuned() ? Node()
                                        : shape;
-  if (model.is_fine_tuned()) group.set("w2v_args", Node::Dict{{"model", shape}});
+  Node::Dict origin = {{"model", shape}};
+  if (model.classifier && model.classifier->mixes_before_norm)
+    origin.emplace_back(kMixesBeforeNormKey.substr(kMixesBeforeNormKey.rfind('.') + 1), true);
+  if (model.is_fine_tuned()) group.set("w2v_args", std::move(origin));
   group.set("_name", fairseq_model_name(model));
   const auto known = [](const auto& value) { return value ? Node(*value) : Node(); };
   return Node::Dict{{"model", std::move(group)},

@@ -42,8 +42,11 @@ Node::Dict whole_config(const Pretrained& model, const Architecture& architectur
     }
     config.insert(config.end(),
                   {{"classifier_proj_size", model.classifier->weights.at("projector.bias").numel()},
+                   {"use_weighted_layer_sum", model.classifier->mixes_layers()},
                    {"id2label", names},
                    {"label2id", numbers}});
+    if (model.classifier->mixes_layers())
+      config.emplace_back("tie_last_hidden_states", !model.classifier->mixes_before_norm);
   }
   return config;
 }
@@ -132,6 +135,10 @@ void export_peft(const Pretrained& model, const checkpoint::ModelFiles& files,
     throw UserError(
         {"only an encoder with a CTC layer or a classifier can be exported as LoRA alone",
          model.source, "use --format huggingface, which merges the updates"});
+  }
+  if (model.classifier && model.classifier->mixes_layers()) {
+    throw UserError({"a PEFT adapter cannot hold the weights of model.use_weighted_layer_sum",
+                     model.source, "use --format huggingface, which merges the updates"});
   }
   const Architecture architecture = Architecture::read(model.architecture);
   // PEFT finds the layers by their names in the model that the run started from.

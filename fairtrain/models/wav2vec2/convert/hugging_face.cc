@@ -80,7 +80,16 @@ Pretrained read_hugging_face(const checkpoint::ModelFiles& files) {
       throw checkpoint::placed_at(error, file);
     }
   }
-  if (!config.classes.empty()) model.classifier = take_classifier(model, std::move(config.classes));
+  if (!config.classes.empty()) {
+    if (!config.mixes_layers) {
+      model.weights.erase(kLayerWeightsName);
+    } else if (!model.weights.contains(kLayerWeightsName)) {
+      throw UserError({"config.json has use_weighted_layer_sum, but layer_weights is missing",
+                       model.source, "use the model as training wrote it"});
+    }
+    model.classifier = take_classifier(model, std::move(config.classes));
+    model.classifier->mixes_before_norm = config.mixes_before_norm;
+  }
   if (const std::optional<PretrainedHead> stored = take_head(model, "lm_head")) {
     const StoredOutputs outputs{folder, files.language, stored->weight.size(0)};
     model.head_lacks_names = files.language.empty() && !is_file(side_file(folder, "vocab.json"));

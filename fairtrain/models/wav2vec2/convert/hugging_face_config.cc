@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
+#include <utility>
 
 #include "fairtrain/hub/model_folder.h"
 #include "fairtrain/hub/settings.h"
@@ -38,7 +40,6 @@ void check_restrictions(const Settings& config) {
   const auto require = [&](const std::string& key, auto supported, std::string_view feature) {
     if (config.get(key, supported) != supported) refuse_setting(config, feature, key);
   };
-  require("add_adapter", false, "convolutional adapters after its encoder");
   require("use_intermediate_ffn_before_adapter", false, "a further block after its encoder");
   require("feature_projection_input_dim", int64_t{160}, "unusual filter banks");
   require("feat_extract_activation", std::string("gelu"), "convolutions without GELU");
@@ -182,11 +183,36 @@ void add_variant(const Settings& config, std::string_view type, config::Value& s
   set("conv_pos_groups", config.get<int64_t>("num_conv_pos_embedding_groups", 1));
 }
 
+void add_length_adapter(const Settings& config, std::string_view type, config::Value& shape) {
+  // transformers' HuBERT ignores these keys.
+  if (type == kHubertType.model_type || !config.get("add_adapter", false)) return;
+  const int64_t width = *shape.find("encoder_embed_dim")->get<int64_t>();
+  if (config.get("output_hidden_size", width) != width)
+    refuse_setting(config, "a length adapter that changes the width", "output_hidden_size");
+  const bool bert = type == kBertType.model_type;
+  if (bert && config.text("adapter_act", "relu") != "relu")
+    refuse_setting(config, "a length adapter without ReLU", "adapter_act");
+  const auto copy = [&](std::string_view ours, const std::string& theirs, int64_t fallback) {
+    shape.set(ours, config::Value(config.get(theirs, fallback), shape.origin()));
+  };
+  copy(kLengthAdapterKey, "num_adapter_layers", bert ? 1 : 3);
+  copy("length_adapter_kernel", "adapter_kernel_size", 3);
+  copy("length_adapter_stride", "adapter_stride", 2);
+}
+
+/// From 5.16 on, transformers' last hidden state is the one before the closing norm, unless the
+/// config says otherwise. A classifier was trained as the version that saved it computes.
+bool hidden_states_end_before_norm(const Settings& config) {
+  std::istringstream version(config.text("transformers_version"));
+  int major = 0, minor = 0;
+  char dot = 0;
+  version >> major >> dot >> minor;
+  return !config.get("tie_last_hidden_states", std::pair(major, minor) < std::pair(5, 16));
+}
+
 std::vector<std::string> classes_in(const Settings& config) {
   const auto names = config.get("architectures", std::vector<std::string>());
   if (names.empty() || !names.front().ends_with("ForSequenceClassification")) return {};
-  if (config.get("use_weighted_layer_sum", false))
-    refuse_setting(config, "a classifier that reads all layers", "use_weighted_layer_sum");
   // transformers leaves out its default, which is two classes.
   const Settings labels = config.part("id2label");
   std::vector<std::string> classes(labels.values().empty() ? 2 : labels.values().size());
@@ -204,6 +230,7 @@ HuggingFaceType HuggingFaceType::of(const Architecture& architecture, Variant va
   if (shape.variant.positions == Positions::kGatedBuckets) return kWavLmType;
   if (shape.variant.kind == LayerKind::kAdapted) return kPlainType;
   if (shape.position.depth > 1) return kData2VecType;
+  if (architecture.length_adapter.layers > 0) return kPlainType;
   return variant == Variant::kHubert || shape.position.batch_norm || !architecture.feature_norm
              ? kHubertType
              : kPlainType;
@@ -227,8 +254,11 @@ HuggingFaceConfig read_hugging_face_config(const fs::path& folder) {
   const std::string type = hub::model_type(folder);
   HuggingFaceConfig result = {.hubert = type == kHubertType.model_type,
                               .architecture = architecture(config, file.string()),
-                              .classes = classes_in(config)};
+                              .classes = classes_in(config),
+                              .mixes_layers = config.get("use_weighted_layer_sum", false)};
+  result.mixes_before_norm = result.mixes_layers && hidden_states_end_before_norm(config);
   add_variant(config, type, result.architecture);
+  add_length_adapter(config, type, result.architecture);
   const Settings extractor = feature_extractor(folder);
   if (!extractor.values().empty()) {
     result.normalize = extractor.get("do_normalize", true);
@@ -288,6 +318,12 @@ Node::Dict hugging_face_config_of(const Architecture& architecture, const Huggin
     config.set("rotary_embedding_base", variant.rotary_base);
     config.set("left_max_position_embeddings", variant.keys_before);
     config.set("right_max_position_embeddings", variant.keys_after);
+  }
+  if (const LengthAdapterShape& adapter = architecture.length_adapter; adapter.layers > 0) {
+    config.set("add_adapter", true);
+    config.set("num_adapter_layers", adapter.layers);
+    config.set("adapter_kernel_size", adapter.kernel);
+    config.set("adapter_stride", adapter.stride);
   }
   return config.as<Node::Dict>();
 }

@@ -31,6 +31,8 @@ struct HuggingFaceConfig {
   std::optional<bool> normalize;
   std::optional<int64_t> sample_rate;
   std::vector<std::string> classes;  ///< Those of a model ForSequenceClassification; else empty.
+  bool mixes_layers = false;         ///< Its `use_weighted_layer_sum`.
+  bool mixes_before_norm = false;    ///< As in PretrainedClassifier.
 };
 
 HuggingFaceConfig read_hugging_face_config(const std::filesystem::path& folder);

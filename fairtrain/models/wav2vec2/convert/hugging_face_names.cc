@@ -17,7 +17,7 @@ struct Renaming {
 };
 
 std::vector<Renaming> encoder_renamings(const Architecture& architecture) {
-  constexpr std::string_view kLayers = "encoder.layers.";
+  constexpr std::string_view kLayers = "encoder.layers.", kAdapter = "adapter.layers.";
   const nn::SpeechTransformerShape& shape = architecture.transformer;
   std::vector<Renaming> all = {
       {"feature_extractor.", ".conv.", ".0."},
@@ -26,6 +26,13 @@ std::vector<Renaming> encoder_renamings(const Architecture& architecture) {
       {"", "feature_projection.layer_norm.", "layer_norm."},
       {"", "feature_projection.projection.", "post_extract_proj."},
       {"", "masked_spec_embed", "mask_emb"},
+      {kAdapter, ".linear_q.", ".q_proj."},
+      {kAdapter, ".linear_k.", ".k_proj."},
+      {kAdapter, ".linear_v.", ".v_proj."},
+      {kAdapter, ".linear_out.", ".out_proj."},
+      {kAdapter, ".ffn.intermediate_dense.", ".fc1."},
+      {kAdapter, ".ffn.output_dense.", ".fc2."},
+      {kAdapter, ".ffn_layer_norm.", ".final_layer_norm."},
   };
   if (shape.variant.is_conformer()) {
     all.insert(all.end(), {{kLayers, ".ffn1_layer_norm.", ".ffn1.layer_norm."},

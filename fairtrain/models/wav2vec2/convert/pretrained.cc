@@ -237,6 +237,8 @@ Pretrained convert(const Node& content, const fs::path& path, const std::string&
     classes.erase(classes.begin(),
                   classes.begin() + std::min(text::Dictionary::kSpecials, std::ssize(classes)));
     model.classifier = take_classifier(model, std::move(classes));
+    model.classifier->mixes_before_norm =
+        content.find_path(fmt::format("fairtrain.config.{}", kMixesBeforeNormKey)) != nullptr;
   }
   model.second_head =
       named_head(model, kSecondHeadName, checkpoint::stored_symbols(content, kSecondTarget));

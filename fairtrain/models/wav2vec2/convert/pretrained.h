@@ -57,13 +57,21 @@ struct PretrainedHead {
 };
 
 inline constexpr const char* kClassifierModelName = "wav2vec_classifier";
+inline constexpr const char* kLayerWeightsName = "layer_weights";
+/// Where a run's config records PretrainedClassifier::mixes_before_norm, if that is true.
+inline constexpr std::string_view kMixesBeforeNormKey = "model.w2v_args.mixes_before_norm";
 
 /// What follows the encoder of a classifier of whole utterances.
 struct PretrainedClassifier {
-  /// In fp32: the weight and bias of `projector` and of `classifier`, as transformers names them
-  /// too.
+  /// In fp32: the weight and bias of `projector` and of `classifier`, and perhaps
+  /// kLayerWeightsName. transformers has the same names.
   std::map<std::string, at::Tensor> weights;
   std::vector<std::string> classes;
+  /// A mix of layers takes the last one's output before the encoder's closing norm.
+  bool mixes_before_norm = false;
+
+  /// Whether it reads a weighted sum of all layers, and not just the last.
+  bool mixes_layers() const { return weights.contains(kLayerWeightsName); }
 };
 
 /// A wav2vec 2.0 or HuBERT model from any source, in fairseq's terms.

@@ -7,6 +7,7 @@
 #include "fairtrain/base/error.h"
 #include "fairtrain/models/wav2vec2/convert/adapters.h"
 #include "fairtrain/models/wav2vec2/convert/pretrained_shape.h"
+#include "fairtrain/models/wav2vec2/nn/length_adapter.h"
 
 namespace fairtrain::wav2vec2 {
 namespace {
@@ -25,16 +26,23 @@ constexpr auto kOptionalParts = std::to_array<OptionalPart>({
      "pos_enc_type", "gated_buckets"},
 });
 
+/// Throws UserError if the weight `name` belongs to a part that the architecture lacks.
+void require_described(const Pretrained& model, const std::string& name) {
+  for (const auto& [part, feature, key, needed] : kOptionalParts) {
+    const config::Value* given = model.architecture.find(key);
+    if (name.find(part) != std::string::npos && (given == nullptr || to_text(*given) != needed))
+      refuse_model(fmt::format("{} ({})", feature, name), model.source);
+  }
+}
+
 }  // namespace
 
 void add_weights(Pretrained& model, const checkpoint::Node& state_dict,
                  const std::function<std::string(const std::string&)>& rename) {
+  const bool has_length_adapter = model.architecture.find(kLengthAdapterKey) != nullptr;
   for (const auto& [name, value] : state_dict.as<checkpoint::Node::Dict>()) {
-    for (const auto& [part, feature, key, needed] : kOptionalParts) {
-      const config::Value* given = model.architecture.find(key);
-      if (name.find(part) != std::string::npos && (given == nullptr || to_text(*given) != needed))
-        refuse_model(fmt::format("{} ({})", feature, name), model.source);
-    }
+    if (!has_length_adapter || !rename(name).starts_with("adapter.layers."))
+      require_described(model, name);
     const auto* tensor = value.get<at::Tensor>();
     if (tensor == nullptr) continue;
     const auto [ours, values] = from_fairseq_adapter(rename(name), *tensor, model.source);
@@ -56,6 +64,7 @@ PretrainedClassifier take_classifier(Pretrained& model, std::vector<std::string>
     classifier.weights[name + ".weight"] = layer->weight;
     classifier.weights[name + ".bias"] = layer->bias;
   }
+  classifier.weights.insert(model.weights.extract(kLayerWeightsName));
   return classifier;
 }
 
