@@ -11,19 +11,21 @@ from pathlib import Path
 import yaml
 from running import CORPUS, MODELS, ROOT, read_metrics, run
 
-RELEASE = ROOT / "tests/fixtures/release-0.1.0"
+FIXTURES = ROOT / "tests/fixtures"
 COMMANDS = [
     *("train", "eval", "transcribe", "prepare", "units", "doctor", "config", "config compose"),
     *("checkpoint", "checkpoint info", "checkpoint average", "checkpoint export"),
+    *("align", "features", "compare", "preprocess", "generate"),
 ]
 OPTION_ROW = re.compile(r"^\| `([\w.]+)` \| (.*?) \| .*?(?: For ([\w, ]+)\.)? \|$", re.MULTILINE)
 FLAGS_IN_HELP = re.compile(r"^  (-[-\w,]+)", re.MULTILINE)
 
 
-def link_inputs(folder):
+def link_inputs(folder, release):
     """Lets commands in `folder` use relative paths, since a path is part of a run's digest."""
     inputs = {"data": CORPUS, "models": MODELS, "configs": ROOT / "configs"}
-    for name, target in {**inputs, "recipes": RELEASE / "recipes"}.items():
+    inputs |= {"text": FIXTURES / "text", "icefall": FIXTURES / "zipformer"}
+    for name, target in {**inputs, "release": release, "recipes": release / "recipes"}.items():
         (folder / name).symlink_to(target)
     return folder
 
@@ -66,11 +68,11 @@ def keys_set_by(option_flags):
     return {option_flags[int(mark)]: key for key, mark in marks.items()}
 
 
-def output_fields(command):
+def output_fields(command, release):
     """The keys in what a command prints as JSON, or for training in metrics.jsonl by split."""
     program, *arguments = command.split()
     with tempfile.TemporaryDirectory() as name:
-        folder = link_inputs(Path(name))
+        folder = link_inputs(Path(name), release)
         printed = run(program, *arguments, cwd=folder).out
         if program == "train":
             (checkpoints,) = folder.glob("outputs/*/checkpoints")
@@ -80,10 +82,10 @@ def output_fields(command):
     return sorted({key for key, _ in leaves(objects)})
 
 
-def default_folder(arguments):
+def default_folder(arguments, release):
     """The folder that fairtrain-train makes for a command, before it finds its data missing."""
     with tempfile.TemporaryDirectory() as name:
-        folder = link_inputs(Path(name))
+        folder = link_inputs(Path(name), release)
         run("train", *arguments.split(), cwd=folder, status=2)
         (made,) = [*folder.glob("outputs/*"), *folder.glob("multirun/*")]
         return str(made.relative_to(folder))
