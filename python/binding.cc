@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "fairtrain/api/v1.h"
+#include "model_call.h"
 
 namespace {
 
@@ -17,23 +18,13 @@ using namespace fairtrain::v1;
 using Path = std::filesystem::path;
 using Flags = std::vector<std::string>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-/// Lets Python's signal handlers run during a model's call. One that raises, as Ctrl-C's does, ends
-/// the call.
-struct SignalCheck : InterruptCheck {
-  SignalCheck()
-      : InterruptCheck([] {
-          const nb::gil_scoped_acquire gil;
-          return PyErr_CheckSignals() != 0;
-        }) {}
-};
-using Interruptible = nb::call_guard<SignalCheck, nb::gil_scoped_release>;
+using Interruptible = nb::call_guard<fairtrain::python::ModelCall>;
 
 void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    if (PyErr_Occurred() != nullptr) return;  // A signal handler's exception stands.
+    if (PyErr_Occurred() != nullptr) return;  // ModelCall has chosen the exception.
     const nb::object type = nb::module_::import_("fairtrain").attr("Error");
     PyErr_SetObject(type.ptr(), type(error.what(), error.exit_status()).ptr());
   }
@@ -76,6 +67,8 @@ void bind_values(nb::module_& module) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_native, module) {
   nb::register_exception_translator(raise_error);
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function(fairtrain::python::ModelCall::end_all));
   module.def("version", version);
   bind_values(module);
   nb::class_<Job>(module, "Job")

@@ -93,9 +93,9 @@ struct ScoredTranscript {
 
 // Any thread may use the models below. Calls on one model, or on its copies, take turns.
 
-/// While it lives, a model's calls on this thread ask `wanted` before each window of a long
-/// recording and each batch of texts. If it returns true, the call throws an Error with the exit
-/// status 130, and the model can still be used. `wanted` must not call that model.
+/// While it lives, a model's calls on this thread ask `wanted` between pieces of work, such as
+/// windows of audio and batches of texts. If it returns true, the call throws an Error with the
+/// exit status 130, and the model can still be used.
 class InterruptCheck {
  public:
   explicit InterruptCheck(std::function<bool()> wanted);

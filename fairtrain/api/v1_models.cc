@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "fairtrain/api/guarded.h"
+#include "fairtrain/api/turn.h"
 #include "fairtrain/app/catalog.h"
 #include "fairtrain/app/plugins.h"
 #include "fairtrain/app/raw_text_model.h"
@@ -35,7 +36,7 @@ Catalog parse_flags(const std::string& program, const std::string& model,
 
 /// Calls `use` with a path at which the audio can be read, while no other call holds `turn`.
 template <class Use>
-auto with_path(const Audio& recording, std::mutex& turn, const Use& use) {
+auto with_path(const Audio& recording, Turn& turn, const Use& use) {
   return guarded([&] {
     const std::scoped_lock lock(turn);
     const auto* samples = std::get_if<Samples>(&recording);
@@ -70,7 +71,7 @@ InterruptCheck::~InterruptCheck() { exchange_interruption_test(std::move(outer_)
 
 struct Transcriber::State {
   std::unique_ptr<const inference::Transcriber> transcriber;
-  mutable std::mutex turn;
+  mutable Turn turn;
 };
 
 Transcriber::Transcriber(const std::string& model, const std::vector<std::string>& flags)
@@ -103,7 +104,7 @@ Transcript Transcriber::transcribe(const std::filesystem::path& audio) const {
 struct Aligner::State {
   text::Normalization rules;
   inference::Aligner aligner;
-  mutable std::mutex turn;
+  mutable Turn turn;
 };
 
 Aligner::Aligner(const std::string& model, const std::vector<std::string>& flags)
@@ -125,7 +126,7 @@ ScoredTranscript Aligner::align(const Audio& audio, const std::string& text) con
 
 struct FeatureExtractor::State {
   app::RecordingFeatures features;
-  mutable std::mutex turn;
+  mutable Turn turn;
 };
 
 FeatureExtractor::FeatureExtractor(const std::string& model, const std::vector<std::string>& flags)
@@ -154,7 +155,7 @@ Features FeatureExtractor::extract(const Audio& audio) const {
 struct TextGenerator::State {
   app::GenerateArguments given;
   app::RawTextModel model;
-  mutable std::mutex turn;
+  mutable Turn turn;
 };
 
 TextGenerator::TextGenerator(const std::string& model, const std::vector<std::string>& flags)

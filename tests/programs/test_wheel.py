@@ -1,5 +1,6 @@
 """The wheel of `make wheel` in a new environment: its programs, and `import fairtrain`."""
 
+import contextlib
 import importlib
 import json
 import os
@@ -7,6 +8,7 @@ import pickle
 import re
 import shutil
 import signal
+import subprocess
 import sys
 import sysconfig
 import threading
@@ -269,32 +271,40 @@ def test_text_is_generated_as_by_the_program(fairtrain):
     assert model.generate(lines[0]) == expected.out.splitlines()[0] != ""
 
 
-def interrupt(call):
-    """Raises KeyboardInterrupt in `call` at the third signal that is handled within one
-    instruction. A call that let no handler run would see at most one, as it returned."""
+def press_ctrl_c():
+    raise KeyboardInterrupt
+
+
+def interrupt(call, act=press_ctrl_c, raises=KeyboardInterrupt):
+    """Calls `act` at the third signal that is handled within one instruction of `call`. A call that
+    let no handler run would see at most one, as it returned."""
     places = Counter()
 
     def handle(_, frame):
-        places[frame.f_code, frame.f_lasti] += 1
-        if (
-            frame.f_code.co_filename.endswith("_models.py")
-            and places[frame.f_code, frame.f_lasti] == 3
-        ):
-            raise KeyboardInterrupt
+        place = frame.f_code, frame.f_lasti
+        places[place] += 1
+        if frame.f_code.co_filename.endswith("_models.py") and places[place] == 3:
+            act()
 
-    earlier = signal.signal(signal.SIGVTALRM, handle)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.001, 0.001)
+    earlier = signal.signal(signal.SIGALRM, handle)
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(raises) as caught:
             call()
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, earlier)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
+    return str(caught.value)
 
 
-def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable(fairtrain, tmp_path):
-    long = tmp_path / "long.wav"
-    soundfile.write(long, np.resize(soundfile.read(AUDIO)[0], 1200 * 16000), 16000)
+@pytest.fixture(scope="module")
+def long(tmp_path_factory):
+    file = tmp_path_factory.mktemp("long") / "long.wav"
+    soundfile.write(file, np.resize(soundfile.read(AUDIO)[0], 1200 * 16000), 16000)
+    return file
+
+
+def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable(fairtrain, long, tmp_path):
     transcriber = fairtrain.Transcriber(MODEL, window_seconds=2)
     before = transcriber.transcribe(AUDIO)
     interrupt(lambda: transcriber.transcribe(long))
@@ -304,7 +314,56 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable(fairtrain, tmp_path
     classifier.train("optimization.max_update=1")
     interrupt(lambda: fairtrain.Transcriber(classifier.folder, window_seconds=2).transcribe(long))
     interrupt(lambda: fairtrain.FeatureExtractor(MODEL, 1, window_seconds=2).extract(long))
-    interrupt(lambda: fairtrain.Aligner(MODEL).align(long, before.text))
+    # This is one window, so the search must notice.
+    samples = np.resize(soundfile.read(AUDIO)[0], 39 * 16000)
+    interrupt(lambda: fairtrain.Aligner(MODEL).align(samples, "THE CAT " * 200))
     path, data = TEXT / "checkpoints/transformer_postln.pt", TEXT / "corpus/joined-bin"
     lines = (TEXT / "corpus/translation/test.xx").read_text().splitlines()
     interrupt(lambda: fairtrain.TextGenerator(path, [data], batch_size=1).generate(100 * lines))
+
+
+def test_a_signal_handler_that_calls_the_busy_model_gets_an_error(fairtrain, long):
+    model = fairtrain.Transcriber(MODEL, window_seconds=2)
+    message = interrupt(
+        lambda: model.transcribe(long), lambda: model.transcribe(AUDIO), fairtrain.Error
+    )
+    assert "within one of its own calls" in message
+
+
+def test_ctrl_c_ends_the_wait_for_another_threads_call(fairtrain, long):
+    model = fairtrain.Transcriber(MODEL, window_seconds=2)
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(model.transcribe, long)
+        while not (busy.done() or is_open(long)):
+            time.sleep(0.001)
+        interrupt(lambda: model.transcribe(AUDIO))
+        assert busy.result().duration == 1200
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_transcribes(prefix, long):
+    script = f"""
+import fairtrain, threading, time
+model = fairtrain.Transcriber({str(MODEL)!r}, window_seconds=2)
+def work():
+    while True:
+        model.transcribe({str(long)!r})
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.5)
+"""
+    variables = os.environ | {"PYTHONPATH": str(packages_of(prefix))}
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=variables,
+        capture_output=True,
+        timeout=DEADLINE_SECONDS,
+        check=False,
+    )
+    assert done.returncode == 0 and b"Traceback" not in done.stderr, done.stderr
+
+
+def is_open(file):
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed meanwhile.
+            if link.samefile(file):
+                return True
+    return False

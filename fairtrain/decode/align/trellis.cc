@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "fairtrain/base/error.h"
+#include "fairtrain/base/interruption.h"
 
 namespace fairtrain::decode {
 namespace {
@@ -167,6 +168,7 @@ std::vector<int64_t> align_frames(const SparseEmissions& emissions,
   std::vector<Move> moves(std::min(frames, kFramesPerBlock) * width);
   std::vector<int64_t> firsts(kFramesPerBlock);
   const auto run_block = [&](Trellis::Band band, int64_t start) {
+    check_interruption();
     for (int64_t i = 0; i < std::min(kFramesPerBlock, frames - start); ++i) {
       trellis.advance(band, start + i, std::span(moves).subspan(i * width, width));
       firsts[i] = band.first;
