@@ -5,11 +5,12 @@ record_release.py stores a release's answers, and test_release.py compares today
 
 import json
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
 import yaml
-from running import CORPUS, MODELS, ROOT, read_metrics, run
+from running import BIN, CORPUS, MODELS, ROOT, read_metrics, run
 
 FIXTURES = ROOT / "tests/fixtures"
 COMMANDS = [
@@ -45,6 +46,12 @@ def flags(command):
     program, *subcommand = command.split()
     listed = FLAGS_IN_HELP.findall(run(program, *subcommand, "--help").out)
     return [flag for spellings in listed for flag in spellings.split(",")]
+
+
+def library_functions():
+    """The linker's names for what v1.h declares. Each spells out its parameters' types."""
+    command = ["nm", "--dynamic", "--defined-only", BIN.parent / "lib/libfairtrain.so"]
+    return re.findall(r" T (\w+)", subprocess.check_output(command, text=True))
 
 
 def leaves(value, path=()):

@@ -74,6 +74,12 @@ def test_no_flag_is_gone(release, command, then):
     assert set(then) <= set(public_names.flags(command))
 
 
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("release-*/library.json")))
+def test_no_function_of_the_library_is_gone(file):
+    then = json.loads(file.read_text())["functions"]
+    assert then and set(then) <= set(public_names.library_functions())
+
+
 @each_entry("output_fields")
 def test_no_output_field_is_gone(release, command, then):
     assert set(then) <= set(public_names.output_fields(command, release))
