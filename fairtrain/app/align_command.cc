@@ -145,8 +145,9 @@ int align_command(const std::vector<std::string>& argv, const Catalog& catalog) 
       aligner.align(flags.audio, text, [&](double done) { bar.show("listening", done); });
   log::set_status_line("");
   if (!flags.out.empty()) {
-    return write_data_folder(
-        decode::cut_into_pieces(found.words, found.frame_seconds, flags.cutting), flags);
+    auto pieces = decode::cut_into_pieces(found.words, found.frame_seconds, flags.cutting);
+    for (auto& piece : pieces) piece.end_seconds = std::min(piece.end_seconds, found.seconds);
+    return write_data_folder(pieces, flags);
   }
   fmt::print("{}", render_alignment(format, flags.audio, found.transcript()));
   return 0;

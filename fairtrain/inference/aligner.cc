@@ -55,10 +55,10 @@ void TextToAlign::require_words() const {
 
 decode::Transcript Alignment::transcript() const {
   decode::Transcript timed{.seconds = seconds};
-  for (const decode::AlignedWord& word : words) {
-    timed.words.push_back(
-        {word.text, word.begin * frame_seconds, word.end * frame_seconds, word.score});
-  }
+  // A model that pads its frames may have a last one that ends after the recording.
+  const auto time = [&](int64_t frame) { return std::min(frame * frame_seconds, seconds); };
+  for (const decode::AlignedWord& word : words)
+    timed.words.push_back({word.text, time(word.begin), time(word.end), word.score});
   return timed;
 }
 

@@ -158,9 +158,11 @@ decode::Transcript WindowTranscriber::with_times(const std::vector<decode::Word>
   const double rate = sample_rate();
   const int64_t hop = recognizer_.audio_input().hop;
   decode::Transcript transcript{.seconds = kept.samples / rate};
+  // A model that pads its frames may have a last one that ends after the recording.
+  const auto seconds = [&](int64_t sample) { return std::min(sample, kept.samples) / rate; };
   for (const decode::Word& word : words) {
-    transcript.words.push_back({text::compose(word.text), kept.original(word.begin * hop) / rate,
-                                (kept.original(word.end * hop - 1) + 1) / rate, std::nullopt,
+    transcript.words.push_back({text::compose(word.text), seconds(kept.original(word.begin * hop)),
+                                seconds(kept.original(word.end * hop - 1) + 1), std::nullopt,
                                 word.confidence});
   }
   return transcript;

@@ -23,6 +23,10 @@ int64_t for_each_window(const AudioInput& input, const fs::path& file, int64_t w
   audio::Stream stream(file, input.sample_rate);
   const int64_t frames = input.frames(stream.size());
   const int64_t window = std::min(input.frames(window_samples), frames);
+  if (window == 0 && frames > 0) {
+    throw UserError({.what = "a window is too short for this model to make a frame of it",
+                     .fix = "raise --window-seconds"});
+  }
   const int64_t margin = window / kWindowsPerMargin;
   for (int64_t done = 0; done < frames;) {
     check_interruption();

@@ -121,6 +121,20 @@ def test_a_mix_of_all_layers_is_transformers(options, version, tones, tmp_path):
         assert our_choice(mean, VALID[0]) == our_choice(folder, VALID[0])
 
 
+def test_other_classes_get_a_new_mix(tones, tmp_path):
+    save_mix(tmp_path / "model", ["a", "b"])
+    training = on(tones, tmp_path / "run", f"model.w2v_path={tmp_path / 'model'}")
+    training.train("optimization.lr=0", "optimization.max_update=1")
+    assert training.weights()["layer_weights"].tolist() == [0, 0, 0]
+
+
+def test_mixes_from_either_side_of_the_norm_are_not_averaged(tmp_path):
+    save_mix(tmp_path / "new", ["a", "b"], **LARGE_STYLE)
+    save_mix(tmp_path / "old", ["a", "b"], "4.46.3", **LARGE_STYLE)
+    average = ("average", tmp_path / "new", tmp_path / "old", "--out", tmp_path / "mean.pt")
+    assert "mixes_before_norm" in run("checkpoint", *average, status=2).err
+
+
 def test_a_cut_model_keeps_the_shares_of_its_layers(tones, tmp_path):
     model = save_mix(tmp_path / "model", sorted(PITCHES))
     training = on(tones, tmp_path / "run", f"model.w2v_path={tmp_path / 'model'}")

@@ -279,8 +279,37 @@ def test_a_length_adapter_lowers_the_rate_of_the_logits_alone(variant, tmp_path)
     assert 0.8 < words[-1]["end"] / soundfile.info(long).duration <= 1
 
 
+def test_no_word_ends_after_the_recording(tmp_path):
+    """Three layers make one frame of 160 ms of this recording of 50 ms."""
+    folder = save_model(tmp_path / "model", add_adapter=True)
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    weights["lm_head.bias"][USUAL_VOCABULARY.index("A")] = 100
+    safetensors.torch.save_file(weights, folder / "model.safetensors")
+    soundfile.write(short := tmp_path / "short.wav", read_audio(VALID[0])[:800], 16000)
+    (word,) = json.loads(run("transcribe", folder, short, "--format=json").out)["words"]
+    assert (word["start"], word["end"]) == (0, 0.05)
+
+
+def test_a_window_without_a_frame_is_refused(tmp_path):
+    folder = save_model(
+        tmp_path / "model", add_adapter=True, num_adapter_layers=4, adapter_kernel_size=7
+    )
+    soundfile.write(long := tmp_path / "long.wav", np.tile(read_audio(VALID[0]), 9), 16000)
+    assert "raise --window" in run("transcribe", folder, long, "--window-seconds=1", status=2).err
+
+
 def test_a_length_adapter_is_refused_where_it_has_no_place(tmp_path):
     start = f"model.w2v_path={save_model(tmp_path / 'model', add_adapter=True)}"
     assert "a classifier cannot" in ClassifierRun(tmp_path / "a", start).train(status=2).err
     pre_training = PreTraining(tmp_path / "b", "wav2vec2_base", "model.length_adapter_layers=1")
     assert "pre-training cannot" in pre_training.train(status=2).err
+    without = Run(tmp_path / "c", start, "model.w2v_args.model.length_adapter_layers=0")
+    assert "shape cannot change" in without.train(status=2).err
+
+
+def test_layers_after_a_length_adapter_are_not_exported_as_the_encoders(tmp_path):
+    folder = save_model(tmp_path / "model", add_adapter=True, num_adapter_layers=1)
+    training = Run(tmp_path / "run", f"model.w2v_path={folder}", "model._name=wav2vec_ctc3")
+    training.train("optimization.max_update=1")
+    export = ("export", training.folder, "--format", "huggingface", "--out", tmp_path / "out")
+    assert "a length adapter between" in run("checkpoint", *export, status=2).err

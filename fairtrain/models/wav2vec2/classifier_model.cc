@@ -182,7 +182,9 @@ std::unique_ptr<Model> build_classifier(const SourceOptions& from, const Classif
       source && has_weights ? head_for(source->classifier, classes) : std::nullopt;
   if (source && continues && !head) refuse_other_model(*source);
   HeadShape sizes =
-      head ? HeadShape::of(*head) : HeadShape{options.projected_width, std::ssize(classes), false};
+      head ? HeadShape::of(*head)
+           : HeadShape{options.projected_width, std::ssize(classes),
+                       source && source->classifier && source->classifier->mixes_layers()};
   const bool mixes = options.mixes_layers.value_or(sizes.mixes_layers);
   if (source && continues && mixes != sizes.mixes_layers) {
     refuse_change(*source,
@@ -213,7 +215,7 @@ ModelBuilder declare_classifier(const config::Reader& reader) {
       "keep_layers", "Keep at most so many of the encoder's lowest layers.", config::at_least(1));
   const auto mixes_layers = model.optional<bool>("use_weighted_layer_sum",
                                                  "Classify a learned mix of all layers. By default "
-                                                 "as a stored head does, and otherwise false.");
+                                                 "only if the starting model does.");
   if (kept_layers) {
     // A stated number of layers is the one before the cut, so a resumed run will not have it.
     std::erase(from.stated_keys, "encoder_layers");

@@ -16,6 +16,8 @@ checkpoint::BareModel::Facts facts_of(const Pretrained& model) {
       {"the model", fairseq_model_name(model)},
       {"task.normalize", fmt::to_string(model.normalizes())},
       {"task.sample_rate", fmt::to_string(model.sample_rate.value_or(16000))}};
+  if (model.classifier && model.classifier->mixes_layers())
+    facts.emplace_back(kMixesBeforeNormKey, fmt::to_string(model.classifier->mixes_before_norm));
   config::Value shape = Architecture::read(model.architecture).to_config();
   if (model.decoder) shape.put_all("", model.decoder->options.to_config());
   for (const auto& [key, value] : *shape.get<config::Value::Map>()) {

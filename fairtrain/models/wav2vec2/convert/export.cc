@@ -59,11 +59,14 @@ Pretrained as_plain_model(Pretrained model) {
   const int64_t extra = model.extra_layers();
   if (extra == 0) return model;
   Architecture architecture = Architecture::read(model.architecture);
-  if (architecture.transformer.layer().norm_first) {
-    throw UserError({.what = "this model has a norm between its encoder and its additional layers, "
+  const bool has_adapter = architecture.length_adapter.layers > 0;
+  if (has_adapter || architecture.transformer.layer().norm_first) {
+    throw UserError(
+        {.what = fmt::format("this model has {} between its encoder and its additional layers, "
                              "which neither transformers nor fairseq can express",
-                     .where = model.source,
-                     .fix = "run it with fairtrain-transcribe"});
+                             has_adapter ? "a length adapter" : "a norm"),
+         .where = model.source,
+         .fix = "run it with fairtrain-transcribe"});
   }
   // With no norm after its last layer, the encoder simply grows.
   std::map<std::string, at::Tensor> weights;

@@ -141,6 +141,8 @@ SourceOptions SourceOptions::declare(const config::Reader& reader, Variant varia
   for (const auto& [key, value] : *keys.get<Value::Map>()) {
     if (shape.is_set(key)) options.stated_keys.push_back(key);
   }
+  // At 0 it is not among `keys`, but still asks for a shape.
+  if (shape.is_set(kLengthAdapterKey)) options.stated_keys.emplace_back(kLengthAdapterKey);
   return options;
 }
 

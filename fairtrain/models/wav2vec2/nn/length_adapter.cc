@@ -16,7 +16,7 @@ LengthAdapterShape LengthAdapterShape::declare(config::Section& section,
                                                const nn::LayerVariant& encoder) {
   return {.layers = section.option<int64_t>(
               kLengthAdapterKey, 0,
-              "Layers after the encoder that lower its frame rate, as transformers' add_adapter.",
+              "transformers' add_adapter: layers that lower the frame rate. Not in pre-training.",
               config::in_range(0, 8)),
           .kernel = section.option<int64_t>("length_adapter_kernel", 3,
                                             "Their convolutions' kernel.", config::in_range(1, 64)),
