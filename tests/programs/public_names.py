@@ -48,7 +48,7 @@ def flags(command):
     return [flag for spellings in listed for flag in spellings.split(",")]
 
 
-def library_functions():
+def exported_functions():
     """The linker's names for what v1.h declares. Each spells out its parameters' types."""
     command = ["nm", "--dynamic", "--defined-only", BIN.parent / "lib/libfairtrain.so"]
     return re.findall(r" T (\w+)", subprocess.check_output(command, text=True))

@@ -79,7 +79,7 @@ def main():
     tables = {
         "stopped_runs": stopped,
         "options": options,
-        "library": {"functions": public_names.library_functions()},
+        "library": {"functions": public_names.exported_functions()},
         "option_flags": public_names.keys_set_by(option_flags),
         "flags": {words: public_names.flags(words) for words in public_names.COMMANDS},
         "output_fields": {words: public_names.output_fields(words, release) for words in outputs},

@@ -206,6 +206,8 @@ def test_a_trained_model_scores_and_transcribes(learnt, tmp_path):
     corpus = shared_corpus()
     scores = json.loads(run("eval", learnt.model, "--data", corpus, "--subset=train", "--json").out)
     assert scores["wer"] < 20
+    half = run("eval", learnt.model, "--data", corpus, "--subset=train", "--json", "--half")
+    assert json.loads(half.out)["wer"] < 20
     if "seq2seq" in learnt.recipe:
         assert [row["wer"] for row in learnt.metrics() if "wer" in row][-1] == pytest.approx(
             scores["wer"]

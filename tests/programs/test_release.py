@@ -77,7 +77,7 @@ def test_no_flag_is_gone(release, command, then):
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("release-*/library.json")))
 def test_no_function_of_the_library_is_gone(file):
     then = json.loads(file.read_text())["functions"]
-    assert then and set(then) <= set(public_names.library_functions())
+    assert then and set(then) <= set(public_names.exported_functions())
 
 
 @each_entry("output_fields")

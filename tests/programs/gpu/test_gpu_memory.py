@@ -16,6 +16,20 @@ from running import NO_DROPOUT, ROOT, mebibytes, read_until
 SAMPLE = f"task.data={ROOT / 'sample'}"
 BRIEF = ["dataset.disable_validation=true", "checkpoint.no_save=true", "optimization.max_update=2"]
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+W2V_BERT = ["layer_type=w2v_bert", "attn_type=espnet", "pos_enc_type=relative_key"]
+# Each makes the part that it is named after a large share of the memory.
+PARTS = {
+    "length_adapter": [
+        f"model.w2v_args.model.{key}"
+        for key in [
+            *W2V_BERT,
+            "length_adapter_layers=2",
+            "length_adapter_stride=1",
+            "length_adapter_kernel=1",
+        ]
+    ],
+    "all_layers": ["model.use_weighted_layer_sum=true", "task.labels=wrd", "model.w2v_path=null"],
+}
 # A second process that takes all of the GPU's memory but argv[1] MiB, until its stdin closes.
 HOG = """
 import sys, torch
@@ -32,6 +46,8 @@ sys.stdin.read()
         ("ctc", "base", 12, 3_200_000),
         ("ctc", "large", 24, 1_280_000),
         ("pre", "base", 12, 1_400_000),
+        ("length_adapter", "base", 3, 3_200_000),
+        ("all_layers", "base", 12, 3_200_000),
     ],
 )
 def test_the_plan_is_within_15_percent_of_the_peak(
@@ -39,10 +55,10 @@ def test_the_plan_is_within_15_percent_of_the_peak(
 ):
     """On a GPU these are the benchmark's models and batch sizes, in fp16."""
     layers = device.choose(cpu=layers // 3, gpu=layers)
-    if workload == "ctc":
-        recipe = "configs/finetune/base.yaml"
+    if workload != "pre":
+        recipe = f"configs/finetune/{'classify' if workload == 'all_layers' else 'base'}.yaml"
         options = [*device.encoder(style, layers), "model.freeze_finetune_updates=0"]
-        options += ["model.layerdrop=0", "model.mask_channel_length=4"]
+        options += ["model.layerdrop=0", "model.mask_channel_length=4", *PARTS.get(workload, [])]
     else:
         recipe = "configs/pretrain/wav2vec2_base.yaml"
         options = [*device.encoder(style, layers, prefix="model."), "task.min_sample_size=0"]
